@@ -1,0 +1,27 @@
+project('tern', 'c',
+  version: '0.1.0',
+  license: 'BSD-2-Clause',
+  meson_version: '>= 0.63',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2',
+                    'b_ndebug=if-release'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+# libfabric's op tables fix the parameter lists, so unused parameters are no mistake.
+add_project_arguments(cc.get_supported_arguments(
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
+  '-Wpointer-arith', '-Wno-unused-parameter'), language: 'c')
+
+libfabric = dependency('libfabric', version: '>= 1.17')
+libsodium = dependency('libsodium')
+xxhash = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
+threads = dependency('threads')
+ibverbs = dependency('libibverbs', required: get_option('verbs'))
+criterion = dependency('criterion', required: get_option('tests'))
+public_include = include_directories('include')
+
+subdir('prov/tern/src')
+if criterion.found()
+  subdir('prov/tern/test')
+endif
+subdir('fabtests')

@@ -1,0 +1,103 @@
+/*
+ * A link carries one endpoint's unreliable datagrams, in batches. This is all that the transport
+ * knows of it. The caller serialises every call on one link.
+ */
+#pragma once
+#include "util/base.h"
+
+#define TERN_ADDR_MAX 32
+
+/* Every frame that cannot be split fits the smallest datagram. The largest fills a jumbo frame. */
+#define TERN_DATAGRAM_MIN 1024
+#define TERN_DATAGRAM_MAX 8972
+
+/* An endpoint's name in canonical form, padded with zeroes: equal endpoints have equal bytes. */
+struct tern_addr {
+	_Alignas(uint32_t) uint8_t bytes[TERN_ADDR_MAX];
+};
+
+struct tern_dest {
+	struct tern_addr addr;
+	uint32_t route; /* the link's own handle for addr: 0 until send sets it, and after forget */
+};
+
+/* Room for datagrams to one destination, in the link's memory. */
+struct tern_tx_batch {
+	uint8_t *buf;	 /* datagram i starts at buf + i * stride */
+	uint32_t stride; /* at least the size asked for */
+	uint32_t count;	 /* how many fit; at least 1 */
+};
+
+enum {
+	TERN_RX_FROM = 1 << 0,	    /* from is set */
+	TERN_RX_CONGESTED = 1 << 1, /* marked ECN CE */
+	/* No datagram but an ICMP report: from's port is closed, and data quotes what we sent. */
+	TERN_RX_PORT_CLOSED = 1 << 2,
+};
+
+/*
+ * One datagram, or several of one sender end to end (GRO). Packets state their own length, so the
+ * link need not say where they meet.
+ */
+struct tern_rx {
+	const uint8_t *data;
+	uint32_t len;
+	uint32_t flags;
+	uint64_t waited_ns; /* how long it lay in this host's queue; 0 if short or unknown */
+	struct tern_addr from;
+};
+
+struct tern_rx_batch {
+	const struct tern_rx *items; /* valid, with their data, until the next receive */
+	uint32_t count;
+	bool drained; /* the link saw its queue empty during this call */
+};
+
+struct tern_link;
+
+struct tern_link_ops {
+	/*
+	 * Offers room for datagrams of size bytes, or returns false while the link is full: it
+	 * still holds earlier batches, which later reserve and receive calls retry in order. A
+	 * reservation need not be used; the next one replaces it.
+	 */
+	bool (*reserve)(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch);
+
+	/*
+	 * Sends the first count reserved datagrams, each of the reserved size but the last, which
+	 * has last_size bytes. Cannot fail: the link keeps what must wait, and loses the rest.
+	 */
+	void (*send)(struct tern_link *link, struct tern_dest *dest, uint32_t count,
+		     uint32_t last_size);
+
+	/* Takes a bounded batch of what has arrived, without waiting. now_ns is monotonic. */
+	void (*receive)(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
+
+	/* Checks a name from the wire and makes it canonical. False if it names no endpoint. */
+	bool (*import)(struct tern_link *link, const void *name, size_t len,
+		       struct tern_addr *addr);
+
+	/* Releases dest's route. Datagrams already handed to send still leave. */
+	void (*forget)(struct tern_link *link, struct tern_dest *dest);
+
+	/*
+	 * Call before sleeping on fd. True: fd becomes readable when anything arrives, at least
+	 * until the next receive. False: receive has work now.
+	 */
+	bool (*arm)(struct tern_link *link);
+
+	void (*close)(struct tern_link *link);
+};
+
+struct tern_link {
+	const struct tern_link_ops *ops;
+	struct tern_addr name;
+	uint32_t name_len;
+	uint32_t max_datagram;	    /* between TERN_DATAGRAM_MIN and TERN_DATAGRAM_MAX */
+	uint32_t rx_capacity_bytes; /* of full datagrams, what really fits the receive queue */
+	int fd;			    /* to sleep on; close-on-exec */
+	bool fd_always_armed;	    /* fd shows every arrival without arm, so epoll can poll it */
+	bool backlogged;	    /* it holds unsent datagrams: call receive again soon */
+	bool gso, gro;		    /* the offloads in use, for statistics */
+	uint64_t send_errors;	    /* datagrams lost to an error of this host */
+};

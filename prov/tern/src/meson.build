@@ -1,0 +1,9 @@
+tern_include = [public_include, include_directories('.')]
+tern_args = ['-DTERN_HAVE_VERBS=@0@'.format(ibverbs.found().to_int())]
+tern_deps = [libfabric, libsodium, xxhash, threads, ibverbs]
+
+subdir('util')
+subdir('link')
+subdir('transport')
+subdir('ops')
+subdir('api')

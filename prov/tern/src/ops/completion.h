@@ -1,0 +1,91 @@
+/* Where finished operations are reported: queues of completions, and counters. */
+#pragma once
+#include <rdma/fabric.h>
+
+#include "transport/cause.h"
+#include "util/pool.h"
+
+/*
+ * The first member of each operation. The operation itself joins the queue, so completing needs no
+ * memory and cannot fail. It belongs to the domain, and may outlive its endpoint.
+ */
+struct tern_completion {
+	struct tern_completion *next;
+	struct tern_pool *pool;
+	void *context;
+	uint64_t flags;
+	uint64_t len;
+	void *buf;
+	uint64_t data;
+	uint64_t tag;
+	fi_addr_t source; /* FI_ADDR_NOTAVAIL unless known and the endpoint has FI_SOURCE */
+	int err;	  /* 0, or a positive FI_E*; only then are the fields below set */
+	uint64_t olen;
+	struct tern_cause cause;
+};
+
+/* While armed is set, the next change clears it and calls wake. */
+struct tern_waker {
+	bool armed;
+	void (*wake)(struct tern_waker *waker);
+};
+
+/* Successes and errors, in the order they happened. All zeroes is an empty queue. */
+struct tern_done_queue {
+	struct tern_completion *head, *tail;
+	size_t count;
+	struct tern_waker waker;
+};
+
+struct tern_counter {
+	uint64_t value, errors;
+	struct tern_waker waker;
+};
+
+static inline void tern_waker_fire(struct tern_waker *waker)
+{
+	if (tern_unlikely(waker->armed)) {
+		waker->armed = false;
+		waker->wake(waker);
+	}
+}
+
+static inline void tern_completion_free(struct tern_completion *completion)
+{
+	tern_pool_put(completion->pool, completion);
+}
+
+static inline void tern_done_queue_push(struct tern_done_queue *queue,
+					struct tern_completion *completion)
+{
+	completion->next = NULL;
+	if (queue->head)
+		queue->tail->next = completion;
+	else
+		queue->head = completion;
+	queue->tail = completion;
+	queue->count++;
+	tern_waker_fire(&queue->waker);
+}
+
+/* Frees the head, once it has been read. */
+static inline void tern_done_queue_pop(struct tern_done_queue *queue)
+{
+	struct tern_completion *head = queue->head;
+
+	queue->head = head->next;
+	queue->count--;
+	tern_completion_free(head);
+}
+
+/* counter may be NULL. */
+static inline void tern_counter_count(struct tern_counter *counter, bool failed)
+{
+	if (!counter)
+		return;
+	if (failed)
+		counter->errors++;
+	else
+		counter->value++;
+	tern_waker_fire(&counter->waker);
+}

@@ -1,0 +1,141 @@
+/*
+ * One endpoint's operations over its transport: all that api/ and the simulator call. The caller
+ * serialises every call on the engines, queues, counters and regions of one tern_shared. Nothing
+ * here blocks, logs, or makes a system call other than through the link.
+ */
+#pragma once
+#include <rdma/fi_rma.h>
+
+#include "ops/atomic_table.h"
+#include "ops/shared.h"
+#include "transport/config.h"
+#include "transport/stats.h"
+
+/* The address vector, as the engine sees it. */
+struct tern_directory {
+	/* False if index names no address. */
+	bool (*lookup)(const struct tern_directory *directory, fi_addr_t index,
+		       struct tern_addr *addr);
+	/* An index below UINT32_MAX, or FI_ADDR_NOTAVAIL. */
+	fi_addr_t (*reverse)(const struct tern_directory *directory, const struct tern_addr *addr);
+	uint32_t generation; /* never 0; changes with every insert and remove */
+};
+
+enum tern_counter_role {
+	TERN_COUNT_SEND,
+	TERN_COUNT_RECV,
+	TERN_COUNT_READ,  /* reads, and atomics that fetch */
+	TERN_COUNT_WRITE, /* writes, and other atomics */
+	TERN_COUNT_REMOTE_READ,
+	TERN_COUNT_REMOTE_WRITE,
+	TERN_COUNT_ROLES,
+};
+
+struct tern_engine_config {
+	struct tern_transport_config transport;
+	struct tern_shared *shared;
+	const struct tern_directory *directory;
+	/*
+	 * The engine reads FI_DIRECTED_RECV, FI_SOURCE, FI_SOURCE_ERR, and what peers may do here:
+	 * FI_RMA, FI_ATOMIC, FI_REMOTE_READ and FI_REMOTE_WRITE.
+	 */
+	uint64_t caps;
+	struct tern_done_queue *tx_queue, *rx_queue;	 /* NULL: entries are dropped */
+	struct tern_counter *counters[TERN_COUNT_ROLES]; /* each may be NULL */
+	uint64_t unexpected_limit_bytes;
+	uint64_t min_multi_recv;
+	/* Told of each death, with transport.context; may be NULL. It must not call the engine. */
+	void (*on_death)(void *context, const struct tern_cause *cause);
+};
+
+/*
+ * One operation. The engine copies the vectors, and checks their counts and lengths.
+ *
+ * flags holds FI_COMPLETION if success is to give an entry (an error always does), and:
+ *   send      FI_TAGGED or FI_MSG; FI_REMOTE_CQ_DATA, FI_INJECT, FI_INJECT_COMPLETE, FI_MORE,
+ *             FI_FENCE
+ *   receive   FI_TAGGED with FI_PEEK, FI_CLAIM, FI_DISCARD; or FI_MSG with FI_MULTI_RECV
+ *   RMA       FI_READ or FI_WRITE; FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE
+ *   atomic    FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE
+ * Other flags are ignored: every completion already meets FI_TRANSMIT_COMPLETE and
+ * FI_DELIVERY_COMPLETE. fi_inject is FI_INJECT with no FI_COMPLETION and a NULL context.
+ */
+struct tern_request {
+	const struct iovec *iov;
+	size_t iov_count;
+	fi_addr_t addr;
+	uint64_t tag, ignore;
+	uint64_t data;
+	void *context;
+	uint64_t flags;
+};
+
+/* Lengths are in bytes. FI_ATOMIC_READ has no operand, so the request's vector is ignored. */
+struct tern_atomic_request {
+	enum tern_atomic_form form;
+	unsigned int datatype, op;
+	const struct iovec *compare, *result;
+	size_t compare_count, result_count;
+};
+
+struct tern_engine_stats {
+	struct tern_transport_stats transport;
+	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
+};
+
+struct tern_engine;
+
+/* 0 or -FI_ENOMEM. config is copied; what it points to outlives the engine. */
+int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **engine);
+
+/*
+ * Starts closing. Unfinished operations end with no completion, and no user buffer, queue or
+ * counter is touched again; sends held in a private copy are still delivered. Make progress until
+ * tern_engine_closed, which takes at most the linger time and a second, then free the engine.
+ */
+void tern_engine_shutdown(struct tern_engine *engine);
+bool tern_engine_closed(const struct tern_engine *engine);
+
+/* Frees everything at once, in any state, and sends nothing. The link is the caller's to close. */
+void tern_engine_free(struct tern_engine *engine);
+
+/*
+ * Posting returns 0, or
+ *   -FI_EINVAL      an unknown address, too many pieces, lengths that disagree, an unknown claim
+ *   -FI_EMSGSIZE    longer than a message, an inject or an atomic may be
+ *   -FI_EOPNOTSUPP  no such atomic
+ *   -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
+ */
+int tern_engine_send(struct tern_engine *engine, const struct tern_request *request);
+int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request);
+int tern_engine_rma(struct tern_engine *engine, const struct tern_request *request,
+		    const struct fi_rma_iov *ranges, size_t range_count);
+int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *request,
+		       const struct fi_rma_iov *ranges, size_t range_count,
+		       const struct tern_atomic_request *atomic);
+
+/* Cancels the oldest posted receive with this context, if there is one. Others run their course. */
+void tern_engine_cancel(struct tern_engine *engine, void *context);
+
+void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
+
+/* A bounded round of work: reads the link, runs timers, sends. True if anything arrived. */
+bool tern_engine_progress(struct tern_engine *engine);
+
+/* Sends what posting held back for packing, and reads nothing. Nearly free if there is none. */
+void tern_engine_flush(struct tern_engine *engine);
+
+/* Sends the acks that are waiting for a reply to ride on. */
+void tern_engine_send_acks(struct tern_engine *engine);
+
+/*
+ * When progress is next needed if nothing arrives: 0 for at once, TERN_NEVER for never. Any call on
+ * the engine, and tern_region_remove, can change it. Reads no clock.
+ */
+uint64_t tern_engine_due_ns(const struct tern_engine *engine);
+
+void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats);
+
+/* The first peer at or after *cursor, which starts at 0 and moves past it. False at the end. */
+bool tern_engine_peer_stats(const struct tern_engine *engine, uint32_t *cursor,
+			    struct tern_peer_stats *stats);

@@ -1,0 +1,38 @@
+/* What the endpoints of one domain share: pools of operations, and registered regions. */
+#pragma once
+#include <sys/uio.h>
+
+#include "ops/completion.h"
+#include "ops/limits.h"
+#include "util/hash.h"
+
+/* The owner fills in all but node, and may set counter later. */
+struct tern_region {
+	struct tern_hash_node node;
+	uint64_t key;
+	uint64_t base;	 /* the address by which peers name the first byte */
+	uint64_t access; /* FI_REMOTE_READ, FI_REMOTE_WRITE */
+	struct iovec iov[TERN_IOV_LIMIT];
+	size_t iov_count;
+	struct tern_counter *counter; /* counts remote writes and atomics that write; or NULL */
+};
+
+struct tern_shared {
+	struct tern_pool transmits, receives, events;
+	struct tern_hash regions;
+	struct tern_list region_users; /* transfers under way to or from a region */
+};
+
+void tern_shared_init(struct tern_shared *shared);
+
+/* Every engine is closed, and every completion freed. */
+void tern_shared_fini(struct tern_shared *shared);
+
+/* -FI_ENOKEY if the key is taken. */
+int tern_region_add(struct tern_shared *shared, struct tern_region *region);
+
+/*
+ * Fails the transfers that use the region; its memory is not touched again. That can give any of
+ * the domain's engines something to send.
+ */
+void tern_region_remove(struct tern_shared *shared, struct tern_region *region);

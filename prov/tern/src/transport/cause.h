@@ -1,0 +1,31 @@
+/* Why an operation failed, in enough detail to tell the user. */
+#pragma once
+#include "link/link.h"
+
+/* These numbers reach applications as prov_errno: add to the end. */
+enum tern_cause_kind {
+	TERN_CAUSE_NONE,
+	TERN_CAUSE_TIMED_OUT,	   /* detail: milliseconds of silence */
+	TERN_CAUSE_NEVER_LISTENED, /* its port stayed closed; detail: for how many milliseconds */
+	TERN_CAUSE_PORT_CLOSED,	   /* the peer's process is gone; outcome unknown */
+	TERN_CAUSE_RESTARTED,	   /* another process has its address; outcome unknown */
+	TERN_CAUSE_RESET,	   /* the peer gave up on us; outcome unknown */
+	TERN_CAUSE_PEER_CLOSED,	   /* it closed its endpoint */
+	TERN_CAUSE_WRONG_KEY,	   /* the job keys differ, or only one side has one */
+	TERN_CAUSE_WRONG_VERSION,  /* detail: the peer's wire version */
+	TERN_CAUSE_RETIRED,	   /* an idle connection ended; fails no operation */
+	TERN_CAUSE_WITHDRAWN,	   /* the peer closed the endpoint or region in mid-transfer */
+	TERN_CAUSE_BAD_KEY,	   /* the peer has no region with that key */
+	TERN_CAUSE_BAD_RANGE,	   /* outside the region */
+	TERN_CAUSE_BAD_ACCESS,	   /* the region or the peer's endpoint does not allow it */
+	TERN_CAUSE_UNSUPPORTED,	   /* the peer lacks that atomic operation */
+	TERN_CAUSE_PROTOCOL,	   /* the peer's answer made no sense */
+	TERN_CAUSE_UNKNOWN_SOURCE, /* FI_SOURCE_ERR: the sender is not in the address vector */
+	TERN_CAUSE_COUNT,
+};
+
+struct tern_cause {
+	uint32_t kind;
+	uint32_t detail;
+	struct tern_addr peer; /* set unless kind is TERN_CAUSE_NONE */
+};

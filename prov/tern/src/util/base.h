@@ -1,0 +1,31 @@
+/* Small macros and helpers that every layer uses. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define tern_container_of(ptr, type, field) ((type *)((char *)(ptr)-offsetof(type, field)))
+#define TERN_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define tern_likely(condition) __builtin_expect(!!(condition), 1)
+#define tern_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define TERN_US UINT64_C(1000)
+#define TERN_MS (1000 * TERN_US)
+#define TERN_SECOND (1000 * TERN_MS)
+#define TERN_NEVER UINT64_MAX
+
+static inline uint64_t tern_min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t tern_max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* a - b, or 0 where that would be negative. */
+static inline uint64_t tern_excess(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}

@@ -1,0 +1,13 @@
+/* The system's monotonic clock. For api/ and link/ only: the layers between are handed a clock. */
+#pragma once
+#include <time.h>
+
+#include "util/base.h"
+
+static inline uint64_t tern_clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * TERN_SECOND + (uint64_t)now.tv_nsec;
+}

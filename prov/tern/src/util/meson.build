@@ -1,0 +1,1 @@
+util_sources = files('hash.c', 'heap.c', 'iov.c', 'pool.c')
