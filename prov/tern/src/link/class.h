@@ -1,0 +1,38 @@
+/* What each kind of link provides to port.c. Private to link/. */
+#pragma once
+#include "link/port.h"
+
+/* One address format. Each call has the contract of the tern_port_* call of its name. */
+struct tern_name_ops {
+	int (*import)(const struct tern_port *port, const void *name, size_t len,
+		      struct tern_addr *addr);
+	int (*localise)(const struct tern_port *port, const void *name, size_t len,
+			struct tern_addr *addr);
+	int (*resolve)(const struct tern_port *port, const char *node, const char *service,
+		       uint64_t flags, struct tern_addr *addr);
+	int (*reach)(const struct tern_port *port, const struct tern_addr *dest);
+	int (*format)(const struct tern_port *port, const void *name, char *text, size_t size);
+};
+
+/* The head of each class's domain. */
+struct tern_link_domain {
+	struct tern_port port;
+	struct tern_link_settings settings;
+	_Atomic uint32_t links_opened; /* gives each link a sequence of faults of its own */
+};
+
+struct tern_link_class {
+	const struct tern_name_ops *names;
+	size_t domain_size; /* port.c allocates it zeroed, and fills in the head */
+
+	/* Both NULL where the links of a domain share nothing. */
+	int (*domain_open)(struct tern_link_domain *domain);
+	void (*domain_close)(struct tern_link_domain *domain);
+
+	int (*open)(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		    struct tern_link **link);
+};
+
+/* Each adds its ports to a listing. Finding none is no error. */
+struct tern_listing;
+int tern_udp_list(struct tern_listing *listing);

@@ -1,0 +1,258 @@
+/*
+ * Datagrams are built in the wrapper's own buffer and copied to the inner link, since a held one
+ * may have to leave while the caller has a reservation open.
+ */
+#include "link/faults.h"
+
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As much as the udp link takes at once, so that wrapping it does not change the batches. */
+#define BATCH_DATAGRAMS 64
+#define BATCH_BYTES 65507
+
+/* With this many held back, further datagrams keep their place. */
+#define HELD_MAX 8
+
+struct held {
+	struct tern_addr to;
+	uint32_t len;	 /* 0: the slot is free */
+	bool overtaken;	 /* a later datagram has been queued */
+	uint64_t due_ns; /* 0 until a receive call tells the time */
+};
+
+struct faulty_link {
+	struct tern_link link;
+	struct tern_link *inner;
+	struct tern_faults faults; /* seed is the generator's state */
+	uint32_t reserved_size;
+
+	/* The last batch's survivors. Those from next on have yet to enter the inner link. */
+	struct tern_addr to;
+	struct {
+		uint32_t offset, len;
+	} queue[2 * BATCH_DATAGRAMS];
+	uint32_t next, queued;
+
+	uint32_t held_count;
+	struct held held[HELD_MAX];
+
+	uint8_t batch[BATCH_BYTES];
+	uint8_t held_data[HELD_MAX][TERN_DATAGRAM_MAX];
+};
+
+static struct faulty_link *faulty_of(struct tern_link *link)
+{
+	return tern_container_of(link, struct faulty_link, link);
+}
+
+/* Draws from SplitMix64. */
+static bool happens(struct faulty_link *faulty, double share)
+{
+	uint64_t bits = faulty->faults.seed += UINT64_C(0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53 < share;
+}
+
+static void mirror_inner(struct faulty_link *faulty)
+{
+	const struct tern_link *inner = faulty->inner;
+
+	faulty->link.backlogged =
+		inner->backlogged || faulty->next < faulty->queued || faulty->held_count;
+	faulty->link.gso = inner->gso;
+	faulty->link.send_errors = inner->send_errors;
+}
+
+static void send_queue(struct faulty_link *faulty, struct tern_dest *dest)
+{
+	struct tern_link *inner = faulty->inner;
+	struct tern_tx_batch room;
+
+	while (faulty->next < faulty->queued &&
+	       inner->ops->reserve(inner, faulty->reserved_size, &room)) {
+		uint32_t count = 0, len;
+
+		/* A short datagram ends a batch. */
+		do {
+			len = faulty->queue[faulty->next].len;
+			memcpy(room.buf + count++ * room.stride,
+			       faulty->batch + faulty->queue[faulty->next++].offset, len);
+		} while (len == faulty->reserved_size && count < room.count &&
+			 faulty->next < faulty->queued);
+		inner->ops->send(inner, dest, count, len);
+	}
+}
+
+static void send_held(struct faulty_link *faulty, uint64_t now_ns)
+{
+	struct tern_link *inner = faulty->inner;
+	struct tern_tx_batch room;
+
+	for (size_t i = 0; i < HELD_MAX && faulty->held_count; i++) {
+		struct held *held = &faulty->held[i];
+		struct tern_dest dest = { .addr = held->to };
+
+		if (!held->len)
+			continue;
+		if (now_ns && !held->due_ns)
+			held->due_ns = now_ns + TERN_FAULTS_HOLD_NS;
+		if (!held->overtaken && now_ns != TERN_NEVER && (!now_ns || now_ns < held->due_ns))
+			continue;
+		if (!inner->ops->reserve(inner, held->len, &room))
+			return;
+		memcpy(room.buf, faulty->held_data[i], held->len);
+		inner->ops->send(inner, &dest, 1, held->len);
+		inner->ops->forget(inner, &dest);
+		held->len = 0;
+		faulty->held_count--;
+	}
+}
+
+/*
+ * Sends what waits and is due; now_ns is 0 where the time is unknown. The caller's destinations
+ * may be gone by now, so these go by routes of their own. True if the batch buffer is free.
+ */
+static bool catch_up(struct faulty_link *faulty, uint64_t now_ns)
+{
+	if (faulty->next < faulty->queued) {
+		struct tern_dest dest = { .addr = faulty->to };
+
+		send_queue(faulty, &dest);
+		faulty->inner->ops->forget(faulty->inner, &dest);
+	}
+	if (faulty->next == faulty->queued)
+		send_held(faulty, now_ns);
+	mirror_inner(faulty);
+	return faulty->next == faulty->queued;
+}
+
+static void hold(struct faulty_link *faulty, uint32_t offset, uint32_t len)
+{
+	size_t slot = 0;
+
+	while (faulty->held[slot].len)
+		slot++;
+	faulty->held[slot] = (struct held){ .to = faulty->to, .len = len };
+	memcpy(faulty->held_data[slot], faulty->batch + offset, len);
+	faulty->held_count++;
+}
+
+static void enqueue(struct faulty_link *faulty, uint32_t offset, uint32_t len)
+{
+	faulty->queue[faulty->queued].offset = offset;
+	faulty->queue[faulty->queued++].len = len;
+	for (size_t i = 0; i < HELD_MAX && faulty->held_count; i++)
+		faulty->held[i].overtaken = true;
+}
+
+static bool faulty_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch)
+{
+	struct faulty_link *faulty = faulty_of(link);
+
+	if (!catch_up(faulty, 0))
+		return false;
+	faulty->reserved_size = size;
+	*batch = (struct tern_tx_batch){
+		.buf = faulty->batch,
+		.stride = size,
+		.count = tern_min(BATCH_DATAGRAMS, BATCH_BYTES / size),
+	};
+	return true;
+}
+
+static void faulty_send(struct tern_link *link, struct tern_dest *dest, uint32_t count,
+			uint32_t last_size)
+{
+	struct faulty_link *faulty = faulty_of(link);
+
+	faulty->to = dest->addr;
+	faulty->next = faulty->queued = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t offset = i * faulty->reserved_size;
+		uint32_t len = i + 1 < count ? faulty->reserved_size : last_size;
+		/* Three draws each, so that a datagram's fate depends on its number alone. */
+		bool drop = happens(faulty, faulty->faults.drop);
+		bool dup = happens(faulty, faulty->faults.dup);
+		bool reorder = happens(faulty, faulty->faults.reorder);
+
+		if (drop)
+			continue;
+		if (dup)
+			enqueue(faulty, offset, len);
+		if (reorder && len && faulty->held_count < HELD_MAX)
+			hold(faulty, offset, len);
+		else
+			enqueue(faulty, offset, len);
+	}
+	send_queue(faulty, dest);
+	catch_up(faulty, 0);
+}
+
+static void faulty_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	struct faulty_link *faulty = faulty_of(link);
+
+	catch_up(faulty, now_ns);
+	faulty->inner->ops->receive(faulty->inner, now_ns, batch);
+	mirror_inner(faulty);
+}
+
+static bool faulty_import(struct tern_link *link, const void *name, size_t len,
+			  struct tern_addr *addr)
+{
+	struct tern_link *inner = faulty_of(link)->inner;
+
+	return inner->ops->import(inner, name, len, addr);
+}
+
+static void faulty_forget(struct tern_link *link, struct tern_dest *dest)
+{
+	struct tern_link *inner = faulty_of(link)->inner;
+
+	inner->ops->forget(inner, dest);
+}
+
+static bool faulty_arm(struct tern_link *link)
+{
+	struct tern_link *inner = faulty_of(link)->inner;
+
+	return inner->ops->arm(inner);
+}
+
+static void faulty_close(struct tern_link *link)
+{
+	struct faulty_link *faulty = faulty_of(link);
+
+	catch_up(faulty, TERN_NEVER);
+	faulty->inner->ops->close(faulty->inner);
+	free(faulty);
+}
+
+static const struct tern_link_ops faulty_ops = {
+	.reserve = faulty_reserve,
+	.send = faulty_send,
+	.receive = faulty_receive,
+	.import = faulty_import,
+	.forget = faulty_forget,
+	.arm = faulty_arm,
+	.close = faulty_close,
+};
+
+int tern_faults_wrap(struct tern_link *inner, const struct tern_faults *faults,
+		     struct tern_link **link)
+{
+	struct faulty_link *faulty = calloc(1, sizeof(*faulty));
+
+	if (!faulty)
+		return -FI_ENOMEM;
+	faulty->link = *inner;
+	faulty->link.ops = &faulty_ops;
+	faulty->inner = inner;
+	faulty->faults = *faults;
+	*link = &faulty->link;
+	return 0;
+}

@@ -1,0 +1,289 @@
+#include "link/inet.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+#include "util/log.h"
+
+_Static_assert(sizeof(union tern_sockaddr) == TERN_ADDR_MAX, "a socket address fits a name");
+_Static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port),
+	       "in.sin_port serves both families");
+
+static sa_family_t family_of(const struct tern_port *port)
+{
+	return port->addr_format == FI_SOCKADDR_IN ? AF_INET : AF_INET6;
+}
+
+static uint16_t service_of(const struct tern_addr *addr)
+{
+	union tern_sockaddr name = { *addr };
+
+	return ntohs(name.in.sin_port);
+}
+
+static struct tern_addr with_service(const struct tern_addr *addr, uint16_t service)
+{
+	union tern_sockaddr name = { *addr };
+
+	name.in.sin_port = htons(service);
+	return name.addr;
+}
+
+struct in6_addr tern_inet_map(struct in_addr ipv4)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), ipv4.s_addr } };
+}
+
+struct in6_addr tern_inet_host(const struct tern_addr *addr)
+{
+	union tern_sockaddr name = { *addr };
+
+	return name.any.sa_family == AF_INET ? tern_inet_map(name.in.sin_addr) : name.in6.sin6_addr;
+}
+
+struct in6_addr tern_inet_subnet(struct in6_addr host, unsigned prefix_bits)
+{
+	for (unsigned bit = prefix_bits; bit < 128; bit++)
+		host.s6_addr[bit / 8] &= ~(0x80 >> bit % 8);
+	return host;
+}
+
+bool tern_inet_is_link_local(const struct in6_addr *host)
+{
+	if (IN6_IS_ADDR_V4MAPPED(host))
+		return host->s6_addr[12] == 169 && host->s6_addr[13] == 254;
+	return IN6_IS_ADDR_LINKLOCAL(host);
+}
+
+static bool same_host(const struct tern_addr *a, const struct tern_addr *b)
+{
+	struct in6_addr left = tern_inet_host(a), right = tern_inet_host(b);
+
+	return IN6_ARE_ADDR_EQUAL(&left, &right);
+}
+
+static bool is_wildcard(const struct tern_addr *addr)
+{
+	union tern_sockaddr name = { *addr };
+
+	return name.any.sa_family == AF_INET ? name.in.sin_addr.s_addr == htonl(INADDR_ANY)
+					     : IN6_IS_ADDR_UNSPECIFIED(&name.in6.sin6_addr);
+}
+
+/* False for a group, and for an IPv4 host dressed as IPv6, which an IPv6 socket cannot reach. */
+static bool is_one_host(const struct tern_addr *addr)
+{
+	union tern_sockaddr name = { *addr };
+
+	if (name.any.sa_family == AF_INET)
+		return !IN_MULTICAST(ntohl(name.in.sin_addr.s_addr)) &&
+		       name.in.sin_addr.s_addr != htonl(INADDR_BROADCAST);
+	return !IN6_IS_ADDR_MULTICAST(&name.in6.sin6_addr) &&
+	       !IN6_IS_ADDR_V4MAPPED(&name.in6.sin6_addr);
+}
+
+static bool is_ipv4_loopback(const struct tern_addr *addr)
+{
+	struct in6_addr host = tern_inet_host(addr);
+
+	return IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET;
+}
+
+bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t len,
+			 struct tern_addr *addr)
+{
+	union tern_sockaddr copy = { 0 };
+
+	if (len < port->name_len)
+		return false;
+	memcpy(&copy, name, port->name_len);
+	if (copy.any.sa_family != family_of(port))
+		return false;
+	if (copy.any.sa_family == AF_INET) {
+		memset(copy.in.sin_zero, 0, sizeof(copy.in.sin_zero));
+	} else {
+		/* A peer's scope is an index of its own interfaces, which means nothing here. */
+		copy.in6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&copy.in6.sin6_addr)
+						 ? port->private[TERN_INET_IFINDEX]
+						 : 0;
+		copy.in6.sin6_flowinfo = 0;
+	}
+	*addr = copy.addr;
+	return true;
+}
+
+static int inet_import(const struct tern_port *port, const void *name, size_t len,
+		       struct tern_addr *addr)
+{
+	if (!tern_inet_canonical(port, name, len, addr) || !service_of(addr) || is_wildcard(addr) ||
+	    !is_one_host(addr))
+		return -FI_EINVAL;
+	return 0;
+}
+
+static int inet_localise(const struct tern_port *port, const void *name, size_t len,
+			 struct tern_addr *addr)
+{
+	if (!tern_inet_canonical(port, name, len, addr))
+		return -FI_EADDRNOTAVAIL;
+	if (is_wildcard(addr))
+		*addr = with_service(&port->addr, service_of(addr));
+	if (same_host(addr, &port->addr) ||
+	    (is_ipv4_loopback(addr) && is_ipv4_loopback(&port->addr)))
+		return 0;
+	return -FI_EADDRNOTAVAIL;
+}
+
+/* Splits "fi_sockaddr_in://HOST:SERVICE" or "fi_sockaddr_in6://[HOST]:SERVICE" in place. */
+static bool split_uri(char *uri, const char **node, const char **service)
+{
+	char *host = strstr(uri, "://"), *rest;
+
+	if (!host)
+		return false;
+	*host = '\0';
+	host += strlen("://");
+	if (strcmp(uri, "fi_sockaddr") != 0 && strcmp(uri, "fi_sockaddr_in") != 0 &&
+	    strcmp(uri, "fi_sockaddr_in6") != 0)
+		return false;
+	if (*host == '[') {
+		rest = strchr(++host, ']');
+		if (!rest)
+			return false;
+		*rest++ = '\0';
+	} else {
+		rest = strchrnul(host, ':');
+	}
+	if (*rest && *rest != ':')
+		return false;
+	if (*rest && !*service)
+		*service = rest + 1;
+	*rest = '\0';
+	*node = *host ? host : NULL;
+	return true;
+}
+
+/* getaddrinfo would quietly take such a number modulo 65536. */
+static bool service_out_of_range(const char *service)
+{
+	char *end;
+	long long number = strtoll(service, &end, 10);
+
+	return !*end && (number < 0 || number > UINT16_MAX);
+}
+
+static int inet_resolve(const struct tern_port *port, const char *node, const char *service,
+			uint64_t flags, struct tern_addr *addr)
+{
+	struct addrinfo *found, hints = {
+		.ai_family = family_of(port),
+		.ai_socktype = SOCK_DGRAM,
+		.ai_flags = AI_PASSIVE | (flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0),
+	};
+	char uri[NI_MAXHOST];
+	bool valid;
+
+	if (node && strstr(node, "://") &&
+	    (snprintf(uri, sizeof(uri), "%s", node) >= (int)sizeof(uri) ||
+	     !split_uri(uri, &node, &service)))
+		return -FI_ENODATA;
+	if (!service || !*service)
+		service = "0";
+	if (service_out_of_range(service) || getaddrinfo(node, service, &hints, &found))
+		return -FI_ENODATA;
+	valid = tern_inet_canonical(port, found->ai_addr, found->ai_addrlen, addr);
+	freeaddrinfo(found);
+	if (!valid)
+		return -FI_ENODATA;
+	if (!node && !(flags & FI_SOURCE))
+		*addr = with_service(&port->addr, service_of(addr));
+	return 0;
+}
+
+/* Asks the kernel for a route, from *source if bound, or else from where it likes. Sends nothing.
+ */
+static bool find_route(const struct tern_port *port, const struct tern_addr *dest, bool bound,
+		       union tern_sockaddr *source)
+{
+	union tern_sockaddr to = { *dest };
+	socklen_t len = port->name_len;
+	int fd = socket(family_of(port), SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool found;
+
+	if (fd < 0)
+		return false;
+	found = (!bound || !bind(fd, &source->any, len)) && !connect(fd, &to.any, len) &&
+		!getsockname(fd, &source->any, &len);
+	close(fd);
+	return found;
+}
+
+static int inet_reach(const struct tern_port *port, const struct tern_addr *dest)
+{
+	union tern_sockaddr chosen = { 0 }, ours = { port->addr };
+	bool routed = find_route(port, dest, false, &chosen);
+
+	if (routed && same_host(&chosen.addr, &port->addr))
+		return 2;
+	/* Only for one of this host's own addresses is the source the destination itself. */
+	if (port->loopback)
+		return routed && same_host(&chosen.addr, dest);
+	return find_route(port, dest, true, &ours);
+}
+
+static int inet_format(const struct tern_port *port, const void *name, char *text, size_t size)
+{
+	union tern_sockaddr copy = { 0 };
+	char host[INET6_ADDRSTRLEN];
+
+	memcpy(&copy, name, port->name_len);
+	if (family_of(port) == AF_INET)
+		return snprintf(text, size, "fi_sockaddr_in://%s:%u",
+				inet_ntop(AF_INET, &copy.in.sin_addr, host, sizeof(host)),
+				service_of(&copy.addr));
+	return snprintf(text, size, "fi_sockaddr_in6://[%s]:%u",
+			inet_ntop(AF_INET6, &copy.in6.sin6_addr, host, sizeof(host)),
+			service_of(&copy.addr));
+}
+
+const struct tern_name_ops tern_inet_names = {
+	.import = inet_import,
+	.localise = inet_localise,
+	.resolve = inet_resolve,
+	.reach = inet_reach,
+	.format = inet_format,
+};
+
+int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr *local,
+		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context)
+{
+	uint32_t min = domain->settings.port_min, max = domain->settings.port_max;
+	bool use_range = max && min <= max && !service_of(local);
+	uint32_t tries = use_range ? max - min + 1 : 1;
+	/* Processes that start together should not all try the same services in the same order. */
+	uint32_t start = tern_clock_ns() / TERN_US % tries;
+	struct tern_addr addr = *local;
+	int ret = -FI_EADDRINUSE;
+	char text[TERN_PORT_NAME_MAX];
+
+	for (uint32_t i = 0; i < tries && ret == -FI_EADDRINUSE; i++) {
+		if (use_range)
+			addr = with_service(local, min + (start + i) % tries);
+		ret = try_bind(context, &addr);
+	}
+	if (ret == -FI_EADDRINUSE && use_range) {
+		TERN_WARN(FI_LOG_EP_CTRL, "every port of FI_TERN_PORT_RANGE (%u-%u) is in use\n",
+			  min, max);
+	} else if (ret) {
+		inet_format(&domain->port, &addr, text, sizeof(text));
+		TERN_WARN(FI_LOG_EP_CTRL, "cannot bind to %s: %s\n", text, fi_strerror(-ret));
+	}
+	return ret;
+}

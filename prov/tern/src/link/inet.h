@@ -1,0 +1,34 @@
+/* Names that are IPv4 or IPv6 socket addresses. */
+#pragma once
+#include <netinet/in.h>
+
+#include "link/class.h"
+
+/* The slot of tern_port.private that holds the interface's index: the scope of link-local names. */
+#define TERN_INET_IFINDEX 0
+
+union tern_sockaddr {
+	struct tern_addr addr;
+	struct sockaddr any;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+extern const struct tern_name_ops tern_inet_names;
+
+/* IPv4 hosts are handled as mapped IPv6 ones, so that one code serves both families. */
+struct in6_addr tern_inet_map(struct in_addr ipv4);
+struct in6_addr tern_inet_host(const struct tern_addr *addr);
+struct in6_addr tern_inet_subnet(struct in6_addr host, unsigned prefix_bits);
+bool tern_inet_is_link_local(const struct in6_addr *host);
+
+/* The canonical form of any whole socket address of the port's family. False for anything else. */
+bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t len,
+			 struct tern_addr *addr);
+
+/*
+ * Calls try_bind, which returns 0 or -FI_E*, with local; or, if that names no service and
+ * FI_TERN_PORT_RANGE is set, with each service of the range until one is free. Logs a failure.
+ */
+int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr *local,
+		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context);

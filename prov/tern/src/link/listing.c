@@ -1,0 +1,150 @@
+#include "link/listing.h"
+
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "link/inet.h"
+#include "util/log.h"
+
+struct tern_listed {
+	struct tern_port port;
+	uint64_t order; /* the wish that it meets, then its rank, then when it was added */
+};
+
+/* Whatever has no slash and is no address is the name of an interface. */
+static bool parse_wish(struct tern_wish *wish)
+{
+	char host[sizeof(wish->text)], *slash, *end;
+	struct in_addr ipv4;
+	unsigned long bits, max_bits = 128;
+
+	memcpy(host, wish->text, sizeof(host));
+	slash = strchr(host, '/');
+	if (slash)
+		*slash = '\0';
+	if (inet_pton(AF_INET, host, &ipv4) == 1) {
+		wish->subnet = tern_inet_map(ipv4);
+		max_bits = 32;
+	} else if (inet_pton(AF_INET6, host, &wish->subnet) != 1) {
+		return !slash;
+	}
+	bits = max_bits;
+	if (slash) {
+		bits = strtoul(slash + 1, &end, 10);
+		if (end == slash + 1 || *end || bits > max_bits)
+			return false;
+	}
+	wish->is_subnet = true;
+	wish->prefix_bits = 128 - max_bits + bits;
+	wish->subnet = tern_inet_subnet(wish->subnet, wish->prefix_bits);
+	return true;
+}
+
+int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
+{
+	static const char separators[] = ", \t";
+	const char *item = iface_setting;
+
+	memset(listing, 0, sizeof(*listing));
+	while (*(item += strspn(item, separators))) {
+		struct tern_wish *wish = &listing->wishes[listing->wish_count];
+		size_t len = strcspn(item, separators);
+
+		if (listing->wish_count++ == TERN_LISTING_MAX_WISHES) {
+			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE has more than %d items\n",
+				  TERN_LISTING_MAX_WISHES);
+			return -FI_EINVAL;
+		}
+		memcpy(wish->text, item, tern_min(len, sizeof(wish->text) - 1));
+		if (len >= sizeof(wish->text) || !parse_wish(wish)) {
+			TERN_WARN(FI_LOG_CORE,
+				  "FI_TERN_IFACE: \"%.*s\" is neither an interface nor a subnet\n",
+				  (int)len, item);
+			return -FI_EINVAL;
+		}
+		item += len;
+	}
+	return 0;
+}
+
+static bool meets(const struct tern_wish *wish, const struct tern_port_aliases *aliases)
+{
+	struct in6_addr subnet;
+
+	if (!wish->is_subnet)
+		return (aliases->interface && !strcasecmp(wish->text, aliases->interface)) ||
+		       (aliases->device && !strcasecmp(wish->text, aliases->device));
+	if (!aliases->host ||
+	    IN6_IS_ADDR_V4MAPPED(aliases->host) != IN6_IS_ADDR_V4MAPPED(&wish->subnet))
+		return false;
+	subnet = tern_inet_subnet(*aliases->host, wish->prefix_bits);
+	return IN6_ARE_ADDR_EQUAL(&subnet, &wish->subnet);
+}
+
+int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
+		     const struct tern_port_aliases *aliases, unsigned rank)
+{
+	uint64_t first_met = listing->wish_count;
+	struct tern_listed *entries;
+
+	for (size_t i = 0; i < listing->wish_count; i++) {
+		if (meets(&listing->wishes[i], aliases)) {
+			listing->wishes[i].matched = true;
+			first_met = tern_min(first_met, i);
+		}
+	}
+	if (listing->wish_count && first_met == listing->wish_count)
+		return 0;
+
+	entries = reallocarray(listing->entries, listing->count + 1, sizeof(*entries));
+	if (!entries)
+		return -FI_ENOMEM;
+	entries[listing->count].port = *port;
+	entries[listing->count].order = first_met << 48 | (uint64_t)rank << 32 | listing->count;
+	listing->entries = entries;
+	listing->count++;
+	return 0;
+}
+
+static int compare_order(const void *a, const void *b)
+{
+	const struct tern_listed *left = a, *right = b;
+
+	return (left->order > right->order) - (left->order < right->order);
+}
+
+int tern_listing_finish(struct tern_listing *listing, struct tern_port **ports, size_t *count)
+{
+	for (size_t i = 0; i < listing->wish_count; i++) {
+		const struct tern_wish *wish = &listing->wishes[i];
+
+		/* An interface that is down, or a subnet that is elsewhere, is no typing error. */
+		if (!wish->matched && !wish->is_subnet && !if_nametoindex(wish->text)) {
+			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
+				  wish->text);
+			return -FI_EINVAL;
+		}
+	}
+	if (!listing->count) {
+		TERN_WARN(FI_LOG_CORE, "no interface or device of this link is up%s\n",
+			  listing->wish_count ? " and matches FI_TERN_IFACE" : "");
+		return -FI_ENODATA;
+	}
+
+	*ports = calloc(listing->count, sizeof(**ports));
+	if (!*ports)
+		return -FI_ENOMEM;
+	qsort(listing->entries, listing->count, sizeof(*listing->entries), compare_order);
+	for (size_t i = 0; i < listing->count; i++)
+		(*ports)[i] = listing->entries[i].port;
+	*count = listing->count;
+	return 0;
+}
+
+void tern_listing_free(struct tern_listing *listing)
+{
+	free(listing->entries);
+}

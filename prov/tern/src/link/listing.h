@@ -1,0 +1,50 @@
+/* Collects ports, keeps those that FI_TERN_IFACE allows, and puts the best first. */
+#pragma once
+#include <netinet/in.h>
+
+#include "link/port.h"
+
+#define TERN_LISTING_MAX_WISHES 32
+
+/* One item of FI_TERN_IFACE. */
+struct tern_wish {
+	char text[64];
+	bool is_subnet, matched;
+	struct in6_addr subnet; /* IPv4 is mapped */
+	unsigned prefix_bits;
+};
+
+struct tern_listing {
+	struct tern_wish wishes[TERN_LISTING_MAX_WISHES];
+	size_t wish_count;
+	struct tern_listed *entries;
+	size_t count;
+};
+
+/* What FI_TERN_IFACE may call a port. Each may be NULL. */
+struct tern_port_aliases {
+	const char *interface, *device;
+	const struct in6_addr *host; /* IPv4 is mapped */
+};
+
+/* A port's rank is the sum of its drawbacks. Each outweighs all those before it. */
+enum {
+	TERN_RANK_IPV6 = 1 << 0,
+	TERN_RANK_NO_DEFAULT_ROUTE = 1 << 1,
+	TERN_RANK_LINK_LOCAL = 1 << 2,
+	TERN_RANK_NO_CARRIER = 1 << 3,
+	TERN_RANK_LOOPBACK = 1 << 4,
+	TERN_RANK_NOT_IP = 1 << 5,
+};
+
+/* -FI_EINVAL if the setting is malformed. Owns no memory until a port is added. */
+int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
+
+/* Adds a copy of the port, if the setting allows it. -FI_ENOMEM. */
+int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
+		     const struct tern_port_aliases *aliases, unsigned rank);
+
+/* Gives the ports in order. -FI_EINVAL if the setting names an unknown interface. */
+int tern_listing_finish(struct tern_listing *listing, struct tern_port **ports, size_t *count);
+
+void tern_listing_free(struct tern_listing *listing);

@@ -1,0 +1,102 @@
+/* Hands each call on a port to its class. */
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+
+#include "link/class.h"
+#include "link/faults.h"
+#include "link/listing.h"
+
+static int list_chosen(const struct tern_link_settings *settings, struct tern_listing *listing)
+{
+	if (settings->choice == TERN_LINK_ANY || settings->choice == TERN_LINK_UDP)
+		return tern_udp_list(listing);
+	return 0;
+}
+
+int tern_port_list(const struct tern_link_settings *settings, struct tern_port **ports,
+		   size_t *count)
+{
+	struct tern_listing listing;
+	int ret = tern_listing_init(&listing, settings->iface);
+
+	if (!ret)
+		ret = list_chosen(settings, &listing);
+	if (!ret)
+		ret = tern_listing_finish(&listing, ports, count);
+	tern_listing_free(&listing);
+	return ret;
+}
+
+int tern_port_import(const struct tern_port *port, const void *name, size_t len,
+		     struct tern_addr *addr)
+{
+	return port->class->names->import(port, name, len, addr);
+}
+
+int tern_port_localise(const struct tern_port *port, const void *name, size_t len,
+		       struct tern_addr *addr)
+{
+	return port->class->names->localise(port, name, len, addr);
+}
+
+int tern_port_resolve(const struct tern_port *port, const char *node, const char *service,
+		      uint64_t flags, struct tern_addr *addr)
+{
+	return port->class->names->resolve(port, node, service, flags, addr);
+}
+
+int tern_port_reach(const struct tern_port *port, const struct tern_addr *dest)
+{
+	return port->class->names->reach(port, dest);
+}
+
+int tern_port_format(const struct tern_port *port, const void *name, char *text, size_t size)
+{
+	return port->class->names->format(port, name, text, size);
+}
+
+int tern_link_domain_open(const struct tern_port *port, const struct tern_link_settings *settings,
+			  struct tern_link_domain **domain)
+{
+	struct tern_link_domain *opened = calloc(1, port->class->domain_size);
+	int ret;
+
+	if (!opened)
+		return -FI_ENOMEM;
+	opened->port = *port;
+	opened->settings = *settings;
+	ret = port->class->domain_open ? port->class->domain_open(opened) : 0;
+	if (ret) {
+		free(opened);
+		return ret;
+	}
+	*domain = opened;
+	return 0;
+}
+
+void tern_link_domain_close(struct tern_link_domain *domain)
+{
+	if (domain->port.class->domain_close)
+		domain->port.class->domain_close(domain);
+	free(domain);
+}
+
+int tern_link_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		   struct tern_link **link)
+{
+	struct tern_faults faults = domain->settings.faults;
+	struct tern_link *inner;
+	int ret = domain->port.class->open(domain, local, dscp, &inner);
+
+	if (ret)
+		return ret;
+	if (faults.drop <= 0 && faults.dup <= 0 && faults.reorder <= 0) {
+		*link = inner;
+		return 0;
+	}
+	faults.seed += (uint64_t)domain->links_opened++ << 32;
+	ret = tern_faults_wrap(inner, &faults, link);
+	if (ret)
+		inner->ops->close(inner);
+	return ret;
+}

@@ -1,0 +1,208 @@
+/* Opening and closing the udp link: one socket, bound to one interface's address. */
+#include "link/udp.h"
+
+#include <netinet/ip.h>
+#include <netinet/udp.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "link/interface.h"
+#include "util/log.h"
+
+#define TX_BUFFER_BYTES ((size_t)65536)
+#define BUFFER_BYTES (TX_BUFFER_BYTES + TERN_UDP_RX_BYTES)
+
+/* The kernel charges each datagram for its bookkeeping too, and frees that charge late. */
+#define RX_CAPACITY_PERCENT 48
+
+static bool set_option(int fd, int level, int name, int value)
+{
+	return !setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+/* PMTUDISC_PROBE never fragments and ignores ICMP's word on the path: the transport probes it. */
+static bool set_ip_options(int fd, bool ipv6, uint8_t dscp)
+{
+	int traffic_class = dscp << 2 | IPTOS_ECN_ECT0;
+
+	if (ipv6)
+		return set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) &&
+		       set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE) &&
+		       set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1) &&
+		       set_option(fd, IPPROTO_IPV6, IPV6_RECVERR, 1) &&
+		       set_option(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1) &&
+		       set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+	return set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
+	       set_option(fd, IPPROTO_IP, IP_RECVERR, 1) &&
+	       set_option(fd, IPPROTO_IP, IP_RECVTOS, 1) &&
+	       set_option(fd, IPPROTO_IP, IP_TOS, traffic_class);
+}
+
+/* The kernel grants no more than net.core.rmem_max and wmem_max, without a word. */
+static bool size_buffers(struct tern_link *link, uint32_t wanted_bytes)
+{
+	int wanted = tern_min(wanted_bytes, INT32_MAX / 2), granted;
+	socklen_t len = sizeof(granted);
+
+	if (wanted && (!set_option(link->fd, SOL_SOCKET, SO_RCVBUF, wanted) ||
+		       !set_option(link->fd, SOL_SOCKET, SO_SNDBUF, wanted)))
+		return false;
+	if (getsockopt(link->fd, SOL_SOCKET, SO_RCVBUF, &granted, &len))
+		return false;
+	if (granted / 2 < wanted)
+		TERN_INFO(FI_LOG_EP_CTRL,
+			  "net.core.rmem_max limits the socket buffer to %d bytes, not %d\n",
+			  granted / 2, wanted);
+	link->rx_capacity_bytes = (uint64_t)granted * RX_CAPACITY_PERCENT / 100;
+	return true;
+}
+
+static void enable_offloads(struct tern_link *link)
+{
+	/* A kernel without GSO would ignore the control message, and send one huge datagram. */
+	link->gso = set_option(link->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
+	if (!link->gso)
+		FI_WARN_ONCE(&tern_provider, FI_LOG_EP_CTRL,
+			     "the kernel refuses GSO: sending plain datagrams\n");
+	link->gro = set_option(link->fd, IPPROTO_UDP, UDP_GRO, 1);
+	if (!link->gro)
+		FI_WARN_ONCE(&tern_provider, FI_LOG_EP_CTRL,
+			     "the kernel refuses GRO: receiving plain datagrams\n");
+}
+
+static int try_bind(void *context, const struct tern_addr *addr)
+{
+	struct tern_udp *udp = context;
+	union tern_sockaddr name = { *addr };
+	socklen_t len = udp->link.name_len;
+
+	if (bind(udp->link.fd, &name.any, len) || getsockname(udp->link.fd, &name.any, &len))
+		return -errno;
+	tern_inet_canonical(udp->port, &name, len, &udp->link.name);
+	return 0;
+}
+
+static int open_socket(struct tern_udp *udp, const struct tern_link_settings *settings,
+		       uint8_t dscp)
+{
+	bool ipv6 = udp->port->addr_format == FI_SOCKADDR_IN6;
+	int fd = socket(ipv6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	udp->link.fd = fd;
+	if (fd < 0 || !set_ip_options(fd, ipv6, dscp) ||
+	    !set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1) ||
+	    !size_buffers(&udp->link, settings->socket_buffer_bytes)) {
+		TERN_WARN(FI_LOG_EP_CTRL, "cannot set up a UDP socket: %s\n", strerror(errno));
+		return -errno;
+	}
+	if (settings->offload)
+		enable_offloads(&udp->link);
+	return 0;
+}
+
+/* Mapped, and kept off huge pages, so that only the pages that datagrams reach are resident. */
+static int map_buffers(struct tern_udp *udp)
+{
+	uint8_t *buffers = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (buffers == MAP_FAILED)
+		return -FI_ENOMEM;
+	madvise(buffers, BUFFER_BYTES, MADV_NOHUGEPAGE);
+	udp->tx_buf = buffers;
+	udp->rx_buf = buffers + TX_BUFFER_BYTES;
+	return 0;
+}
+
+static bool udp_import(struct tern_link *link, const void *name, size_t len, struct tern_addr *addr)
+{
+	return !tern_port_import(tern_udp_of(link)->port, name, len, addr);
+}
+
+/* A socket address needs no route. */
+static void udp_forget(struct tern_link *link, struct tern_dest *dest)
+{
+	dest->route = 0;
+}
+
+static bool udp_arm(struct tern_link *link)
+{
+	return !tern_udp_of(link)->errors_queued;
+}
+
+static void udp_close(struct tern_link *link)
+{
+	struct tern_udp *udp = tern_udp_of(link);
+
+	if (link->backlogged)
+		tern_udp_flush(udp);
+	if (link->fd >= 0)
+		close(link->fd);
+	if (udp->tx_buf)
+		munmap(udp->tx_buf, BUFFER_BYTES);
+	free(udp);
+}
+
+static const struct tern_link_ops udp_ops = {
+	.reserve = tern_udp_reserve,
+	.send = tern_udp_send,
+	.receive = tern_udp_receive,
+	.import = udp_import,
+	.forget = udp_forget,
+	.arm = udp_arm,
+	.close = udp_close,
+};
+
+static int udp_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		    struct tern_link **link)
+{
+	struct tern_udp *udp = calloc(1, sizeof(*udp));
+	int ret;
+
+	if (!udp)
+		return -FI_ENOMEM;
+	udp->port = &domain->port;
+	udp->link.ops = &udp_ops;
+	udp->link.name_len = domain->port.name_len;
+	udp->link.max_datagram = domain->port.max_datagram;
+	udp->link.fd_always_armed = true;
+
+	ret = open_socket(udp, &domain->settings, dscp);
+	if (!ret)
+		ret = map_buffers(udp);
+	if (!ret)
+		ret = tern_inet_bind(domain, local, try_bind, udp);
+	if (ret) {
+		udp_close(&udp->link);
+		return ret;
+	}
+	tern_udp_receive_init(udp);
+	*link = &udp->link;
+	return 0;
+}
+
+static const struct tern_link_class udp_class = {
+	.names = &tern_inet_names,
+	.domain_size = sizeof(struct tern_link_domain),
+	.open = udp_open,
+};
+
+static int list_interface(void *listing, struct tern_interface *interface)
+{
+	struct tern_port_aliases aliases = {
+		.interface = interface->port.domain_name,
+		.host = &interface->host,
+	};
+
+	interface->port.class = &udp_class;
+	return tern_listing_add(listing, &interface->port, &aliases, interface->rank);
+}
+
+int tern_udp_list(struct tern_listing *listing)
+{
+	return tern_interface_each(list_interface, listing);
+}

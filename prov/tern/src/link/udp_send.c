@@ -1,0 +1,165 @@
+/* The udp link's sending side. */
+#include <netinet/udp.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "link/udp.h"
+#include "util/log.h"
+
+/* A failure may be another peer's ICMP error, which that failure clears; more may be on the way. */
+#define SEND_ATTEMPTS 4
+
+static uint32_t unsent(const struct tern_udp *udp)
+{
+	return udp->tx_count - udp->tx_next;
+}
+
+/* The three ways to send each return how many datagrams left, or -1 with errno. */
+
+static long send_last(struct tern_udp *udp)
+{
+	long ret =
+		syscall(SYS_sendto, udp->link.fd, udp->tx_buf + udp->tx_next * udp->reserved_size,
+			(size_t)udp->tx_last_size, 0, &udp->tx_to, udp->link.name_len);
+
+	return ret < 0 ? ret : 1;
+}
+
+static struct msghdr message_of(struct tern_udp *udp, struct iovec *iov, uint32_t first,
+				uint32_t count)
+{
+	iov->iov_base = udp->tx_buf + first * udp->reserved_size;
+	iov->iov_len = (count - 1) * udp->reserved_size +
+		       (first + count == udp->tx_count ? udp->tx_last_size : udp->reserved_size);
+	return (struct msghdr){
+		.msg_name = &udp->tx_to,
+		.msg_namelen = udp->link.name_len,
+		.msg_iov = iov,
+		.msg_iovlen = 1,
+	};
+}
+
+static long send_segmented(struct tern_udp *udp)
+{
+	uint16_t segment = udp->reserved_size;
+	union {
+		char bytes[CMSG_SPACE(sizeof(segment))];
+		struct cmsghdr header;
+	} control = { 0 };
+	struct iovec iov;
+	struct msghdr message = message_of(udp, &iov, udp->tx_next, unsent(udp));
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(segment));
+	control.header.cmsg_level = IPPROTO_UDP;
+	control.header.cmsg_type = UDP_SEGMENT;
+	memcpy(control.bytes + CMSG_LEN(0), &segment, sizeof(segment));
+	message.msg_control = &control;
+	message.msg_controllen = sizeof(control);
+	return syscall(SYS_sendmsg, udp->link.fd, &message, 0) < 0 ? -1 : (long)unsent(udp);
+}
+
+static long send_plain(struct tern_udp *udp)
+{
+	struct mmsghdr messages[TERN_UDP_TX_DATAGRAMS];
+	struct iovec iovs[TERN_UDP_TX_DATAGRAMS];
+	long sent;
+
+	for (uint32_t i = 0; i < unsent(udp); i++)
+		messages[i] = (struct mmsghdr){
+			.msg_hdr = message_of(udp, &iovs[i], udp->tx_next + i, 1),
+		};
+	sent = syscall(SYS_sendmmsg, udp->link.fd, messages, unsent(udp), 0);
+	/* sendmmsg swallows the error that stops it part of the way. */
+	if (sent != (long)unsent(udp))
+		udp->errors_queued = true;
+	return sent;
+}
+
+static void lose(struct tern_udp *udp, uint32_t count, int error)
+{
+	char to[TERN_PORT_NAME_MAX];
+
+	udp->tx_next += count;
+	udp->link.send_errors += count;
+	/* A full queue and a probe that is too large are everyday events. */
+	if (error == ENOBUFS || error == EMSGSIZE)
+		return;
+	tern_port_format(udp->port, &udp->tx_to, to, sizeof(to));
+	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "cannot send to %s: %s\n", to, strerror(error));
+}
+
+void tern_udp_flush(struct tern_udp *udp)
+{
+	int attempts = 0, gso_error = 0;
+
+	udp->link.backlogged = false;
+	while (unsent(udp)) {
+		bool segmented = udp->link.gso && !gso_error && unsent(udp) > 1;
+		long sent = segmented	      ? send_segmented(udp)
+			    : unsent(udp) > 1 ? send_plain(udp)
+					      : send_last(udp);
+		int error;
+
+		if (tern_likely(sent > 0)) {
+			/* EINVAL also means "too large", but then a plain one would fail too. */
+			if (tern_unlikely(gso_error && udp->link.gso)) {
+				udp->link.gso = false;
+				FI_WARN_ONCE(&tern_provider, FI_LOG_EP_DATA,
+					     "%s refuses GSO (%s): sending plain datagrams\n",
+					     udp->port->domain_name, strerror(gso_error));
+			}
+			udp->tx_next += sent;
+			attempts = 0;
+			continue;
+		}
+
+		error = errno;
+		if (error == EAGAIN) {
+			udp->link.backlogged = true;
+			return;
+		}
+		if (error == EINTR)
+			continue;
+		if (error == ENOBUFS || error == ENOMEM || error == EPERM) {
+			/* These befall one send, and no ICMP error is reported as one of them. */
+			lose(udp, segmented || (gso_error && udp->link.gso) ? unsent(udp) : 1,
+			     error);
+			continue;
+		}
+		udp->errors_queued = true;
+		if (segmented && (error == EIO || error == EINVAL))
+			gso_error = error;
+		else if (++attempts == SEND_ATTEMPTS)
+			lose(udp, unsent(udp), error);
+	}
+}
+
+bool tern_udp_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch)
+{
+	struct tern_udp *udp = tern_udp_of(link);
+
+	if (tern_unlikely(link->backlogged)) {
+		tern_udp_flush(udp);
+		if (link->backlogged)
+			return false;
+	}
+	udp->reserved_size = size;
+	batch->buf = udp->tx_buf;
+	batch->stride = size;
+	batch->count = size <= TERN_UDP_TX_BYTES / TERN_UDP_TX_DATAGRAMS ? TERN_UDP_TX_DATAGRAMS
+									 : TERN_UDP_TX_BYTES / size;
+	return true;
+}
+
+void tern_udp_send(struct tern_link *link, struct tern_dest *dest, uint32_t count,
+		   uint32_t last_size)
+{
+	struct tern_udp *udp = tern_udp_of(link);
+
+	udp->tx_to = dest->addr;
+	udp->tx_next = 0;
+	udp->tx_count = count;
+	udp->tx_last_size = last_size;
+	tern_udp_flush(udp);
+}
