@@ -36,3 +36,5 @@ struct tern_link_class {
 /* Each adds its ports to a listing. Finding none is no error. */
 struct tern_listing;
 int tern_udp_list(struct tern_listing *listing);
+int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing);
+int tern_verbs_list(const struct tern_link_settings *settings, struct tern_listing *listing);

@@ -287,3 +287,14 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 	}
 	return ret;
 }
+
+uint32_t tern_inet_rx_capacity(int fd)
+{
+	int bytes;
+	socklen_t len = sizeof(bytes);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, &len))
+		return 0;
+	/* The kernel charges each datagram for its bookkeeping too, and frees that charge late. */
+	return (uint64_t)bytes * 48 / 100;
+}

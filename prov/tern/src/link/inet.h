@@ -32,3 +32,6 @@ bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t 
  */
 int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr *local,
 		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context);
+
+/* How many bytes of full datagrams a UDP socket's receive buffer really holds; 0 on an error. */
+uint32_t tern_inet_rx_capacity(int fd);

@@ -70,13 +70,18 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 	return 0;
 }
 
+static bool names(const struct tern_wish *wish, const char *alias)
+{
+	return alias && !strcasecmp(wish->text, alias);
+}
+
 static bool meets(const struct tern_wish *wish, const struct tern_port_aliases *aliases)
 {
 	struct in6_addr subnet;
 
 	if (!wish->is_subnet)
-		return (aliases->interface && !strcasecmp(wish->text, aliases->interface)) ||
-		       (aliases->device && !strcasecmp(wish->text, aliases->device));
+		return names(wish, aliases->interface) || names(wish, aliases->device) ||
+		       names(wish, aliases->domain);
 	if (!aliases->host ||
 	    IN6_IS_ADDR_V4MAPPED(aliases->host) != IN6_IS_ADDR_V4MAPPED(&wish->subnet))
 		return false;
@@ -84,26 +89,33 @@ static bool meets(const struct tern_wish *wish, const struct tern_port_aliases *
 	return IN6_ARE_ADDR_EQUAL(&subnet, &wish->subnet);
 }
 
+int tern_listing_preference(struct tern_listing *listing, const struct tern_port_aliases *aliases)
+{
+	int first_met = listing->wish_count ? -1 : 0;
+
+	for (int i = (int)listing->wish_count - 1; i >= 0; i--) {
+		if (meets(&listing->wishes[i], aliases)) {
+			listing->wishes[i].matched = true;
+			first_met = i;
+		}
+	}
+	return first_met;
+}
+
 int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
 		     const struct tern_port_aliases *aliases, unsigned rank)
 {
-	uint64_t first_met = listing->wish_count;
+	int preference = tern_listing_preference(listing, aliases);
 	struct tern_listed *entries;
 
-	for (size_t i = 0; i < listing->wish_count; i++) {
-		if (meets(&listing->wishes[i], aliases)) {
-			listing->wishes[i].matched = true;
-			first_met = tern_min(first_met, i);
-		}
-	}
-	if (listing->wish_count && first_met == listing->wish_count)
+	if (preference < 0)
 		return 0;
-
 	entries = reallocarray(listing->entries, listing->count + 1, sizeof(*entries));
 	if (!entries)
 		return -FI_ENOMEM;
 	entries[listing->count].port = *port;
-	entries[listing->count].order = first_met << 48 | (uint64_t)rank << 32 | listing->count;
+	entries[listing->count].order =
+		(uint64_t)preference << 48 | (uint64_t)rank << 32 | listing->count;
 	listing->entries = entries;
 	listing->count++;
 	return 0;

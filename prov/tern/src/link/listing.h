@@ -23,7 +23,7 @@ struct tern_listing {
 
 /* What FI_TERN_IFACE may call a port. Each may be NULL. */
 struct tern_port_aliases {
-	const char *interface, *device;
+	const char *interface, *device, *domain;
 	const struct in6_addr *host; /* IPv4 is mapped */
 };
 
@@ -39,6 +39,9 @@ enum {
 
 /* -FI_EINVAL if the setting is malformed. Owns no memory until a port is added. */
 int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
+
+/* The position of the first item of the setting that allows such a port, or -1. */
+int tern_listing_preference(struct tern_listing *listing, const struct tern_port_aliases *aliases);
 
 /* Adds a copy of the port, if the setting allows it. -FI_ENOMEM. */
 int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,

@@ -5,12 +5,26 @@
 #include "link/class.h"
 #include "link/faults.h"
 #include "link/listing.h"
+#include "util/log.h"
 
 static int list_chosen(const struct tern_link_settings *settings, struct tern_listing *listing)
 {
-	if (settings->choice == TERN_LINK_ANY || settings->choice == TERN_LINK_UDP)
-		return tern_udp_list(listing);
-	return 0;
+	int ret = 0;
+
+	if (settings->choice == TERN_LINK_CORE)
+		return tern_core_list(settings, listing);
+	if (settings->choice != TERN_LINK_VERBS)
+		ret = tern_udp_list(listing);
+#if TERN_HAVE_VERBS
+	if (!ret && settings->choice != TERN_LINK_UDP)
+		ret = tern_verbs_list(settings, listing);
+#else
+	if (settings->choice == TERN_LINK_VERBS) {
+		TERN_WARN(FI_LOG_CORE, "FI_TERN_LINK is verbs, but this build has no libibverbs\n");
+		ret = -FI_ENODATA;
+	}
+#endif
+	return ret;
 }
 
 int tern_port_list(const struct tern_link_settings *settings, struct tern_port **ports,

@@ -16,9 +16,6 @@
 #define TX_BUFFER_BYTES ((size_t)65536)
 #define BUFFER_BYTES (TX_BUFFER_BYTES + TERN_UDP_RX_BYTES)
 
-/* The kernel charges each datagram for its bookkeeping too, and frees that charge late. */
-#define RX_CAPACITY_PERCENT 48
-
 static bool set_option(int fd, int level, int name, int value)
 {
 	return !setsockopt(fd, level, name, &value, sizeof(value));
@@ -45,20 +42,17 @@ static bool set_ip_options(int fd, bool ipv6, uint8_t dscp)
 /* The kernel grants no more than net.core.rmem_max and wmem_max, without a word. */
 static bool size_buffers(struct tern_link *link, uint32_t wanted_bytes)
 {
-	int wanted = tern_min(wanted_bytes, INT32_MAX / 2), granted;
-	socklen_t len = sizeof(granted);
+	int wanted = tern_min(wanted_bytes, INT32_MAX / 2);
 
 	if (wanted && (!set_option(link->fd, SOL_SOCKET, SO_RCVBUF, wanted) ||
 		       !set_option(link->fd, SOL_SOCKET, SO_SNDBUF, wanted)))
 		return false;
-	if (getsockopt(link->fd, SOL_SOCKET, SO_RCVBUF, &granted, &len))
-		return false;
-	if (granted / 2 < wanted)
+	link->rx_capacity_bytes = tern_inet_rx_capacity(link->fd);
+	if (link->rx_capacity_bytes < wanted * 0.9)
 		TERN_INFO(FI_LOG_EP_CTRL,
-			  "net.core.rmem_max limits the socket buffer to %d bytes, not %d\n",
-			  granted / 2, wanted);
-	link->rx_capacity_bytes = (uint64_t)granted * RX_CAPACITY_PERCENT / 100;
-	return true;
+			  "net.core.rmem_max limits the socket to %u bytes of datagrams, not %d\n",
+			  link->rx_capacity_bytes, wanted);
+	return link->rx_capacity_bytes;
 }
 
 static void enable_offloads(struct tern_link *link)

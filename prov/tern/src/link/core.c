@@ -1,0 +1,224 @@
+/* Opening and closing a core link: the core's endpoint and what is bound to it. */
+#include "link/core.h"
+
+#include <fcntl.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "link/inet.h"
+
+/* Over a socket the kernel does the queueing, and fewer slots stay in the cache. */
+#define SOCKET_RX_SLOTS (2 * TERN_POSTED_BATCH)
+
+#define CHECK(core, call, ...) tern_core_check((core)->domain, #call, call(__VA_ARGS__))
+#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
+
+static bool has_inet_names(const struct tern_core *core)
+{
+	return core->domain->base.port.class->names == &tern_inet_names;
+}
+
+static bool uses_udp_socket(const struct tern_core *core)
+{
+	return has_inet_names(core) && core->domain->info->ep_attr->protocol == FI_PROTO_UDP;
+}
+
+/* The directions that name the mode have a prefix: verbs wants one on receives alone. */
+static void shape_slots(struct tern_core *core)
+{
+	const struct fi_info *info = core->domain->info;
+	uint64_t tx_mode = info->tx_attr->mode, rx_mode = info->rx_attr->mode;
+	struct tern_posted *posted = &core->posted;
+
+	if (!((tx_mode | rx_mode) & FI_MSG_PREFIX))
+		tx_mode = rx_mode = info->mode;
+	posted->tx.prefix = tx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
+	posted->rx.prefix = rx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
+	posted->tx.count = tern_min(info->tx_attr->size, TERN_POSTED_TX_SLOTS);
+	posted->rx.count = tern_min(info->rx_attr->size,
+				    uses_udp_socket(core) ? SOCKET_RX_SLOTS : TERN_POSTED_RX_SLOTS);
+}
+
+static int open_rx_cq(struct tern_core *core)
+{
+	struct fi_cq_attr attr = {
+		.size = core->posted.rx.count,
+		.format = FI_CQ_FORMAT_MSG,
+		.wait_obj = FI_WAIT_FD,
+	};
+	int *fd = &core->posted.link.fd, ret;
+
+	if (!fi_cq_open(core->domain->domain, &attr, &core->rx_cq, NULL)) {
+		ret = CHECK(core, fi_control, &core->rx_cq->fid, FI_GETWAIT, fd);
+		if (!ret)
+			fcntl(*fd, F_SETFD, FD_CLOEXEC);
+		return ret;
+	}
+
+	core->rx_cq = NULL;
+	*fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (*fd < 0)
+		return tern_core_check(core->domain, "timerfd_create", -errno);
+	core->ticking = true;
+	attr.wait_obj = FI_WAIT_NONE;
+	return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
+}
+
+static int open_queues(struct tern_core *core)
+{
+	struct fi_av_attr av_attr = { .type = core->domain->info->domain_attr->av_type };
+	struct fi_cq_attr cq_attr = { .size = core->posted.tx.count, .format = FI_CQ_FORMAT_MSG };
+	int ret;
+
+	if (av_attr.type == FI_AV_UNSPEC)
+		av_attr.type = FI_AV_TABLE;
+	ret = CHECK(core, fi_av_open, core->domain->domain, &av_attr, &core->av, NULL);
+	if (!ret)
+		ret = CHECK(core, fi_cq_open, core->domain->domain, &cq_attr, &core->tx_cq, NULL);
+	return ret ? ret : open_rx_cq(core);
+}
+
+/*
+ * Tries the address with a socket of our own first, since the udp provider leaks its socket when a
+ * bind fails. That also shows what a socket with the default buffer holds.
+ */
+static int probe_socket(struct tern_core *core, const struct tern_addr *local)
+{
+	union tern_sockaddr name = { *local };
+	int fd = socket(name.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), ret;
+
+	if (fd < 0)
+		return -errno;
+	ret = bind(fd, &name.any, core->posted.link.name_len) ? -errno : 0;
+	core->posted.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
+	close(fd);
+	return ret;
+}
+
+static int create_endpoint(void *context, const struct tern_addr *local)
+{
+	struct tern_core *core = context;
+	struct fi_info *info;
+	int ret = uses_udp_socket(core) ? probe_socket(core, local) : 0;
+
+	if (ret)
+		return ret;
+	info = fi_dupinfo(core->domain->info);
+	if (!info)
+		return -FI_ENOMEM;
+	if (has_inet_names(core))
+		memcpy(info->src_addr, local, core->posted.link.name_len);
+	if (core->dscp)
+		info->tx_attr->tclass = fi_tc_dscp_set(core->dscp);
+	ret = fi_endpoint(core->domain->domain, info, &core->ep, NULL);
+	if (ret)
+		core->ep = NULL;
+	fi_freeinfo(info);
+	return ret;
+}
+
+static int open_endpoint(struct tern_core *core, const struct tern_addr *local)
+{
+	struct tern_addr name = { 0 };
+	size_t len = sizeof(name);
+	int ret = has_inet_names(core)
+			  ? tern_inet_bind(&core->domain->base, local, create_endpoint, core)
+			  : tern_core_check(core->domain, "fi_endpoint",
+					    create_endpoint(core, local));
+
+	if (!ret)
+		ret = CHECK(core, fi_ep_bind, core->ep, &core->av->fid, 0);
+	if (!ret)
+		ret = CHECK(core, fi_ep_bind, core->ep, &core->tx_cq->fid, FI_TRANSMIT);
+	if (!ret)
+		ret = CHECK(core, fi_ep_bind, core->ep, &core->rx_cq->fid, FI_RECV);
+	if (!ret)
+		ret = CHECK(core, fi_enable, core->ep);
+	if (!ret)
+		ret = CHECK(core, fi_getname, &core->ep->fid, &name, &len);
+	if (!ret)
+		ret = CHECK(core, tern_port_import, core->posted.port, &name, len,
+			    &core->posted.link.name);
+	return ret;
+}
+
+static int register_pool(struct tern_core *core)
+{
+	int mr_mode = core->domain->info->domain_attr->mr_mode, ret;
+	void *pool = core->posted.tx.base;
+
+	if (!(mr_mode & FI_MR_LOCAL))
+		return 0;
+	/* A key must be unique in the domain, as the pool's address is. */
+	ret = CHECK(core, fi_mr_reg, core->domain->domain, pool, core->posted.pool_bytes,
+		    FI_SEND | FI_RECV, 0, (uintptr_t)pool, 0, &core->mr, NULL);
+	if (!ret && mr_mode & FI_MR_ENDPOINT) {
+		ret = CHECK(core, fi_mr_bind, core->mr, &core->ep->fid, 0);
+		if (!ret)
+			ret = CHECK(core, fi_mr_enable, core->mr);
+	}
+	if (!ret)
+		core->desc = fi_mr_desc(core->mr);
+	return ret;
+}
+
+static void core_close(struct tern_link *link)
+{
+	struct tern_core *core = tern_core_of(link);
+
+	tern_posted_drain(&core->posted);
+	CLOSE(core->ep);
+	CLOSE(core->mr);
+	tern_posted_destroy(&core->posted);
+	CLOSE(core->rx_cq);
+	CLOSE(core->tx_cq);
+	CLOSE(core->av);
+	if (core->ticking)
+		close(link->fd);
+	free(core);
+}
+
+static const struct tern_link_ops core_ops = {
+	.reserve = tern_posted_reserve,
+	.send = tern_posted_send,
+	.receive = tern_core_receive,
+	.import = tern_posted_import,
+	.forget = tern_posted_forget,
+	.arm = tern_core_arm,
+	.close = core_close,
+};
+
+int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		   struct tern_link **link)
+{
+	struct tern_core *core = calloc(1, sizeof(*core));
+	int ret;
+
+	if (!core)
+		return -FI_ENOMEM;
+	core->domain = tern_container_of(domain, struct tern_core_domain, base);
+	core->dscp = dscp;
+	core->posted.link.ops = &core_ops;
+	shape_slots(core);
+
+	ret = tern_posted_init(&core->posted, &domain->port, &tern_core_posted_ops);
+	if (!ret)
+		ret = open_queues(core);
+	if (!ret)
+		ret = open_endpoint(core, local);
+	if (!ret)
+		ret = register_pool(core);
+	if (ret) {
+		core_close(&core->posted.link);
+		return ret;
+	}
+	tern_core_post_receives(core);
+	*link = &core->posted.link;
+	return 0;
+}

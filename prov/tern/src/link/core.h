@@ -1,0 +1,47 @@
+/* The core link, over another provider's FI_EP_DGRAM endpoint. Shared by its three files. */
+#pragma once
+#include <rdma/fabric.h>
+
+#include "link/class.h"
+#include "link/posted.h"
+
+/* The links of a domain share the core's fabric and domain. Each has an AV and CQs of its own. */
+struct tern_core_domain {
+	struct tern_link_domain base;
+	struct fi_info *info;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+};
+
+struct tern_core {
+	struct tern_posted posted;
+	struct tern_core_domain *domain;
+	struct fid_av *av;
+	struct fid_cq *tx_cq, *rx_cq;
+	struct fid_ep *ep;
+	struct fid_mr *mr;
+	void *desc;
+	uint8_t dscp;
+	bool ticking; /* the core has no descriptor to sleep on, so link.fd is a timer */
+	bool was_drained;
+	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
+	struct fi_context2 tx_contexts[TERN_POSTED_TX_SLOTS], rx_contexts[TERN_POSTED_RX_SLOTS];
+};
+
+static inline struct tern_core *tern_core_of(struct tern_link *link)
+{
+	return tern_container_of(link, struct tern_core, posted.link);
+}
+
+/* Logs the failure of a call into the core. Returns ret. */
+int tern_core_check(const struct tern_core_domain *domain, const char *call, int ret);
+
+int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		   struct tern_link **link);
+
+extern const struct tern_posted_ops tern_core_posted_ops;
+
+/* Hands the core every idle receive slot that it takes. */
+void tern_core_post_receives(struct tern_core *core);
+void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
+bool tern_core_arm(struct tern_link *link);

@@ -1,0 +1,169 @@
+/* Moving datagrams through the core provider's endpoint. */
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <sys/timerfd.h>
+
+#include "link/core.h"
+#include "util/log.h"
+
+/* How often a sleeper looks at a core that cannot wake it. */
+#define TICK_NS TERN_MS
+
+static struct tern_core *core_of_routes(struct tern_routes *routes)
+{
+	return tern_container_of(routes, struct tern_core, posted.routes);
+}
+
+static bool insert_address(struct tern_routes *routes, struct tern_route *route)
+{
+	struct tern_core *core = core_of_routes(routes);
+	char name[TERN_PORT_NAME_MAX];
+	fi_addr_t handle;
+
+	if (fi_av_insert(core->av, &route->addr, 1, &handle, 0, NULL) == 1) {
+		route->handle = handle;
+		return true;
+	}
+	tern_port_format(core->posted.port, &route->addr, name, sizeof(name));
+	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s\n", core->posted.port->domain_name,
+			 name);
+	return false;
+}
+
+static void remove_address(struct tern_routes *routes, struct tern_route *route)
+{
+	fi_addr_t handle = route->handle;
+
+	fi_av_remove(core_of_routes(routes)->av, &handle, 1, 0);
+}
+
+static void post_sends(struct tern_posted *posted)
+{
+	struct tern_core *core = tern_core_of(&posted->link);
+
+	while (posted->tx_posted != posted->tx_queued) {
+		uint32_t slot = posted->tx_posted % posted->tx.count;
+		struct iovec iov = {
+			.iov_base = tern_posted_slot(&posted->tx, slot),
+			.iov_len = posted->tx.prefix + posted->sends[slot].len,
+		};
+		struct fi_msg message = {
+			.msg_iov = &iov,
+			.desc = &core->desc,
+			.iov_count = 1,
+			.addr = posted->sends[slot].route->handle,
+			.context = &core->tx_contexts[slot],
+		};
+		uint64_t more = posted->tx_posted + 1 != posted->tx_queued ? FI_MORE : 0;
+		ssize_t ret = fi_sendmsg(core->ep, &message, FI_COMPLETION | more);
+
+		if (ret == -FI_EAGAIN || ret == -FI_EINTR)
+			return;
+		posted->tx_posted++;
+		if (tern_unlikely(ret)) {
+			TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s refuses a send: %s\n",
+					 posted->port->domain_name, fi_strerror(-ret));
+			tern_posted_finish(posted, slot, true);
+		}
+	}
+}
+
+/* Takes an error completion. Its operation's context, or NULL. */
+static struct fi_context2 *take_error(struct tern_core *core, struct fid_cq *cq)
+{
+	struct fi_cq_err_entry error = { 0 };
+
+	if (fi_cq_readerr(cq, &error, 0) != 1)
+		return NULL;
+	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s failed a %s: %s\n", core->posted.port->domain_name,
+			 cq == core->tx_cq ? "send" : "receive", fi_strerror(error.err));
+	return error.op_context;
+}
+
+static void reap_sends(struct tern_posted *posted)
+{
+	struct tern_core *core = tern_core_of(&posted->link);
+	struct fi_cq_msg_entry entries[TERN_POSTED_BATCH];
+	struct fi_context2 *context;
+
+	while (posted->tx_finished != posted->tx_posted) {
+		ssize_t count = fi_cq_read(core->tx_cq, entries, TERN_POSTED_BATCH);
+
+		if (count == -FI_EAVAIL && (context = take_error(core, core->tx_cq)))
+			tern_posted_finish(posted, context - core->tx_contexts, true);
+		else if (count <= 0)
+			return;
+		for (ssize_t i = 0; i < count; i++) {
+			context = entries[i].op_context;
+			tern_posted_finish(posted, context - core->tx_contexts, false);
+		}
+	}
+}
+
+const struct tern_posted_ops tern_core_posted_ops = {
+	.routes = { .create = insert_address, .destroy = remove_address },
+	.post = post_sends,
+	.reap = reap_sends,
+};
+
+void tern_core_post_receives(struct tern_core *core)
+{
+	struct tern_posted *posted = &core->posted;
+
+	for (; posted->rx_idle_count; posted->rx_idle_count--) {
+		uint32_t slot = posted->rx_idle[posted->rx_idle_count - 1];
+
+		if (fi_recv(core->ep, tern_posted_slot(&posted->rx, slot), posted->rx.stride,
+			    core->desc, FI_ADDR_UNSPEC, &core->rx_contexts[slot])) {
+			posted->link.backlogged = true;
+			return;
+		}
+	}
+}
+
+/* One read of the CQ. A failed receive becomes an empty datagram, which the transport counts. */
+static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx_batch *batch)
+{
+	struct fi_cq_msg_entry entries[TERN_POSTED_BATCH];
+	ssize_t count = fi_cq_read(core->rx_cq, entries, limit - batch->count);
+	struct fi_context2 *context;
+
+	if (count == -FI_EAVAIL && (context = take_error(core, core->rx_cq)))
+		tern_posted_deliver(&core->posted, context - core->rx_contexts, 0, batch);
+	else if (count <= 0)
+		batch->drained = true;
+	for (ssize_t i = 0; i < count; i++) {
+		context = entries[i].op_context;
+		tern_posted_deliver(&core->posted, context - core->rx_contexts, entries[i].len,
+				    batch);
+	}
+}
+
+void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	struct tern_core *core = tern_core_of(link);
+	/* Half of the slots stay with the core, to take what arrives meanwhile. */
+	uint32_t limit = tern_min(TERN_POSTED_BATCH, core->posted.rx.count / 2);
+
+	*batch = (struct tern_rx_batch){ .items = core->posted.items };
+	tern_posted_progress(&core->posted);
+	tern_core_post_receives(core);
+	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */
+	do
+		read_receives(core, limit, batch);
+	while (!batch->drained && batch->count < limit &&
+	       !(core->was_drained && batch->items[0].len < TERN_DATAGRAM_MIN));
+	core->was_drained = batch->drained;
+}
+
+bool tern_core_arm(struct tern_link *link)
+{
+	struct tern_core *core = tern_core_of(link);
+	struct itimerspec tick = { .it_value.tv_nsec = TICK_NS };
+	struct fid *cq = &core->rx_cq->fid;
+
+	if (core->ticking)
+		return !timerfd_settime(link->fd, 0, &tick, NULL);
+	return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
+}

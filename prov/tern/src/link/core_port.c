@@ -1,0 +1,224 @@
+/* Finding the core provider's datagram domains, and opening one. */
+#include <rdma/fi_domain.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "link/core.h"
+#include "link/ib_name.h"
+#include "link/inet.h"
+#include "link/interface.h"
+#include "link/opaque_name.h"
+#include "util/log.h"
+
+/* Private flags of fi_getinfo, alike in 1.17 and 2.x. The second looks past FI_PROVIDER=tern. */
+#define GETINFO_CORE_ONLY (1ULL << 59)
+#define GETINFO_HIDDEN (1ULL << 60)
+
+#define CORE_API_VERSION FI_VERSION(1, 17)
+
+/* A domain of the core, as a port. */
+struct candidate {
+	const struct fi_info *info;
+	struct tern_port port;
+	struct in6_addr host; /* for socket addresses */
+	unsigned rank;
+};
+
+static const char *core_name(const struct tern_link_settings *settings)
+{
+	return settings->core_provider[0] ? settings->core_provider : "udp";
+}
+
+int tern_core_check(const struct tern_core_domain *domain, const char *call, int ret)
+{
+	if (ret)
+		TERN_WARN(FI_LOG_DOMAIN, "%s failed on %s: %s\n", call,
+			  domain->base.port.domain_name, fi_strerror(-ret));
+	return ret;
+}
+
+/* libfabric holds no lock while it asks a provider, so this may run inside our own getinfo. */
+static int get_core_info(const struct tern_link_settings *settings, struct fi_info **infos)
+{
+	static _Thread_local bool nested;
+	const char *name = core_name(settings);
+	struct fi_info *hints;
+	int ret = -FI_ENODATA;
+
+	if (nested)
+		return -FI_ENODATA;
+	hints = fi_allocinfo();
+	if (!hints || !(hints->fabric_attr->prov_name = strdup(name))) {
+		fi_freeinfo(hints);
+		return -FI_ENOMEM;
+	}
+	hints->caps = FI_MSG;
+	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA;
+	hints->ep_attr->type = FI_EP_DGRAM;
+	hints->domain_attr->threading = FI_THREAD_SAFE;
+	hints->domain_attr->mr_mode =
+		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+
+	/* To libfabric these characters would make it a list of providers. */
+	if (!strpbrk(name, ";^")) {
+		nested = true;
+		ret = fi_getinfo(CORE_API_VERSION, NULL, NULL, GETINFO_CORE_ONLY | GETINFO_HIDDEN,
+				 hints, infos);
+		nested = false;
+	}
+	fi_freeinfo(hints);
+	if (ret)
+		TERN_WARN(FI_LOG_CORE,
+			  "FI_TERN_CORE_PROVIDER: \"%s\" is missing or has no datagram endpoint\n",
+			  name);
+	return ret;
+}
+
+static int core_domain_open(struct tern_link_domain *base);
+static void core_domain_close(struct tern_link_domain *base);
+
+#define CORE_CLASS(name_ops)                                                                       \
+	{                                                                                          \
+		.names = &(name_ops), .domain_size = sizeof(struct tern_core_domain),              \
+		.domain_open = core_domain_open, .domain_close = core_domain_close,                \
+		.open = tern_core_open                                                             \
+	}
+
+static const struct tern_link_class inet_class = CORE_CLASS(tern_inet_names);
+static const struct tern_link_class ib_class = CORE_CLASS(tern_ib_names);
+static const struct tern_link_class opaque_class = CORE_CLASS(tern_opaque_names);
+
+/* A core on an IP interface gets that interface's rank, scope and MTU. Returns 1 on a match. */
+static int adopt_interface(void *context, struct tern_interface *interface)
+{
+	struct candidate *candidate = context;
+	struct tern_addr addr;
+
+	if (!tern_inet_canonical(&interface->port, candidate->info->src_addr,
+				 candidate->info->src_addrlen, &addr) ||
+	    memcmp(&addr, &interface->port.addr, sizeof(addr)) != 0)
+		return 0;
+	candidate->port = interface->port;
+	candidate->port.class = &inet_class;
+	candidate->host = interface->host;
+	candidate->rank = interface->rank;
+	return 1;
+}
+
+/* False for a domain whose names or datagrams do not suit us. */
+static bool describe(const struct fi_info *info, struct candidate *candidate)
+{
+	struct tern_port *port = &candidate->port;
+	const char *provider = info->fabric_attr->prov_name;
+
+	*candidate = (struct candidate){
+		.info = info,
+		.port = { .addr_format = info->addr_format, .max_datagram = TERN_DATAGRAM_MAX },
+		.rank = TERN_RANK_NOT_IP,
+	};
+	if (info->addr_format == FI_ADDR_IB_UD) {
+		port->class = &ib_class;
+		port->name_len = sizeof(union tern_ib_name);
+	} else if (!info->src_addr || info->src_addrlen > TERN_ADDR_MAX ||
+		   info->addr_format == FI_ADDR_STR) {
+		return false;
+	} else if (info->addr_format == FI_SOCKADDR || info->addr_format == FI_SOCKADDR_IN ||
+		   info->addr_format == FI_SOCKADDR_IN6) {
+		if (tern_interface_each(adopt_interface, candidate) != 1)
+			return false;
+	} else {
+		port->class = &opaque_class;
+		port->name_len = info->src_addrlen;
+		memcpy(&port->addr, info->src_addr, info->src_addrlen);
+	}
+	port->max_datagram = tern_min(port->max_datagram, info->ep_attr->max_msg_size);
+	snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "%s:%s", provider, info->fabric_attr->name);
+	snprintf(port->domain_name, TERN_PORT_NAME_MAX, "%s:%s", provider, info->domain_attr->name);
+	return port->max_datagram >= TERN_DATAGRAM_MIN && info->tx_attr->size &&
+	       info->rx_attr->size > 1 && info->ep_attr->msg_prefix_size <= TERN_DATAGRAM_MAX;
+}
+
+int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing)
+{
+	struct candidate candidate;
+	struct fi_info *infos;
+	int ret = get_core_info(settings, &infos);
+
+	if (ret)
+		return ret;
+	for (const struct fi_info *info = infos; info && !ret; info = info->next) {
+		struct tern_port_aliases aliases = {
+			.interface = info->domain_attr->name,
+			.domain = candidate.port.domain_name,
+		};
+
+		if (!describe(info, &candidate)) {
+			TERN_INFO(FI_LOG_CORE, "skipping %s: unusable names or datagram size\n",
+				  info->domain_attr->name);
+			continue;
+		}
+		if (candidate.port.class == &inet_class)
+			aliases.host = &candidate.host;
+		ret = tern_listing_add(listing, &candidate.port, &aliases, candidate.rank);
+	}
+	fi_freeinfo(infos);
+	return ret;
+}
+
+/* A port is plain data, so the core's entry behind it is looked up anew. */
+static int find_info(struct tern_core_domain *domain)
+{
+	const struct tern_port *port = &domain->base.port;
+	struct candidate candidate;
+	struct fi_info *infos, *info;
+	int ret = get_core_info(&domain->base.settings, &infos);
+
+	if (ret)
+		return ret;
+	for (info = infos; info; info = info->next)
+		if (describe(info, &candidate) &&
+		    !strcmp(candidate.port.domain_name, port->domain_name) &&
+		    !memcmp(&candidate.port.addr, &port->addr, sizeof(port->addr)))
+			break;
+	if (!info)
+		ret = tern_core_check(domain, "fi_getinfo", -FI_ENODEV);
+	else if (!(domain->info = fi_dupinfo(info)))
+		ret = -FI_ENOMEM;
+	fi_freeinfo(infos);
+	return ret;
+}
+
+static int core_domain_open(struct tern_link_domain *base)
+{
+	struct tern_core_domain *domain = tern_container_of(base, struct tern_core_domain, base);
+	int ret = find_info(domain);
+
+	if (ret)
+		return ret;
+	ret = tern_core_check(domain, "fi_fabric",
+			      fi_fabric(domain->info->fabric_attr, &domain->fabric, NULL));
+	if (ret)
+		goto err_free_info;
+	ret = tern_core_check(domain, "fi_domain",
+			      fi_domain(domain->fabric, domain->info, &domain->domain, NULL));
+	if (ret)
+		goto err_close_fabric;
+	return 0;
+
+err_close_fabric:
+	fi_close(&domain->fabric->fid);
+err_free_info:
+	fi_freeinfo(domain->info);
+	return ret;
+}
+
+static void core_domain_close(struct tern_link_domain *base)
+{
+	struct tern_core_domain *domain = tern_container_of(base, struct tern_core_domain, base);
+
+	fi_close(&domain->domain->fid);
+	fi_close(&domain->fabric->fid);
+	fi_freeinfo(domain->info);
+}

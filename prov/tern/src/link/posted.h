@@ -1,0 +1,103 @@
+/*
+ * What the core and verbs links share. Both lend buffers of one registered pool to a device, and
+ * get them back through completions. Datagrams are built straight into a ring of send slots.
+ */
+#pragma once
+#include "link/port.h"
+#include "link/routes.h"
+
+/* The pool is pinned, and an idle endpoint is to stay under 1 MiB. */
+#define TERN_POSTED_TX_BYTES (256 * 1024)
+#define TERN_POSTED_RX_BYTES (640 * 1024)
+#define TERN_POSTED_TX_SLOTS 256
+#define TERN_POSTED_RX_SLOTS 640
+
+/* The most datagrams in one reservation, one post, or one receive call. */
+#define TERN_POSTED_BATCH 32
+
+struct tern_posted;
+
+struct tern_posted_ops {
+	struct tern_route_ops routes;
+
+	/* Hands the sends from tx_posted on to the device, in order, until that is full. */
+	void (*post)(struct tern_posted *posted);
+
+	/* Calls tern_posted_finish for the sends that have completed. */
+	void (*reap)(struct tern_posted *posted);
+};
+
+/* One direction's part of the pool. */
+struct tern_posted_slots {
+	uint8_t *base;
+	uint32_t count, stride;
+	uint32_t prefix; /* the device's own bytes, at the start of each slot */
+};
+
+struct tern_posted_send {
+	struct tern_route *route; /* NULL once finished */
+	uint32_t len;
+};
+
+struct tern_posted {
+	struct tern_link link;
+	const struct tern_posted_ops *ops;
+	const struct tern_port *port;
+	struct tern_routes routes;
+	size_t pool_bytes; /* from tx.base on */
+	struct tern_posted_slots tx, rx;
+
+	/* Send n uses slot n % tx.count. tx_finished <= tx_posted <= tx_queued. */
+	uint64_t tx_finished, tx_posted, tx_queued;
+	uint32_t reserved_size;
+	struct tern_posted_send sends[TERN_POSTED_TX_SLOTS];
+
+	/* The receive slots that the device does not have. */
+	uint32_t rx_idle_count;
+	uint16_t rx_idle[TERN_POSTED_RX_SLOTS];
+	struct tern_rx items[TERN_POSTED_BATCH];
+};
+
+static inline struct tern_posted *tern_posted_of(struct tern_link *link)
+{
+	return tern_container_of(link, struct tern_posted, link);
+}
+
+static inline uint8_t *tern_posted_slot(const struct tern_posted_slots *slots, uint32_t index)
+{
+	return slots->base + (size_t)index * slots->stride;
+}
+
+/*
+ * Sets up a zeroed link and maps its pool. The caller has set each direction's prefix, and its
+ * count to the most that the device takes. Call tern_posted_destroy even after -FI_ENOMEM.
+ */
+int tern_posted_init(struct tern_posted *posted, const struct tern_port *port,
+		     const struct tern_posted_ops *ops);
+
+/* Gives the queued sends a moment to leave, before the device's queue is closed. */
+void tern_posted_drain(struct tern_posted *posted);
+
+/* The device no longer uses the pool, but can still destroy routes. */
+void tern_posted_destroy(struct tern_posted *posted);
+
+/* Moves the sends along, and brings link.backlogged up to date. */
+void tern_posted_progress(struct tern_posted *posted);
+
+/* The device is done with a send slot. Slots may finish in any order. */
+void tern_posted_finish(struct tern_posted *posted, uint32_t slot, bool lost);
+
+/* Counts every receive slot as idle. */
+void tern_posted_reclaim_receives(struct tern_posted *posted);
+
+/* Adds a receive slot that holds len bytes, prefix included, to a batch, and counts it as idle. */
+void tern_posted_deliver(struct tern_posted *posted, uint32_t slot, size_t len,
+			 struct tern_rx_batch *batch);
+
+/* For tern_link_ops. */
+bool tern_posted_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch);
+void tern_posted_send(struct tern_link *link, struct tern_dest *dest, uint32_t count,
+		      uint32_t last_size);
+bool tern_posted_import(struct tern_link *link, const void *name, size_t len,
+			struct tern_addr *addr);
+void tern_posted_forget(struct tern_link *link, struct tern_dest *dest);

@@ -1,0 +1,133 @@
+#include "link/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "util/clock.h"
+
+/*
+ * On RoCE, making a handle for a host that is down blocks for a second. Waiting this many times as
+ * long as a failure took leaves most of the time to the other peers.
+ */
+#define RETRY_FACTOR 10
+
+union tern_route_slot {
+	struct tern_route *route;
+	uint32_t next_free;
+};
+
+void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops)
+{
+	*routes = (struct tern_routes){ .ops = ops };
+	tern_hash_init(&routes->by_addr);
+	if (getrandom(&routes->seed, sizeof(routes->seed), GRND_NONBLOCK) < 0)
+		routes->seed = tern_clock_ns();
+}
+
+static struct tern_route *route_of(struct tern_list *link)
+{
+	return tern_container_of(link, struct tern_route, node.link);
+}
+
+static void destroy(struct tern_routes *routes, struct tern_route *route)
+{
+	if (!route->retry_ns)
+		routes->ops->destroy(routes, route);
+	tern_hash_remove(&routes->by_addr, &route->node);
+	routes->by_id[route->id].next_free = routes->free_id;
+	routes->free_id = route->id;
+	free(route);
+}
+
+void tern_routes_clear(struct tern_routes *routes)
+{
+	for (uint32_t bucket = 0; bucket <= routes->by_addr.mask; bucket++)
+		tern_list_for_each(link, &routes->by_addr.buckets[bucket])
+			destroy(routes, route_of(link));
+	tern_hash_clear(&routes->by_addr);
+	free(routes->by_id);
+}
+
+static bool add_ids(struct tern_routes *routes)
+{
+	uint32_t capacity = tern_max(2 * routes->capacity, 16);
+	union tern_route_slot *slots = reallocarray(routes->by_id, capacity, sizeof(*slots));
+
+	if (!slots)
+		return false;
+	for (uint32_t id = capacity - 1; id && id >= routes->capacity; id--) {
+		slots[id].next_free = routes->free_id;
+		routes->free_id = id;
+	}
+	routes->by_id = slots;
+	routes->capacity = capacity;
+	return true;
+}
+
+static struct tern_route *find_or_add(struct tern_routes *routes, const struct tern_addr *addr)
+{
+	uint32_t hash = tern_hash_bytes(addr, sizeof(*addr), routes->seed);
+	struct tern_route *route;
+
+	tern_hash_for_each(link, &routes->by_addr, hash)
+		if (!memcmp(&route_of(link)->addr, addr, sizeof(*addr)))
+			return route_of(link);
+
+	if (!routes->free_id && !add_ids(routes))
+		return NULL;
+	route = malloc(sizeof(*route));
+	if (!route)
+		return NULL;
+	*route = (struct tern_route){ .addr = *addr, .retry_ns = 1, .id = routes->free_id };
+	routes->free_id = routes->by_id[route->id].next_free;
+	routes->by_id[route->id].route = route;
+	tern_hash_insert(&routes->by_addr, &route->node, hash);
+	return route;
+}
+
+static void try_create(struct tern_routes *routes, struct tern_route *route)
+{
+	uint64_t start_ns = tern_clock_ns();
+
+	if (start_ns < route->retry_ns)
+		return;
+	if (routes->ops->create(routes, route))
+		route->retry_ns = 0;
+	else
+		route->retry_ns = start_ns + RETRY_FACTOR * (tern_clock_ns() - start_ns);
+}
+
+struct tern_route *tern_routes_find(struct tern_routes *routes, struct tern_dest *dest)
+{
+	struct tern_route *route;
+
+	if (tern_likely(dest->route)) {
+		route = routes->by_id[dest->route].route;
+	} else {
+		route = find_or_add(routes, &dest->addr);
+		if (!route)
+			return NULL;
+		route->refs++;
+		dest->route = route->id;
+	}
+	if (tern_unlikely(route->retry_ns))
+		try_create(routes, route);
+	return route->retry_ns ? NULL : route;
+}
+
+void tern_routes_forget(struct tern_routes *routes, struct tern_dest *dest)
+{
+	if (dest->route)
+		tern_routes_release(routes, routes->by_id[dest->route].route);
+	dest->route = 0;
+}
+
+void tern_routes_release(struct tern_routes *routes, struct tern_route *route)
+{
+	if (--route->refs)
+		return;
+	destroy(routes, route);
+	if (!routes->by_addr.count)
+		tern_hash_trim(&routes->by_addr);
+}

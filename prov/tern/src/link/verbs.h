@@ -1,0 +1,62 @@
+/* The verbs link: one unreliable-datagram queue pair. Shared by its three files. */
+#pragma once
+#include <infiniband/verbs.h>
+
+#include "link/class.h"
+#include "link/posted.h"
+
+/* The key that libfabric's verbs provider uses, so that the two can talk. */
+#define TERN_VERBS_QKEY 0x11111111
+
+/* The slots of tern_port.private. */
+enum {
+	TERN_VERBS_PORT_NUMBER,
+	TERN_VERBS_GID_INDEX,
+	TERN_VERBS_PKEY_INDEX,
+	TERN_VERBS_ALWAYS_GLOBAL, /* every packet needs a global route header */
+};
+
+struct tern_verbs_domain {
+	struct tern_link_domain base;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+};
+
+struct tern_verbs {
+	struct tern_posted posted;
+	struct tern_verbs_domain *domain;
+	struct ibv_comp_channel *channel;
+	struct ibv_cq *tx_cq, *rx_cq;
+	struct ibv_mr *mr;
+	struct ibv_qp *qp;
+	uint32_t max_inline;
+	uint32_t signal_every; /* one send in this many asks for a completion */
+	uint8_t traffic_class;
+
+	/* After any error the queue pair is reset, which keeps its number. Until then, all is lost.
+	 */
+	bool broken;
+	uint64_t next_reset_ns;
+
+	/* Completions that arm has polled, for the next receive call. */
+	int arrived_count;
+	struct ibv_wc arrived[TERN_POSTED_BATCH];
+};
+
+static inline struct tern_verbs *tern_verbs_of(struct tern_link *link)
+{
+	return tern_container_of(link, struct tern_verbs, posted.link);
+}
+
+/* Logs a failed call with errno, and returns that as -FI_E*. */
+int tern_verbs_failed(const struct tern_verbs_domain *domain, const char *call);
+
+int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
+		    struct tern_link **link);
+
+extern const struct tern_posted_ops tern_verbs_posted_ops;
+
+/* Takes the queue pair from any state to ready, with every receive posted. False with errno. */
+bool tern_verbs_reset(struct tern_verbs *verbs);
+void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
+bool tern_verbs_arm(struct tern_link *link);

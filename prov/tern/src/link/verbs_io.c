@@ -1,0 +1,262 @@
+/* Moving datagrams through the queue pair, and bringing it back after an error. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "link/ib_name.h"
+#include "link/verbs.h"
+#include "util/log.h"
+
+#define HOP_LIMIT 64
+#define SUBNET_PREFIX_BYTES 8
+
+/* A reset takes several system calls, and fails for as long as the device is gone. */
+#define RESET_INTERVAL_NS (20 * TERN_MS)
+
+static bool create_handle(struct tern_routes *routes, struct tern_route *route)
+{
+	struct tern_verbs *verbs = tern_container_of(routes, struct tern_verbs, posted.routes);
+	const struct tern_port *port = verbs->posted.port;
+	union tern_ib_name name = { route->addr }, ours = { port->addr };
+	struct ibv_ah_attr attr = {
+		.grh.sgid_index = port->private[TERN_VERBS_GID_INDEX],
+		.grh.hop_limit = HOP_LIMIT,
+		.grh.traffic_class = verbs->traffic_class,
+		.dlid = name.lid,
+		.sl = name.service_level,
+		.is_global = port->private[TERN_VERBS_ALWAYS_GLOBAL] ||
+			     (!IN6_IS_ADDR_UNSPECIFIED(&name.gid) &&
+			      memcmp(&name.gid, &ours.gid, SUBNET_PREFIX_BYTES) != 0),
+		.port_num = port->private[TERN_VERBS_PORT_NUMBER],
+	};
+	char text[TERN_PORT_NAME_MAX];
+	int error;
+
+	memcpy(&attr.grh.dgid, &name.gid, sizeof(name.gid));
+	route->handle = (uintptr_t)ibv_create_ah(verbs->domain->pd, &attr);
+	if (route->handle)
+		return true;
+	error = errno;
+	tern_port_format(port, &name, text, sizeof(text));
+	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s: %s\n", port->domain_name, text,
+			 strerror(error));
+	return false;
+}
+
+static struct ibv_ah *handle_of(const struct tern_route *route)
+{
+	return (struct ibv_ah *)(uintptr_t)route->handle;
+}
+
+static void destroy_handle(struct tern_routes *routes, struct tern_route *route)
+{
+	ibv_destroy_ah(handle_of(route));
+}
+
+static void note_broken(struct tern_verbs *verbs, const char *cause)
+{
+	if (!verbs->broken)
+		TERN_WARN_SPARSE(FI_LOG_EP_DATA, "resetting the queue pair on %s: %s\n",
+				 verbs->posted.port->domain_name, cause);
+	verbs->broken = true;
+}
+
+static void finish_sends_before(struct tern_posted *posted, uint64_t end, bool lost)
+{
+	while (posted->tx_finished < end)
+		tern_posted_finish(posted, posted->tx_finished % posted->tx.count, lost);
+}
+
+static void describe_send(const struct tern_verbs *verbs, uint64_t number,
+			  struct ibv_send_wr *request, struct ibv_sge *piece)
+{
+	const struct tern_posted *posted = &verbs->posted;
+	uint32_t slot = number % posted->tx.count;
+	const struct tern_posted_send *send = &posted->sends[slot];
+	union tern_ib_name name = { send->route->addr };
+
+	*piece = (struct ibv_sge){
+		.addr = (uintptr_t)tern_posted_slot(&posted->tx, slot),
+		.length = send->len,
+		.lkey = verbs->mr->lkey,
+	};
+	*request = (struct ibv_send_wr){
+		.wr_id = number,
+		.next = request + 1,
+		.sg_list = piece,
+		.num_sge = send->len > 0,
+		.opcode = IBV_WR_SEND,
+		.send_flags = (send->len <= verbs->max_inline ? IBV_SEND_INLINE : 0) |
+			      ((number + 1) % verbs->signal_every ? 0 : IBV_SEND_SIGNALED),
+		.wr.ud = { handle_of(send->route), name.qpn, TERN_VERBS_QKEY },
+	};
+}
+
+/* Sends that meet a broken queue pair count as posted, and are lost at its reset. */
+static void post_sends(struct tern_posted *posted)
+{
+	struct tern_verbs *verbs = tern_verbs_of(&posted->link);
+	struct ibv_send_wr requests[TERN_POSTED_BATCH], *refused = requests;
+	struct ibv_sge pieces[TERN_POSTED_BATCH];
+	uint32_t count = tern_min(posted->tx_queued - posted->tx_posted, TERN_POSTED_BATCH);
+	int error = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		describe_send(verbs, posted->tx_posted + i, &requests[i], &pieces[i]);
+	requests[count - 1].next = NULL;
+	if (!verbs->broken)
+		error = ibv_post_send(verbs->qp, requests, &refused);
+	/* Drivers disagree on the sign. */
+	if (abs(error) == ENOMEM)
+		count = refused - requests;
+	else if (error)
+		note_broken(verbs, strerror(abs(error)));
+	posted->tx_posted += count;
+}
+
+/* Sends complete in order, so a completion also stands for the unsignalled ones before it. */
+static void reap_sends(struct tern_posted *posted)
+{
+	struct tern_verbs *verbs = tern_verbs_of(&posted->link);
+	struct ibv_wc completions[TERN_POSTED_BATCH];
+	int count = verbs->broken ? 0 : ibv_poll_cq(verbs->tx_cq, TERN_POSTED_BATCH, completions);
+
+	if (count < 0)
+		note_broken(verbs, "its send completions cannot be read");
+	for (int i = 0; i < count && !verbs->broken; i++) {
+		if (completions[i].status == IBV_WC_SUCCESS)
+			finish_sends_before(posted, completions[i].wr_id + 1, false);
+		else
+			note_broken(verbs, ibv_wc_status_str(completions[i].status));
+	}
+}
+
+const struct tern_posted_ops tern_verbs_posted_ops = {
+	.routes = { .create = create_handle, .destroy = destroy_handle },
+	.post = post_sends,
+	.reap = reap_sends,
+};
+
+static void post_receives(struct tern_verbs *verbs)
+{
+	struct tern_posted *posted = &verbs->posted;
+	struct ibv_recv_wr requests[TERN_POSTED_BATCH], *refused;
+	struct ibv_sge pieces[TERN_POSTED_BATCH];
+
+	while (posted->rx_idle_count && !verbs->broken) {
+		uint32_t count = tern_min(posted->rx_idle_count, TERN_POSTED_BATCH);
+
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t slot = posted->rx_idle[--posted->rx_idle_count];
+
+			pieces[i] = (struct ibv_sge){
+				.addr = (uintptr_t)tern_posted_slot(&posted->rx, slot),
+				.length = posted->rx.stride,
+				.lkey = verbs->mr->lkey,
+			};
+			requests[i] = (struct ibv_recv_wr){
+				.wr_id = slot,
+				.next = i + 1 < count ? &requests[i + 1] : NULL,
+				.sg_list = &pieces[i],
+				.num_sge = 1,
+			};
+		}
+		if (ibv_post_recv(verbs->qp, requests, &refused))
+			note_broken(verbs, "it takes no receives");
+	}
+}
+
+static bool move_to(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
+{
+	const struct tern_port *port = verbs->posted.port;
+	struct ibv_qp_attr attr = {
+		.qp_state = state,
+		.qkey = TERN_VERBS_QKEY,
+		.pkey_index = port->private[TERN_VERBS_PKEY_INDEX],
+		.port_num = port->private[TERN_VERBS_PORT_NUMBER],
+	};
+
+	errno = ibv_modify_qp(verbs->qp, &attr, IBV_QP_STATE | mask);
+	return !errno;
+}
+
+static void discard_completions(struct tern_verbs *verbs, struct ibv_cq *cq)
+{
+	while (ibv_poll_cq(cq, TERN_POSTED_BATCH, verbs->arrived) > 0)
+		;
+	verbs->arrived_count = 0;
+}
+
+bool tern_verbs_reset(struct tern_verbs *verbs)
+{
+	bool stopped = move_to(verbs, IBV_QPS_RESET, 0);
+
+	/* Also if the device is gone: the transport must be able to send, and to time out. */
+	finish_sends_before(&verbs->posted, verbs->posted.tx_posted, true);
+	if (!stopped)
+		return false;
+	discard_completions(verbs, verbs->tx_cq);
+	discard_completions(verbs, verbs->rx_cq);
+	if (!move_to(verbs, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) ||
+	    !move_to(verbs, IBV_QPS_RTR, 0) || !move_to(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
+		return false;
+	verbs->broken = false;
+	tern_posted_reclaim_receives(&verbs->posted);
+	post_receives(verbs);
+	return !verbs->broken;
+}
+
+static void poll_arrivals(struct tern_verbs *verbs)
+{
+	if (verbs->arrived_count || verbs->broken)
+		return;
+	verbs->arrived_count = ibv_poll_cq(verbs->rx_cq, TERN_POSTED_BATCH, verbs->arrived);
+	if (verbs->arrived_count < 0) {
+		verbs->arrived_count = 0;
+		note_broken(verbs, "its receive completions cannot be read");
+	}
+}
+
+void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	struct tern_verbs *verbs = tern_verbs_of(link);
+	bool polled_earlier;
+
+	*batch = (struct tern_rx_batch){ .items = verbs->posted.items };
+	if (tern_unlikely(verbs->broken) && now_ns >= verbs->next_reset_ns) {
+		verbs->next_reset_ns = now_ns + RESET_INTERVAL_NS;
+		tern_verbs_reset(verbs);
+	}
+	tern_posted_progress(&verbs->posted);
+	post_receives(verbs);
+
+	polled_earlier = verbs->arrived_count;
+	poll_arrivals(verbs);
+	for (int i = 0; i < verbs->arrived_count; i++) {
+		const struct ibv_wc *arrived = &verbs->arrived[i];
+
+		if (tern_likely(arrived->status == IBV_WC_SUCCESS))
+			tern_posted_deliver(&verbs->posted, arrived->wr_id, arrived->byte_len,
+					    batch);
+		else
+			note_broken(verbs, ibv_wc_status_str(arrived->status));
+	}
+	batch->drained = !polled_earlier && verbs->arrived_count < TERN_POSTED_BATCH;
+	verbs->arrived_count = 0;
+	link->backlogged |= verbs->broken;
+}
+
+bool tern_verbs_arm(struct tern_link *link)
+{
+	struct tern_verbs *verbs = tern_verbs_of(link);
+	struct ibv_cq *cq;
+	void *context;
+
+	while (!ibv_get_cq_event(verbs->channel, &cq, &context))
+		ibv_ack_cq_events(cq, 1);
+	/* The request covers only later completions, so look once more after it. */
+	if (ibv_req_notify_cq(verbs->rx_cq, 0))
+		note_broken(verbs, "it cannot be waited on");
+	poll_arrivals(verbs);
+	link->backlogged |= verbs->broken;
+	return !verbs->arrived_count;
+}

@@ -1,0 +1,243 @@
+/* Finding the active InfiniBand and RoCE ports, and opening a device. */
+#include <inttypes.h>
+#include <net/if.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "link/ib_name.h"
+#include "link/inet.h"
+#include "link/listing.h"
+#include "link/verbs.h"
+#include "util/log.h"
+
+/* The top bit of a partition key tells full members from limited ones. */
+#define PKEY_PARTITION_MASK 0x7fff
+
+/* One port of a device, while it is looked at. */
+struct survey {
+	const struct tern_link_settings *settings;
+	struct tern_listing *listing;
+	struct ibv_context *context;
+	struct ibv_port_attr attr;
+	uint8_t number;
+	struct tern_port port;
+};
+
+struct gid {
+	struct in6_addr host;
+	char interface[IF_NAMESIZE];
+	uint32_t index;
+	unsigned drawbacks;
+};
+
+int tern_verbs_failed(const struct tern_verbs_domain *domain, const char *call)
+{
+	int error = errno ? errno : FI_EIO;
+
+	TERN_WARN(FI_LOG_DOMAIN, "%s failed on %s: %s%s\n", call, domain->base.port.domain_name,
+		  strerror(error), error == ENOMEM ? " (is ulimit -l too low?)" : "");
+	return -error;
+}
+
+static void name_domain(char *name, struct ibv_device *device, unsigned port_number)
+{
+	snprintf(name, TERN_PORT_NAME_MAX, "%s:%u", ibv_get_device_name(device), port_number);
+}
+
+static int verbs_domain_open(struct tern_link_domain *base)
+{
+	struct tern_verbs_domain *domain = tern_container_of(base, struct tern_verbs_domain, base);
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	char name[TERN_PORT_NAME_MAX];
+	int ret = 0;
+
+	if (!devices)
+		return tern_verbs_failed(domain, "ibv_get_device_list");
+	errno = ENODEV;
+	for (struct ibv_device **device = devices; *device && !domain->context; device++) {
+		name_domain(name, *device, base->port.private[TERN_VERBS_PORT_NUMBER]);
+		if (!strcmp(name, base->port.domain_name))
+			domain->context = ibv_open_device(*device);
+	}
+	if (!domain->context) {
+		ret = tern_verbs_failed(domain, "ibv_open_device");
+	} else if (!(domain->pd = ibv_alloc_pd(domain->context))) {
+		ret = tern_verbs_failed(domain, "ibv_alloc_pd");
+		ibv_close_device(domain->context);
+	}
+	ibv_free_device_list(devices);
+	return ret;
+}
+
+static void verbs_domain_close(struct tern_link_domain *base)
+{
+	struct tern_verbs_domain *domain = tern_container_of(base, struct tern_verbs_domain, base);
+
+	ibv_dealloc_pd(domain->pd);
+	ibv_close_device(domain->context);
+}
+
+static const struct tern_link_class verbs_class = {
+	.names = &tern_ib_names,
+	.domain_size = sizeof(struct tern_verbs_domain),
+	.domain_open = verbs_domain_open,
+	.domain_close = verbs_domain_close,
+	.open = tern_verbs_open,
+};
+
+/* Worst first: RoCE v1 and link-local GIDs cross no router, and IPv4 is the more widely routed. */
+static bool read_gid(const struct survey *survey, uint32_t index, struct gid *gid)
+{
+	struct ibv_gid_entry entry;
+
+	if (ibv_query_gid_ex(survey->context, survey->number, index, &entry, 0))
+		return false;
+	*gid = (struct gid){ .index = index };
+	memcpy(&gid->host, &entry.gid, sizeof(gid->host));
+	if (entry.ndev_ifindex)
+		if_indextoname(entry.ndev_ifindex, gid->interface);
+	if (entry.gid_type != IBV_GID_TYPE_IB)
+		gid->drawbacks = (entry.gid_type == IBV_GID_TYPE_ROCE_V1) << 2 |
+				 tern_inet_is_link_local(&gid->host) << 1 |
+				 !IN6_IS_ADDR_V4MAPPED(&gid->host);
+	return true;
+}
+
+static struct tern_port_aliases aliases_of(const struct survey *survey, const struct gid *gid)
+{
+	return (struct tern_port_aliases){
+		.interface = gid->interface,
+		.device = ibv_get_device_name(survey->context->device),
+		.domain = survey->port.domain_name,
+		.host = &gid->host,
+	};
+}
+
+static bool choose_gid(const struct survey *survey, struct gid *best)
+{
+	int wanted = survey->settings->gid_index, best_preference = -1;
+	struct gid gid;
+
+	if (wanted >= 0) {
+		if (read_gid(survey, wanted, best))
+			return true;
+		TERN_WARN(FI_LOG_CORE, "FI_TERN_GID_INDEX: %s has no GID %d\n",
+			  survey->port.domain_name, wanted);
+		return false;
+	}
+	for (int index = 0; index < survey->attr.gid_tbl_len; index++) {
+		struct tern_port_aliases aliases = aliases_of(survey, &gid);
+		int preference = read_gid(survey, index, &gid)
+					 ? tern_listing_preference(survey->listing, &aliases)
+					 : -1;
+
+		if (preference >= 0 &&
+		    (best_preference < 0 || preference < best_preference ||
+		     (preference == best_preference && gid.drawbacks < best->drawbacks))) {
+			best_preference = preference;
+			*best = gid;
+		}
+	}
+	return best_preference >= 0;
+}
+
+/* The key's index in the port's table, or -1. */
+static int choose_pkey(const struct survey *survey, uint16_t *pkey)
+{
+	int wanted = survey->settings->pkey;
+	__be16 entry;
+
+	for (int index = 0; index < survey->attr.pkey_tbl_len; index++) {
+		if (ibv_query_pkey(survey->context, survey->number, index, &entry))
+			break;
+		*pkey = be16toh(entry);
+		if (*pkey & PKEY_PARTITION_MASK &&
+		    (wanted < 0 || !((*pkey ^ wanted) & PKEY_PARTITION_MASK)))
+			return index;
+	}
+	TERN_WARN(FI_LOG_CORE, "FI_TERN_PKEY: %s is not in that partition\n",
+		  survey->port.domain_name);
+	return -1;
+}
+
+static int list_port(struct survey *survey)
+{
+	bool roce = survey->attr.link_layer == IBV_LINK_LAYER_ETHERNET;
+	struct tern_port *port = &survey->port;
+	struct tern_port_aliases aliases;
+	union tern_ib_name name = { 0 };
+	uint64_t subnet;
+	struct gid gid;
+	int pkey_index;
+
+	*port = (struct tern_port){
+		.class = &verbs_class,
+		.addr_format = FI_ADDR_IB_UD,
+		.name_len = sizeof(name),
+		.max_datagram = 256U << (survey->attr.active_mtu - IBV_MTU_256),
+	};
+	name_domain(port->domain_name, survey->context->device, survey->number);
+	if (port->max_datagram < TERN_DATAGRAM_MIN) {
+		TERN_INFO(FI_LOG_CORE, "skipping %s: its MTU is too small\n", port->domain_name);
+		return 0;
+	}
+	if (!choose_gid(survey, &gid) || (pkey_index = choose_pkey(survey, &name.pkey)) < 0)
+		return 0;
+
+	name.gid = gid.host;
+	name.lid = survey->attr.lid;
+	port->addr = name.addr;
+	port->private[TERN_VERBS_PORT_NUMBER] = survey->number;
+	port->private[TERN_VERBS_GID_INDEX] = gid.index;
+	port->private[TERN_VERBS_PKEY_INDEX] = pkey_index;
+	port->private[TERN_VERBS_ALWAYS_GLOBAL] = roce || survey->attr.flags & IBV_QPF_GRH_REQUIRED;
+	memcpy(&subnet, &gid.host, sizeof(subnet));
+	if (roce)
+		snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "RoCE");
+	else
+		snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "IB-%016" PRIx64, be64toh(subnet));
+	aliases = aliases_of(survey, &gid);
+	return tern_listing_add(survey->listing, port, &aliases, TERN_RANK_NOT_IP);
+}
+
+static int list_device(struct survey *survey, struct ibv_device *device)
+{
+	struct ibv_device_attr attr;
+	int ret = 0;
+
+	/* iWARP has no datagrams. */
+	if (device->transport_type != IBV_TRANSPORT_IB)
+		return 0;
+	survey->context = ibv_open_device(device);
+	if (!survey->context) {
+		TERN_INFO(FI_LOG_CORE, "skipping %s: %s\n", ibv_get_device_name(device),
+			  strerror(errno));
+		return 0;
+	}
+	if (ibv_query_device(survey->context, &attr))
+		attr.phys_port_cnt = 0;
+	for (unsigned number = 1; number <= attr.phys_port_cnt && !ret; number++) {
+		survey->number = number;
+		if (!ibv_query_port(survey->context, number, &survey->attr) &&
+		    survey->attr.state == IBV_PORT_ACTIVE)
+			ret = list_port(survey);
+	}
+	ibv_close_device(survey->context);
+	return ret;
+}
+
+int tern_verbs_list(const struct tern_link_settings *settings, struct tern_listing *listing)
+{
+	struct survey survey = { .settings = settings, .listing = listing };
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	int ret = 0;
+
+	if (!devices)
+		return 0;
+	for (struct ibv_device **device = devices; *device && !ret; device++)
+		ret = list_device(&survey, *device);
+	ibv_free_device_list(devices);
+	return ret;
+}
