@@ -1,0 +1,302 @@
+#include "api/av.h"
+
+#include <inttypes.h>
+
+#include "api/eq.h"
+#include "api/series.h"
+
+TERN_UNSUPPORTED(int, av_set, struct fid_av *av, struct fi_av_set_attr *attr,
+		 struct fid_av_set **av_set, void *context)
+
+/* One insert call of any form. */
+struct insertion {
+	struct tern_av *av;
+	/* Gives the call's i-th address; 0 or -FI_E*. */
+	int (*address)(const struct insertion *insertion, size_t i, struct tern_addr *addr);
+	const uint8_t *names;
+	const char *node, *service;
+	size_t services;
+	size_t count;
+	fi_addr_t *indices;
+	uint64_t flags;
+	void *context;
+};
+
+static int listed_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
+{
+	const struct tern_port *port = &insertion->av->domain->port;
+
+	return tern_port_import(port, insertion->names + i * port->name_len, port->name_len, addr);
+}
+
+static int resolved_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
+{
+	const struct tern_port *port = &insertion->av->domain->port;
+	const char *node = insertion->node, *service = insertion->service;
+	char next_node[TERN_SERIES_MAX], next_service[TERN_SERIES_MAX];
+	struct tern_addr resolved;
+
+	if (i >= insertion->services) {
+		if (!tern_series_node(node, i / insertion->services, next_node))
+			return -FI_EINVAL;
+		node = next_node;
+	}
+	if (i % insertion->services) {
+		if (!tern_series_name(service, i % insertion->services, next_service))
+			return -FI_EINVAL;
+		service = next_service;
+	}
+	if (tern_port_resolve(port, node, service, 0, &resolved))
+		return -FI_EADDRNOTAVAIL;
+	return tern_port_import(port, resolved.bytes, port->name_len, addr);
+}
+
+/* The lock is taken for each address, so that neither a name server nor a long list stalls others.
+ */
+static int insert_one(const struct insertion *insertion, size_t i)
+{
+	struct tern_av *av = insertion->av;
+	fi_addr_t index = FI_ADDR_NOTAVAIL;
+	struct tern_addr addr;
+	int ret = insertion->address(insertion, i, &addr);
+
+	if (!ret) {
+		tern_lock_take_last(&av->domain->lock);
+		index = tern_addr_table_insert(&av->table, &addr);
+		tern_lock_release(&av->domain->lock);
+		if (index == FI_ADDR_NOTAVAIL)
+			ret = -FI_ENOMEM;
+	}
+	if (insertion->indices)
+		insertion->indices[i] = index;
+	if (insertion->flags & FI_SYNC_ERR)
+		((int *)insertion->context)[i] = -ret;
+	return ret;
+}
+
+/* *eq is where the insertion is to be reported, or NULL. */
+static int check_insertion(const struct insertion *insertion, struct tern_eq **eq)
+{
+	struct tern_av *av = insertion->av;
+
+	*eq = NULL;
+	if (insertion->count > INT_MAX)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "too many addresses for one call\n");
+	if (insertion->flags & FI_SYNC_ERR && !insertion->context)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
+				 "FI_SYNC_ERR needs an array as the context\n");
+	if (!av->asynchronous)
+		return tern_check_flags("fi_av_insert", insertion->flags, FI_MORE | FI_SYNC_ERR);
+
+	tern_lock_take(&av->domain->lock);
+	*eq = av->eq ? av->eq : av->domain->eq;
+	tern_lock_release(&av->domain->lock);
+	if (!*eq)
+		return TERN_FAIL(FI_ENOEQ, FI_LOG_AV,
+				 "an FI_EVENT address vector needs an event queue\n");
+	return tern_check_flags("fi_av_insert with FI_EVENT", insertion->flags, FI_MORE);
+}
+
+static int insert_all(const struct insertion *insertion)
+{
+	struct fi_eq_entry event = { .fid = &insertion->av->fid.fid,
+				     .context = insertion->context };
+	size_t inserted = 0;
+	struct tern_eq *eq;
+	int ret = check_insertion(insertion, &eq);
+
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < insertion->count; i++) {
+		int err = -insert_one(insertion, i);
+
+		if (!err) {
+			inserted++;
+			continue;
+		}
+		if (inserted == i)
+			TERN_WARN(FI_LOG_AV, "address %zu of %zu is the first not inserted: %s\n",
+				  i, insertion->count, fi_strerror(err));
+		event.data = i;
+		if (eq && tern_eq_report(eq, FI_AV_COMPLETE, &event, err))
+			ret = -FI_ENOMEM;
+	}
+	if (!eq)
+		return (int)inserted;
+	event.data = inserted;
+	return ret ? ret : tern_eq_report(eq, FI_AV_COMPLETE, &event, 0);
+}
+
+static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *indices,
+		     uint64_t flags, void *context)
+{
+	if (count && !names)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_insert: the addresses are NULL\n");
+	return insert_all(&(struct insertion){
+		.av = tern_av_of(&fid->fid),
+		.address = listed_address,
+		.names = names,
+		.count = count,
+		.indices = indices,
+		.flags = flags,
+		.context = context,
+	});
+}
+
+static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes, const char *service,
+			size_t services, fi_addr_t *indices, uint64_t flags, void *context)
+{
+	char unused[TERN_SERIES_MAX];
+	size_t count;
+
+	if (!node && !service)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "an address needs a node or a service\n");
+	if ((nodes > 1 && !tern_series_node(node, 1, unused)) ||
+	    (services > 1 && !tern_series_name(service, 1, unused)))
+		return TERN_FAIL(
+			FI_EINVAL, FI_LOG_AV,
+			"fi_av_insertsym: a range must start at a name that ends in a number\n");
+	return insert_all(&(struct insertion){
+		.av = tern_av_of(&fid->fid),
+		.address = resolved_address,
+		.node = node,
+		.service = service,
+		.services = services,
+		.count = __builtin_mul_overflow(nodes, services, &count) ? SIZE_MAX : count,
+		.indices = indices,
+		.flags = flags,
+		.context = context,
+	});
+}
+
+static int av_insertsvc(struct fid_av *fid, const char *node, const char *service, fi_addr_t *index,
+			uint64_t flags, void *context)
+{
+	return av_insertsym(fid, node, 1, service, 1, index, flags, context);
+}
+
+static int unknown_index(fi_addr_t index)
+{
+	return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "the address vector has no address %" PRIu64 "\n",
+			 index);
+}
+
+static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint64_t flags)
+{
+	struct tern_av *av = tern_av_of(&fid->fid);
+	int ret = tern_check_flags("fi_av_remove", flags, 0);
+
+	if (ret)
+		return ret;
+	if (count && !indices)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_remove: the addresses are NULL\n");
+	tern_lock_take(&av->domain->lock);
+	/* The program may be about to exit, with peers waiting to hear of its last receives. */
+	tern_poller_touch_all(&av->domain->poller, tern_engine_send_acks);
+	for (size_t i = 0; i < count; i++)
+		if (!tern_addr_table_remove(&av->table, indices[i]) && !ret)
+			ret = unknown_index(indices[i]);
+	tern_lock_release(&av->domain->lock);
+	return ret;
+}
+
+static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *len)
+{
+	struct tern_av *av = tern_av_of(&fid->fid);
+	struct tern_addr addr;
+	bool found;
+
+	if (!len || (*len && !name))
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_lookup: an argument is NULL\n");
+	tern_lock_take(&av->domain->lock);
+	found = av->table.directory.lookup(&av->table.directory, index, &addr);
+	tern_lock_release(&av->domain->lock);
+	if (!found)
+		return unknown_index(index);
+	if (*len)
+		memcpy(name, addr.bytes, tern_min(*len, av->table.name_len));
+	*len = av->table.name_len;
+	return 0;
+}
+
+static const char *av_straddr(struct fid_av *fid, const void *name, char *buf, size_t *len)
+{
+	if (!name || !len) {
+		TERN_WARN(FI_LOG_AV, "fi_av_straddr: an argument is NULL\n");
+		return NULL;
+	}
+	*len = tern_port_format(&tern_av_of(&fid->fid)->domain->port, name, buf, buf ? *len : 0) +
+	       1;
+	return buf;
+}
+
+static int av_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct tern_av *av = tern_av_of(fid);
+	int ret = tern_check_flags("fi_av_bind", flags, 0);
+
+	if (ret)
+		return ret;
+	tern_lock_take(&av->domain->lock);
+	ret = tern_eq_bind(&av->eq, other);
+	tern_lock_release(&av->domain->lock);
+	return ret;
+}
+
+static void av_destroy(struct fid *fid)
+{
+	struct tern_av *av = tern_av_of(fid);
+
+	tern_eq_unbind(&av->eq);
+	tern_addr_table_fini(&av->table);
+	free(av);
+}
+
+static int av_close(struct fid *fid)
+{
+	struct tern_av *av = tern_av_of(fid);
+
+	return tern_domain_close_child(av->domain, fid, &av->users, av_destroy);
+}
+
+static struct fi_ops fid_ops = TERN_FID_OPS(av_close, av_bind, tern_no_control, tern_no_ops_open);
+
+static struct fi_ops_av av_ops = {
+	.size = TERN_OPS_SIZE(struct fi_ops_av, av_set),
+	.insert = av_insert,
+	.insertsvc = av_insertsvc,
+	.insertsym = av_insertsym,
+	.remove = av_remove,
+	.lookup = av_lookup,
+	.straddr = av_straddr,
+	.av_set = no_av_set,
+};
+
+int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		 void *context)
+{
+	struct tern_av *av;
+	int ret;
+
+	if (!attr || !fid)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: an argument is NULL\n");
+	if (attr->type > FI_AV_TABLE)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: no such type\n");
+	if (attr->name)
+		return tern_unsupported("a named address vector");
+	ret = tern_check_flags("fi_av_open", attr->flags, FI_EVENT | FI_SYMMETRIC);
+	if (ret)
+		return ret;
+	av = calloc(1, sizeof(*av));
+	if (!av)
+		return -FI_ENOMEM;
+	if (attr->type == FI_AV_UNSPEC)
+		attr->type = FI_AV_TABLE;
+	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };
+	av->domain = tern_domain_of(domain);
+	av->asynchronous = attr->flags & FI_EVENT;
+	tern_addr_table_init(&av->table, av->domain->port.name_len, tern_random(NULL));
+	tern_domain_adopt(av->domain);
+	*fid = &av->fid;
+	return 0;
+}

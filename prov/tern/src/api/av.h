@@ -1,0 +1,21 @@
+/* Address vectors. Tables and maps alike give dense indices. */
+#pragma once
+#include "api/addr_table.h"
+#include "api/domain.h"
+
+struct tern_av {
+	struct fid_av fid;
+	struct tern_domain *domain;
+	struct tern_addr_table table;
+	size_t users;
+	struct tern_eq *eq; /* or NULL */
+	bool asynchronous;  /* FI_EVENT: inserts are reported on an event queue */
+};
+
+int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		 void *context);
+
+static inline struct tern_av *tern_av_of(struct fid *fid)
+{
+	return tern_container_of(fid, struct tern_av, fid.fid);
+}

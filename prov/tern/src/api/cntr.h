@@ -1,0 +1,28 @@
+/* Counters. Reading one makes progress on its whole domain. */
+#pragma once
+#include "api/domain.h"
+#include "api/wait.h"
+
+struct tern_cntr {
+	struct fid_cntr fid;
+	struct tern_domain *domain;
+	struct tern_counter counter;
+	/*
+	 * The errors that the application knows of. The thread can count one between a post and the
+	 * wait for it, so a wait must look further back than its own start.
+	 */
+	uint64_t known_errors;
+	uint64_t seen_value, seen_errors; /* at the last read or fi_trywait */
+	size_t users;
+	struct tern_wait wait;
+};
+
+int tern_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		   void *context);
+
+static inline struct tern_cntr *tern_cntr_of(struct fid *fid)
+{
+	return tern_container_of(fid, struct tern_cntr, fid.fid);
+}
+
+int tern_cntr_trywait(struct tern_cntr *cntr);

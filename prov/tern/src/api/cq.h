@@ -1,0 +1,28 @@
+/* Completion queues. Reading one makes progress on its whole domain. */
+#pragma once
+#include "api/domain.h"
+#include "api/profile.h"
+#include "api/wait.h"
+
+struct tern_cq {
+	struct fid_cq fid;
+	struct tern_domain *domain;
+	struct tern_done_queue queue;
+	enum fi_cq_format format;
+	uint32_t quick_reads; /* those that found entries waiting */
+	uint32_t signals;     /* calls of fi_cq_signal so far */
+	bool signal_pending;  /* the last one has ended no wait yet */
+	size_t users;
+	struct tern_wait wait;
+	char err_data[TERN_ERR_DATA_MAX], err_text[TERN_ERR_DATA_MAX];
+};
+
+int tern_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		 void *context);
+
+static inline struct tern_cq *tern_cq_of(struct fid *fid)
+{
+	return tern_container_of(fid, struct tern_cq, fid.fid);
+}
+
+int tern_cq_trywait(struct tern_cq *cq);

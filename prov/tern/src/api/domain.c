@@ -1,0 +1,191 @@
+#include "api/domain.h"
+
+#include <rdma/fi_collective.h>
+#include <sodium.h>
+
+#include "api/av.h"
+#include "api/cntr.h"
+#include "api/cq.h"
+#include "api/ep.h"
+#include "api/eq.h"
+#include "api/info.h"
+#include "api/mr.h"
+#include "api/post.h"
+#include "util/compat.h"
+
+TERN_UNSUPPORTED(int, scalable_ep, struct fid_domain *domain, struct fi_info *info,
+		 struct fid_ep **sep, void *context)
+TERN_UNSUPPORTED(int, poll_open, struct fid_domain *domain, struct fi_poll_attr *attr,
+		 struct fid_poll **pollset)
+TERN_UNSUPPORTED(int, stx_context, struct fid_domain *domain, struct fi_tx_attr *attr,
+		 struct fid_stx **stx, void *context)
+TERN_UNSUPPORTED(int, srx_context, struct fid_domain *domain, struct fi_rx_attr *attr,
+		 struct fid_ep **rx_ep, void *context)
+TERN_UNSUPPORTED(int, query_collective, struct fid_domain *domain, enum fi_collective_op coll,
+		 struct fi_collective_attr *attr, uint64_t flags)
+
+uint64_t tern_random(void *unused)
+{
+	uint64_t value;
+
+	randombytes_buf(&value, sizeof(value));
+	return value;
+}
+
+void tern_domain_adopt(struct tern_domain *domain)
+{
+	tern_lock_take(&domain->lock);
+	domain->children++;
+	tern_lock_release(&domain->lock);
+}
+
+int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const size_t *users,
+			    void (*destroy)(struct fid *fid))
+{
+	int ret = 0;
+
+	if (tern_fabric_inherited(domain->fabric))
+		return 0;
+	tern_lock_take(&domain->lock);
+	if (users && *users) {
+		ret = TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN,
+				"the object is still bound to an endpoint or a region\n");
+	} else {
+		destroy(fid);
+		domain->children--;
+	}
+	tern_lock_release(&domain->lock);
+	return ret;
+}
+
+static int domain_close(struct fid *fid)
+{
+	struct tern_domain *domain = tern_container_of(fid, struct tern_domain, fid.fid);
+	size_t children;
+
+	if (tern_fabric_inherited(domain->fabric))
+		return 0;
+	tern_lock_take(&domain->lock);
+	children = domain->children;
+	tern_lock_release(&domain->lock);
+	if (children)
+		return TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN, "the domain still has %zu open objects\n",
+				 children);
+
+	tern_thread_stop(&domain->thread);
+	tern_eq_unbind(&domain->eq);
+	tern_shared_fini(&domain->shared);
+	tern_poller_fini(&domain->poller);
+	tern_link_domain_close(domain->link_domain);
+	tern_key_clear(&domain->key);
+	tern_lock_fini(&domain->lock);
+	atomic_fetch_sub(&domain->fabric->children, 1);
+	free(domain);
+	return 0;
+}
+
+static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct tern_domain *domain = tern_container_of(fid, struct tern_domain, fid.fid);
+	int ret = tern_check_flags("fi_domain_bind", flags, TERN_REG_MR);
+
+	if (ret)
+		return ret;
+	tern_lock_take(&domain->lock);
+	ret = tern_eq_bind(&domain->eq, other);
+	if (!ret)
+		domain->reports_regions = flags & TERN_REG_MR;
+	tern_lock_release(&domain->lock);
+	return ret;
+}
+
+static int domain_endpoint2(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
+			    uint64_t flags, void *context)
+{
+	int ret = tern_check_flags("fi_endpoint2", flags, 0);
+
+	return ret ? ret : tern_ep_open(domain, info, ep, context);
+}
+
+static struct fi_ops fid_ops =
+	TERN_FID_OPS(domain_close, domain_bind, tern_no_control, tern_no_ops_open);
+
+static struct fi_ops_domain domain_ops = {
+	.size = TERN_OPS_SIZE(struct fi_ops_domain, endpoint2),
+	.av_open = tern_av_open,
+	.cq_open = tern_cq_open,
+	.endpoint = tern_ep_open,
+	.scalable_ep = no_scalable_ep,
+	.cntr_open = tern_cntr_open,
+	.poll_open = no_poll_open,
+	.stx_ctx = no_stx_context,
+	.srx_ctx = no_srx_context,
+	.query_atomic = tern_query_atomic,
+	.query_collective = no_query_collective,
+	.endpoint2 = domain_endpoint2,
+};
+
+struct tern_domain *tern_domain_of_ours(struct fid_domain *fid)
+{
+	return fid->ops == &domain_ops ? tern_domain_of(fid) : NULL;
+}
+
+static int configure(struct tern_domain *domain, const struct fi_info *info)
+{
+	const struct fi_domain_attr *attr = info->domain_attr;
+	int ret = tern_settings_load(&domain->settings);
+
+	if (!ret)
+		ret = tern_info_port(info, &domain->settings, &domain->port);
+	if (ret)
+		return ret;
+	domain->tclass = attr->tclass;
+	domain->mr_mode = attr->mr_mode;
+	if ((attr->mr_mode & (TERN_MR_BASIC | TERN_MR_SCALABLE)) == TERN_MR_BASIC)
+		domain->mr_mode = FI_MR_VIRT_ADDR | FI_MR_PROV_KEY;
+	if (!attr->auth_key_size && domain->settings.auth_key_file[0])
+		return tern_key_read(&domain->key, domain->settings.auth_key_file);
+	return tern_key_copy(&domain->key, attr->auth_key, attr->auth_key_size);
+}
+
+int tern_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		     void *context)
+{
+	struct tern_domain *domain;
+	int ret;
+
+	if (!info || !info->domain_attr || !fid)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_DOMAIN, "fi_domain: an argument is NULL\n");
+	domain = calloc(1, sizeof(*domain));
+	if (!domain)
+		return -FI_ENOMEM;
+	ret = configure(domain, info);
+	if (ret)
+		goto err_free;
+	ret = tern_link_domain_open(&domain->port, &domain->settings.link, &domain->link_domain);
+	if (ret)
+		goto err_clear_key;
+	ret = tern_poller_init(&domain->poller, domain->settings.progress_thread);
+	if (ret)
+		goto err_close_link_domain;
+
+	tern_lock_init(&domain->lock);
+	tern_shared_init(&domain->shared);
+	domain->fabric = tern_container_of(fabric, struct tern_fabric, fid);
+	atomic_fetch_add(&domain->fabric->children, 1);
+	domain->fid = (struct fid_domain){
+		.fid = { FI_CLASS_DOMAIN, context, &fid_ops },
+		.ops = &domain_ops,
+		.mr = &tern_mr_ops,
+	};
+	*fid = &domain->fid;
+	return 0;
+
+err_close_link_domain:
+	tern_link_domain_close(domain->link_domain);
+err_clear_key:
+	tern_key_clear(&domain->key);
+err_free:
+	free(domain);
+	return ret;
+}

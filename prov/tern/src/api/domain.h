@@ -1,0 +1,54 @@
+/* The domain: one port, and one lock that serialises everything opened on it. */
+#pragma once
+#include <rdma/fi_domain.h>
+
+#include "api/fabric.h"
+#include "api/key.h"
+#include "api/settings.h"
+#include "api/thread.h"
+
+struct tern_eq;
+
+struct tern_domain {
+	struct fid_domain fid;
+	struct tern_lock lock;
+	struct tern_poller poller;
+	struct tern_shared shared;
+	struct tern_thread thread;
+	struct tern_fabric *fabric;
+	struct tern_link_domain *link_domain;
+	struct tern_eq *eq;   /* or NULL */
+	bool reports_regions; /* on eq */
+	size_t children;
+	int mr_mode;
+	uint32_t tclass;
+	uint64_t next_warning[TERN_CAUSE_COUNT]; /* libfabric's rate limit, for each cause of death
+						  */
+	struct tern_key key;
+	struct tern_port port;
+	struct tern_settings settings;
+};
+
+int tern_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		     void *context);
+
+static inline struct tern_domain *tern_domain_of(struct fid_domain *fid)
+{
+	return tern_container_of(fid, struct tern_domain, fid);
+}
+
+/* NULL if fid is another provider's. */
+struct tern_domain *tern_domain_of_ours(struct fid_domain *fid);
+
+/* Counts a new object, which keeps the domain from closing. It takes the lock. */
+void tern_domain_adopt(struct tern_domain *domain);
+
+/*
+ * Closes an object of the domain, unless *users (read under the lock; NULL for none) says that it
+ * is in use. destroy runs with the lock held.
+ */
+int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const size_t *users,
+			    void (*destroy)(struct fid *fid));
+
+/* Unpredictable; the signature is the engine's. */
+uint64_t tern_random(void *unused);

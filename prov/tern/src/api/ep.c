@@ -1,0 +1,289 @@
+/* An endpoint's life: opening, enabling, and the draining close. */
+#include "api/ep.h"
+
+#include "api/explain.h"
+#include "api/post.h"
+#include "api/report.h"
+#include "api/stats.h"
+#include "util/clock.h"
+
+#define MIN_MULTI_RECV_DEFAULT 64
+
+/* Another thread's round may finish a close, which nothing then announces: look this often. */
+#define CLOSE_CHECK_NS TERN_MS
+
+static uint64_t now_ns(void *unused)
+{
+	return tern_clock_ns();
+}
+
+static void on_death(void *context, const struct tern_cause *cause)
+{
+	const struct tern_ep *ep = context;
+	char text[TERN_ERR_DATA_MAX];
+
+	if (!fi_log_enabled(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL))
+		return;
+	tern_explain(&ep->domain->port, cause, text, sizeof(text));
+	if (cause->kind == TERN_CAUSE_PEER_CLOSED || cause->kind == TERN_CAUSE_RETIRED)
+		TERN_INFO(FI_LOG_EP_CTRL, "%s\n", text);
+	else if (fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
+			      &ep->domain->next_warning[cause->kind]))
+		TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
+}
+
+int tern_ep_not_enabled(void)
+{
+	return TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL, "the endpoint is not enabled\n");
+}
+
+int tern_ep_open_link(struct tern_ep *ep)
+{
+	if (ep->polled.link)
+		return 0;
+	return tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &ep->polled.link);
+}
+
+void tern_ep_close_link(struct tern_ep *ep)
+{
+	if (ep->polled.link)
+		ep->polled.link->ops->close(ep->polled.link);
+	ep->polled.link = NULL;
+}
+
+int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len)
+{
+	const struct tern_port *port = &ep->domain->port;
+	struct tern_addr local;
+	int ret = name ? tern_port_localise(port, name, len, &local) : -FI_EINVAL;
+
+	if (ret)
+		return TERN_FAIL(-ret, FI_LOG_EP_CTRL,
+				 "the endpoint's name is no address of domain %s\n",
+				 port->domain_name);
+	ep->local = local;
+	return 0;
+}
+
+static int check_bindings(const struct tern_ep *ep)
+{
+	bool reports = ep->tx.cq || ep->rx.cq;
+
+	for (int role = 0; role < TERN_COUNT_ROLES; role++)
+		reports |= ep->counters[role] != NULL;
+	if (!ep->av)
+		return TERN_FAIL(FI_ENOAV, FI_LOG_EP_CTRL,
+				 "fi_enable: no address vector is bound\n");
+	if (!reports && ep->caps & (FI_SEND | FI_RECV | FI_READ | FI_WRITE))
+		return TERN_FAIL(FI_ENOCQ, FI_LOG_EP_CTRL,
+				 "fi_enable: no completion queue or counter is bound\n");
+	return 0;
+}
+
+static int open_engine(struct tern_ep *ep)
+{
+	struct tern_domain *domain = ep->domain;
+	const struct tern_key *key = ep->key.len ? &ep->key : &domain->key;
+	struct tern_engine_config config = {
+		.transport = {
+			.link = ep->polled.link,
+			.now_ns = now_ns,
+			.random = tern_random,
+			.context = ep,
+			.peer_timeout_ns = domain->settings.peer_timeout_ns,
+			.idle_timeout_ns = domain->settings.idle_timeout_ns,
+			.linger_ns = domain->settings.linger_ns,
+			.key = key->bytes,
+			.key_len = key->len,
+		},
+		.shared = &domain->shared,
+		.directory = &ep->av->table.directory,
+		.caps = ep->caps,
+		.tx_queue = ep->tx.cq ? &ep->tx.cq->queue : NULL,
+		.rx_queue = ep->rx.cq ? &ep->rx.cq->queue : NULL,
+		.unexpected_limit_bytes = domain->settings.unexpected_limit_bytes,
+		.min_multi_recv = ep->min_multi_recv,
+		.on_death = on_death,
+	};
+	struct tern_engine *engine;
+	int ret;
+
+	for (int role = 0; role < TERN_COUNT_ROLES; role++)
+		config.counters[role] = ep->counters[role] ? &ep->counters[role]->counter : NULL;
+	ret = tern_engine_open(&config, &engine);
+	if (ret)
+		return ret;
+	ep->polled.engine = engine;
+	ret = tern_poller_add(&domain->poller, &ep->polled);
+	if (ret) {
+		tern_engine_free(engine);
+		ep->polled.engine = NULL;
+	}
+	return ret;
+}
+
+/* Needs the lock. */
+static int enable(struct tern_ep *ep)
+{
+	struct tern_domain *domain = ep->domain;
+	int ret;
+
+	if (ep->polled.engine)
+		return 0;
+	ret = check_bindings(ep);
+	if (!ret)
+		ret = tern_ep_open_link(ep);
+	if (!ret && domain->settings.progress_thread)
+		ret = tern_thread_start(&domain->thread, &domain->lock, &domain->poller);
+	return ret ? ret : open_engine(ep);
+}
+
+static int ep_control(struct fid *fid, int command, void *arg)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+	int ret;
+
+	if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		return tern_ep_op_flags(ep, command == FI_SETOPSFLAG, arg);
+	if (command != FI_ENABLE)
+		return tern_no_control(fid, command, arg);
+	tern_lock_take(&ep->domain->lock);
+	ret = enable(ep);
+	tern_lock_release(&ep->domain->lock);
+	return ret;
+}
+
+static bool drained(void *engine)
+{
+	return tern_engine_closed(engine);
+}
+
+/* It drives the whole domain, and releases the lock between rounds: the peers may be in it too. */
+static void drain(struct tern_ep *ep)
+{
+	struct tern_domain *domain = ep->domain;
+	struct tern_wait wait;
+
+	tern_engine_shutdown(ep->polled.engine);
+	tern_poller_posted(&domain->poller, &ep->polled);
+	tern_wait_init(&wait, FI_WAIT_NONE, &domain->lock, &domain->poller, NULL);
+	/* Out of descriptors, the wait fails at once, and the loop polls. */
+	while (tern_wait_until(&wait, drained, ep->polled.engine,
+			       tern_clock_ns() + CLOSE_CHECK_NS)) {
+		tern_lock_release(&domain->lock);
+		tern_lock_take_last(&domain->lock);
+	}
+	tern_wait_fini(&wait);
+}
+
+static void ep_destroy(struct fid *fid)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+
+	tern_ep_close_link(ep);
+	tern_ep_unbind_all(ep);
+	tern_key_clear(&ep->key);
+	free(ep);
+}
+
+static int ep_close(struct fid *fid)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+	struct tern_domain *domain = ep->domain;
+	struct tern_report report = { 0 };
+
+	if (tern_fabric_inherited(domain->fabric))
+		return 0;
+	tern_lock_take(&domain->lock);
+	if (ep->polled.engine) {
+		tern_report_peers(&report, ep);
+		drain(ep);
+		tern_report_totals(&report, ep);
+		tern_poller_remove(&domain->poller, &ep->polled);
+		tern_engine_free(ep->polled.engine);
+	}
+	tern_lock_release(&domain->lock);
+	tern_report_write(&report, &domain->settings);
+	return tern_domain_close_child(domain, fid, NULL, ep_destroy);
+}
+
+/* The labels follow RFC 4594's service classes. -1 if tclass is none that libfabric defines. */
+static int dscp_of(uint32_t tclass, const struct tern_settings *settings)
+{
+	switch (tclass) {
+	case FI_TC_UNSPEC:
+		return settings->dscp;
+	case FI_TC_BEST_EFFORT:
+		return 0;
+	case FI_TC_SCAVENGER:
+		return 8; /* CS1 */
+	case FI_TC_BULK_DATA:
+		return 10; /* AF11 */
+	case FI_TC_LOW_LATENCY:
+		return 18; /* AF21 */
+	case FI_TC_DEDICATED_ACCESS:
+		return 46; /* EF */
+	case FI_TC_NETWORK_CTRL:
+		return 48; /* CS6 */
+	default:
+		return (tclass & ~TERN_DSCP_MAX) == FI_TC_DSCP ? fi_tc_dscp_get(tclass) : -1;
+	}
+}
+
+static int configure(struct tern_ep *ep, const struct fi_info *info)
+{
+	const struct tern_domain *domain = ep->domain;
+	const char *unmet = tern_profile_unmet(info);
+	uint32_t tclass =
+		info->tx_attr && info->tx_attr->tclass ? info->tx_attr->tclass : domain->tclass;
+	int dscp = dscp_of(tclass, &domain->settings), ret;
+
+	if (unmet || dscp < 0)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
+				 "fi_endpoint: the fi_info's %s cannot be met\n",
+				 unmet ? unmet : "tclass");
+	ep->dscp = dscp;
+	ep->caps = tern_profile_caps(info);
+	ep->tx.op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
+	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	ep->min_multi_recv = MIN_MULTI_RECV_DEFAULT;
+	ep->local = domain->port.addr;
+	ret = info->src_addr ? tern_ep_set_local(ep, info->src_addr, info->src_addrlen) : 0;
+	if (ret || !info->ep_attr)
+		return ret;
+	return tern_key_copy(&ep->key, info->ep_attr->auth_key, info->ep_attr->auth_key_size);
+}
+
+static struct fi_ops fid_ops = TERN_FID_OPS(ep_close, tern_ep_bind, ep_control, tern_stats_open);
+
+int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		 void *context)
+{
+	struct tern_ep *ep;
+	int ret;
+
+	if (!info || !fid)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_endpoint: an argument is NULL\n");
+	ep = calloc(1, sizeof(*ep));
+	if (!ep)
+		return -FI_ENOMEM;
+	ep->domain = tern_domain_of(domain);
+	ret = configure(ep, info);
+	if (ret) {
+		free(ep);
+		return ret;
+	}
+	ep->fid = (struct fid_ep){
+		.fid = { FI_CLASS_EP, context, &fid_ops },
+		.ops = &tern_ep_ops,
+		.cm = &tern_cm_ops,
+		.msg = &tern_msg_ops,
+		.rma = &tern_rma_ops,
+		.tagged = &tern_tagged_ops,
+		.atomic = &tern_atomic_ops,
+		.collective = &tern_collective_ops,
+	};
+	tern_domain_adopt(ep->domain);
+	*fid = &ep->fid;
+	return 0;
+}

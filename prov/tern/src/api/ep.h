@@ -1,0 +1,59 @@
+/* Endpoints: a link and an engine, joined to the objects that the application binds. */
+#pragma once
+#include <rdma/fi_cm.h>
+
+#include "api/av.h"
+#include "api/cntr.h"
+#include "api/cq.h"
+
+/* The transmit or the receive side. */
+struct tern_ep_side {
+	/* Atomic, since posting reads it before it takes the lock. */
+	_Atomic uint64_t op_flags;
+	uint64_t completion; /* FI_COMPLETION, unless completions are selective */
+	struct tern_cq *cq;
+};
+
+struct tern_ep {
+	struct fid_ep fid;
+	struct tern_domain *domain;
+	struct tern_ep_side tx, rx;
+	struct tern_polled polled; /* its engine is NULL until fi_enable, its link until needed */
+	struct tern_av *av;
+	struct tern_cntr *counters[TERN_COUNT_ROLES];
+	struct tern_eq *eq;
+	uint64_t caps;
+	size_t min_multi_recv;
+	struct tern_addr local; /* where the link is to open */
+	uint8_t dscp;
+	struct tern_key key; /* if it is not the domain's */
+};
+
+int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		 void *context);
+
+static inline struct tern_ep *tern_ep_of(struct fid *fid)
+{
+	return tern_container_of(fid, struct tern_ep, fid.fid);
+}
+
+/* ep.c. These need the lock. The link opens at fi_enable or fi_getname, whichever is first. */
+int tern_ep_open_link(struct tern_ep *ep);
+void tern_ep_close_link(struct tern_ep *ep);
+
+/* Sets where the link is to open. 0 or a logged -FI_E*. */
+int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len);
+
+/* ep_bind.c. Unbinding needs the lock. */
+int tern_ep_bind(struct fid *fid, struct fid *other, uint64_t flags);
+void tern_ep_unbind_all(struct tern_ep *ep);
+
+/* ep_options.c */
+extern struct fi_ops_ep tern_ep_ops;
+extern struct fi_ops_cm tern_cm_ops;
+
+/* fi_control's FI_GETOPSFLAG and FI_SETOPSFLAG. */
+int tern_ep_op_flags(struct tern_ep *ep, bool set, uint64_t *flags);
+
+/* Logs that a call came before fi_enable, and returns -FI_EOPBADSTATE. */
+int tern_ep_not_enabled(void);

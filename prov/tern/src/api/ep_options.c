@@ -1,0 +1,186 @@
+/* An endpoint's control calls: its name, options and default flags, and cancelling. */
+#include "api/ep.h"
+#include "util/compat.h"
+
+TERN_UNSUPPORTED(int, tx_context, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
+		 struct fid_ep **tx_ep, void *context)
+TERN_UNSUPPORTED(int, rx_context, struct fid_ep *sep, int index, struct fi_rx_attr *attr,
+		 struct fid_ep **rx_ep, void *context)
+TERN_UNSUPPORTED(ssize_t, rx_size_left, struct fid_ep *ep)
+TERN_UNSUPPORTED(ssize_t, tx_size_left, struct fid_ep *ep)
+TERN_UNSUPPORTED(int, getpeer, struct fid_ep *ep, void *addr, size_t *addrlen)
+TERN_UNSUPPORTED(int, connect, struct fid_ep *ep, const void *addr, const void *param,
+		 size_t paramlen)
+TERN_UNSUPPORTED(int, listen, struct fid_pep *pep)
+TERN_UNSUPPORTED(int, accept, struct fid_ep *ep, const void *param, size_t paramlen)
+TERN_UNSUPPORTED(int, reject, struct fid_pep *pep, fid_t handle, const void *param, size_t paramlen)
+TERN_UNSUPPORTED(int, shutdown, struct fid_ep *ep, uint64_t flags)
+TERN_UNSUPPORTED(int, join, struct fid_ep *ep, const void *addr, uint64_t flags, struct fid_mc **mc,
+		 void *context)
+
+static ssize_t ep_cancel(struct fid *fid, void *context)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+	int ret = 0;
+
+	tern_lock_take(&ep->domain->lock);
+	if (ep->polled.engine) {
+		tern_engine_cancel(ep->polled.engine, context);
+		tern_poller_posted(&ep->domain->poller, &ep->polled);
+	} else {
+		ret = tern_ep_not_enabled();
+	}
+	tern_lock_release(&ep->domain->lock);
+	return ret;
+}
+
+/* Clients try many options to see which exist, so this is no warning. */
+static int unknown_option(int level, int option)
+{
+	TERN_INFO(FI_LOG_EP_CTRL, "option %d of level %d is not supported\n", option, level);
+	return -FI_ENOPROTOOPT;
+}
+
+static bool option_value(struct tern_ep *ep, int option, size_t *value)
+{
+	switch (option) {
+	case FI_OPT_MIN_MULTI_RECV:
+		tern_lock_take(&ep->domain->lock);
+		*value = ep->min_multi_recv;
+		tern_lock_release(&ep->domain->lock);
+		return true;
+	case TERN_OPT_MAX_MSG_SIZE:
+	case TERN_OPT_MAX_TAGGED_SIZE:
+	case TERN_OPT_MAX_RMA_SIZE:
+		*value = tern_min(TERN_MAX_MSG_SIZE, SIZE_MAX);
+		return true;
+	case TERN_OPT_MAX_ATOMIC_SIZE:
+		*value = TERN_ATOMIC_SIZE;
+		return true;
+	case TERN_OPT_INJECT_MSG_SIZE:
+	case TERN_OPT_INJECT_TAGGED_SIZE:
+	case TERN_OPT_INJECT_RMA_SIZE:
+	case TERN_OPT_INJECT_ATOMIC_SIZE:
+		*value = TERN_INJECT_SIZE;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int ep_getopt(struct fid *fid, int level, int option, void *buf, size_t *len)
+{
+	size_t value, room;
+
+	if (level != FI_OPT_ENDPOINT || !option_value(tern_ep_of(fid), option, &value))
+		return unknown_option(level, option);
+	if (!buf || !len)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_getopt: an argument is NULL\n");
+	room = *len;
+	*len = sizeof(value);
+	if (room < sizeof(value))
+		return TERN_FAIL(FI_ETOOSMALL, FI_LOG_EP_CTRL,
+				 "fi_getopt: the option is a size_t\n");
+	memcpy(buf, &value, sizeof(value));
+	return 0;
+}
+
+static int ep_setopt(struct fid *fid, int level, int option, const void *buf, size_t len)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+
+	if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV)
+		return unknown_option(level, option);
+	if (!buf || len != sizeof(ep->min_multi_recv))
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "FI_OPT_MIN_MULTI_RECV is a size_t\n");
+	tern_lock_take(&ep->domain->lock);
+	memcpy(&ep->min_multi_recv, buf, len);
+	if (ep->polled.engine)
+		tern_engine_set_min_multi_recv(ep->polled.engine, ep->min_multi_recv);
+	tern_lock_release(&ep->domain->lock);
+	return 0;
+}
+
+int tern_ep_op_flags(struct tern_ep *ep, bool set, uint64_t *flags)
+{
+	uint64_t which = flags ? *flags & (FI_TRANSMIT | FI_RECV) : 0;
+	struct tern_ep_side *side = which == FI_RECV ? &ep->rx : &ep->tx;
+	int ret;
+
+	if (which != FI_TRANSMIT && which != FI_RECV)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
+				 "op_flags need one of FI_TRANSMIT and FI_RECV\n");
+	if (!set) {
+		*flags = side->op_flags;
+		return 0;
+	}
+	ret = tern_check_flags("FI_SETOPSFLAG", *flags & ~which,
+			       which == FI_RECV ? TERN_RX_OP_FLAGS : TERN_TX_OP_FLAGS);
+	if (!ret)
+		side->op_flags = *flags & ~which;
+	return ret;
+}
+
+static int ep_setname(struct fid *fid, void *name, size_t len)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+	int ret;
+
+	tern_lock_take(&ep->domain->lock);
+	if (ep->polled.engine)
+		ret = TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL,
+				"fi_setname: the endpoint is already enabled\n");
+	else
+		ret = tern_ep_set_local(ep, name, len);
+	if (!ret) {
+		tern_ep_close_link(ep);
+		ret = tern_ep_open_link(ep);
+	}
+	tern_lock_release(&ep->domain->lock);
+	return ret;
+}
+
+static int ep_getname(struct fid *fid, void *name, size_t *len)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+	size_t name_len = ep->domain->port.name_len, room;
+	int ret;
+
+	if (!len)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_getname: the length is NULL\n");
+	room = name ? *len : 0;
+	tern_lock_take(&ep->domain->lock);
+	ret = tern_ep_open_link(ep);
+	if (!ret && room)
+		memcpy(name, ep->polled.link->name.bytes, tern_min(room, name_len));
+	tern_lock_release(&ep->domain->lock);
+	if (ret)
+		return ret;
+	*len = name_len;
+	/* Not logged: this is how programs ask for the length. */
+	return room < name_len ? -FI_ETOOSMALL : 0;
+}
+
+struct fi_ops_ep tern_ep_ops = {
+	.size = TERN_OPS_SIZE(struct fi_ops_ep, tx_size_left),
+	.cancel = ep_cancel,
+	.getopt = ep_getopt,
+	.setopt = ep_setopt,
+	.tx_ctx = no_tx_context,
+	.rx_ctx = no_rx_context,
+	.rx_size_left = no_rx_size_left,
+	.tx_size_left = no_tx_size_left,
+};
+
+struct fi_ops_cm tern_cm_ops = {
+	.size = TERN_OPS_SIZE(struct fi_ops_cm, join),
+	.setname = ep_setname,
+	.getname = ep_getname,
+	.getpeer = no_getpeer,
+	.connect = no_connect,
+	.listen = no_listen,
+	.accept = no_accept,
+	.reject = no_reject,
+	.shutdown = no_shutdown,
+	.join = no_join,
+};

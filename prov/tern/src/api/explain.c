@@ -1,0 +1,52 @@
+#include "api/explain.h"
+
+#include <inttypes.h>
+#include <rdma/fi_ext_tern.h>
+#include <stdio.h>
+
+/* A cause's detail goes between before and after, if it has one. */
+static const struct {
+	const char *summary, *before, *after;
+} words[TERN_CAUSE_COUNT] = {
+	[TERN_CAUSE_NONE] = { .summary = "no further detail" },
+	[TERN_CAUSE_TIMED_OUT] = { "timed out", " after ", " ms of silence" },
+	[TERN_CAUSE_NEVER_LISTENED] = { "timed out with its port closed", " for ",
+					" ms: nothing listens there" },
+	[TERN_CAUSE_PORT_CLOSED] = { .summary = "port closed: its process is gone" },
+	[TERN_CAUSE_RESTARTED] = { .summary = "restarted: the operation's outcome is unknown" },
+	[TERN_CAUSE_RESET] = { .summary =
+				       "reset the connection: the operation's outcome is unknown" },
+	[TERN_CAUSE_PEER_CLOSED] = { .summary = "closed its endpoint" },
+	[TERN_CAUSE_WRONG_KEY] = { .summary = "wrong key: the job keys differ, or only one side "
+					      "has one" },
+	[TERN_CAUSE_WRONG_VERSION] = { "wrong version", ": it speaks wire version ", "" },
+	[TERN_CAUSE_RETIRED] = { .summary = "the idle connection was retired" },
+	[TERN_CAUSE_WITHDRAWN] = { .summary = "closed the endpoint or the region in mid-transfer" },
+	[TERN_CAUSE_BAD_KEY] = { .summary = "has no region with that key" },
+	[TERN_CAUSE_BAD_RANGE] = { .summary = "the range lies outside its region" },
+	[TERN_CAUSE_BAD_ACCESS] = { .summary =
+					    "its region or endpoint does not permit that access" },
+	[TERN_CAUSE_UNSUPPORTED] = { .summary = "does not support that atomic operation" },
+	[TERN_CAUSE_PROTOCOL] = { .summary = "broke the protocol" },
+	[TERN_CAUSE_UNKNOWN_SOURCE] = { .summary = "is not in the address vector" },
+};
+
+const char *tern_explain_kind(int kind)
+{
+	return kind >= 0 && kind < TERN_CAUSE_COUNT && words[kind].summary ? words[kind].summary
+									   : "unknown cause";
+}
+
+void tern_explain(const struct tern_port *port, const struct tern_cause *cause, char *text,
+		  size_t size)
+{
+	const char *summary = tern_explain_kind((int)cause->kind);
+	char peer[FI_TERN_ADDRESS_MAX];
+
+	tern_port_format(port, cause->peer.bytes, peer, sizeof(peer));
+	if (cause->kind < TERN_CAUSE_COUNT && words[cause->kind].before)
+		snprintf(text, size, "peer %s: %s%s%" PRIu32 "%s", peer, summary,
+			 words[cause->kind].before, cause->detail, words[cause->kind].after);
+	else
+		snprintf(text, size, "peer %s: %s", peer, summary);
+}

@@ -1,0 +1,12 @@
+/* Between fi_info and ports: fi_getinfo, and finding the port that an entry of it stands for. */
+#pragma once
+#include <rdma/fabric.h>
+
+#include "api/settings.h"
+
+int tern_getinfo(uint32_t api_version, const char *node, const char *service, uint64_t flags,
+		 const struct fi_info *hints, struct fi_info **info);
+
+/* 0 or a logged -FI_E*. */
+int tern_info_port(const struct fi_info *info, const struct tern_settings *settings,
+		   struct tern_port *port);

@@ -1,0 +1,75 @@
+#include "api/key.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/fid.h"
+#include "util/parse.h"
+
+/* Room for a byte order mark, line ends, and the byte that shows a key to be too long. */
+#define FILE_MAX (TERN_KEY_MAX + 16)
+
+int tern_key_copy(struct tern_key *key, const void *bytes, size_t len)
+{
+	*key = (struct tern_key){ 0 };
+	if (!len)
+		return 0;
+	if (!bytes || len > TERN_KEY_MAX)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_DOMAIN,
+				 "auth_key is NULL, or longer than %d bytes\n", TERN_KEY_MAX);
+	key->bytes = malloc(len);
+	if (!key->bytes)
+		return -FI_ENOMEM;
+	memcpy(key->bytes, bytes, len);
+	key->len = len;
+	return 0;
+}
+
+/* The length, or a negative errno. Unlike stdio, it leaves no copy behind. */
+static ssize_t read_file(const char *path, uint8_t *contents, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len = 0, got;
+
+	if (fd < 0)
+		return -errno;
+	while ((got = TEMP_FAILURE_RETRY(read(fd, contents + len, size - len))) > 0)
+		len += got;
+	if (got < 0)
+		len = -errno;
+	close(fd);
+	return len;
+}
+
+int tern_key_read(struct tern_key *key, const char *path)
+{
+	uint8_t contents[FILE_MAX];
+	ssize_t got = read_file(path, contents, sizeof(contents));
+	size_t len = got < 0 ? 0 : got;
+	const uint8_t *bytes = tern_parse_key(contents, &len);
+	int ret;
+
+	if (got < 0)
+		ret = TERN_FAIL(FI_EINVAL, FI_LOG_DOMAIN,
+				"FI_TERN_AUTH_KEY_FILE: cannot read %s: %s\n", path,
+				strerror(-got));
+	else if (!len || len > TERN_KEY_MAX || got == FILE_MAX)
+		ret = TERN_FAIL(FI_EINVAL, FI_LOG_DOMAIN,
+				"FI_TERN_AUTH_KEY_FILE: %s must hold from 1 to %d bytes\n", path,
+				TERN_KEY_MAX);
+	else
+		ret = tern_key_copy(key, bytes, len);
+	sodium_memzero(contents, sizeof(contents));
+	return ret;
+}
+
+void tern_key_clear(struct tern_key *key)
+{
+	if (key->bytes)
+		sodium_memzero(key->bytes, key->len);
+	free(key->bytes);
+	*key = (struct tern_key){ 0 };
+}

@@ -1,0 +1,19 @@
+/* The job key. Calls return 0 or -FI_E*, and log the cause of a failure. */
+#pragma once
+#include "util/base.h"
+
+#define TERN_KEY_MAX 4096
+
+/* All zeroes is no key. */
+struct tern_key {
+	uint8_t *bytes;
+	size_t len;
+};
+
+/* Copies an auth_key. A size of 0 is no key. */
+int tern_key_copy(struct tern_key *key, const void *bytes, size_t len);
+
+int tern_key_read(struct tern_key *key, const char *path);
+
+/* Wipes and frees it. */
+void tern_key_clear(struct tern_key *key);

@@ -1,0 +1,298 @@
+#include "api/poller.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "api/bell.h"
+#include "util/clock.h"
+
+/* Up to here, asking each link costs no more than asking epoll and then the link. */
+#define DIRECT_MAX 2
+
+/* Links that one round reads. epoll rotates its list, so the others come next. */
+#define EVENTS_MAX 64
+
+/* Rounds without a sleep after which the application counts as polling again. */
+#define WATCH_ROUNDS 512
+
+/* The sleep between rounds while epoll refuses a link. */
+#define UNWATCHED_SLEEP_NS TERN_MS
+
+#define POLLED(node, field) tern_container_of(node, struct tern_polled, field)
+
+static bool watch(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (!polled->watched)
+		polled->watched = !tern_epoll_add(poller->fd, polled->link->fd, polled);
+	poller->watching = true;
+	return polled->watched;
+}
+
+static void unwatch(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (polled->watched)
+		epoll_ctl(poller->fd, EPOLL_CTL_DEL, polled->link->fd, NULL);
+	polled->watched = false;
+}
+
+static bool is_direct(const struct tern_polled *polled)
+{
+	return !tern_list_empty(&polled->direct);
+}
+
+static void reschedule(struct tern_poller *poller, struct tern_polled *polled)
+{
+	tern_heap_move(&poller->timers, &polled->timer,
+		       is_direct(polled) ? TERN_NEVER : tern_engine_due_ns(polled->engine));
+}
+
+static void choose_method(struct tern_poller *poller, struct tern_polled *polled)
+{
+	tern_list_remove(&polled->direct);
+	if (poller->count <= DIRECT_MAX || !polled->link->fd_always_armed || !watch(poller, polled))
+		tern_list_append(&poller->direct, &polled->direct);
+	reschedule(poller, polled);
+}
+
+static void choose_methods(struct tern_poller *poller)
+{
+	tern_list_for_each(node, &poller->members)
+		choose_method(poller, POLLED(node, member));
+}
+
+static void set_timer(struct tern_poller *poller, uint64_t due_ns)
+{
+	struct itimerspec timer = { 0 };
+
+	if (due_ns == poller->timer_ns)
+		return;
+	poller->timer_ns = due_ns;
+	if (due_ns != TERN_NEVER) {
+		due_ns = tern_max(due_ns, 1); /* 0 would disarm it */
+		timer.it_value.tv_sec = (time_t)(due_ns / TERN_SECOND);
+		timer.it_value.tv_nsec = (long)(due_ns % TERN_SECOND);
+	}
+	timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+static void advance_timer(struct tern_poller *poller, uint64_t due_ns)
+{
+	if (due_ns < poller->timer_ns)
+		set_timer(poller, due_ns);
+}
+
+/* Makes fd show every arrival, and returns when a round is needed even without one. */
+static uint64_t arm_links(struct tern_poller *poller)
+{
+	uint64_t due_ns = tern_heap_due_ns(&poller->timers);
+
+	poller->watching = true;
+	tern_list_for_each(node, &poller->direct) {
+		struct tern_polled *polled = POLLED(node, direct);
+
+		if (!watch(poller, polled))
+			due_ns = tern_min(due_ns, tern_clock_ns() + UNWATCHED_SLEEP_NS);
+		if (!polled->link->ops->arm(polled->link))
+			due_ns = 0;
+		due_ns = tern_min(due_ns, tern_engine_due_ns(polled->engine));
+	}
+	return due_ns;
+}
+
+static void wake_thread(struct tern_poller *poller, enum tern_thread_state from)
+{
+	if (poller->thread_state != from)
+		return;
+	poller->thread_state = TERN_THREAD_TICKING;
+	tern_bell_ring(poller->thread_bell);
+}
+
+int tern_poller_init(struct tern_poller *poller, bool threaded)
+{
+	int ret;
+
+	*poller = (struct tern_poller){ .threaded = threaded, .timer_ns = TERN_NEVER };
+	tern_list_init(&poller->posted);
+	tern_list_init(&poller->direct);
+	tern_list_init(&poller->members);
+	poller->fd = epoll_create1(EPOLL_CLOEXEC);
+	if (poller->fd < 0)
+		return tern_system_error("epoll_create1");
+	poller->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (poller->timer_fd < 0) {
+		ret = tern_system_error("timerfd_create");
+		goto err_close_fd;
+	}
+	ret = tern_epoll_add(poller->fd, poller->timer_fd, NULL);
+	if (ret)
+		goto err_close_timer;
+	return 0;
+
+err_close_timer:
+	close(poller->timer_fd);
+err_close_fd:
+	close(poller->fd);
+	return ret;
+}
+
+void tern_poller_fini(struct tern_poller *poller)
+{
+	close(poller->timer_fd);
+	close(poller->fd);
+}
+
+int tern_poller_add(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (!tern_heap_insert(&poller->timers, &polled->timer, TERN_NEVER))
+		return -FI_ENOMEM;
+	tern_list_init(&polled->posted);
+	tern_list_init(&polled->direct);
+	tern_list_init(&polled->ready);
+	tern_list_append(&poller->members, &polled->member);
+	if (++poller->count == DIRECT_MAX + 1)
+		choose_methods(poller);
+	else
+		choose_method(poller, polled);
+	wake_thread(poller, TERN_THREAD_ASLEEP);
+	if (poller->sleepers)
+		advance_timer(poller, arm_links(poller));
+	return 0;
+}
+
+void tern_poller_remove(struct tern_poller *poller, struct tern_polled *polled)
+{
+	unwatch(poller, polled);
+	tern_heap_remove(&poller->timers, &polled->timer);
+	tern_list_remove(&polled->posted);
+	tern_list_remove(&polled->direct);
+	tern_list_remove(&polled->member);
+	if (--poller->count == DIRECT_MAX)
+		choose_methods(poller);
+}
+
+void tern_poller_alert(struct tern_poller *poller, struct tern_polled *polled)
+{
+	wake_thread(poller, TERN_THREAD_ASLEEP);
+	if (poller->sleepers)
+		advance_timer(poller, tern_engine_due_ns(polled->engine));
+}
+
+void tern_poller_flush(struct tern_poller *poller)
+{
+	while (!tern_list_empty(&poller->posted)) {
+		struct tern_polled *polled = POLLED(tern_list_shift(&poller->posted), posted);
+
+		tern_engine_flush(polled->engine);
+		if (tern_unlikely(poller->watching)) {
+			reschedule(poller, polled);
+			tern_poller_alert(poller, polled);
+		}
+	}
+}
+
+void tern_poller_touch_all(struct tern_poller *poller, void (*touch)(struct tern_engine *engine))
+{
+	tern_list_for_each(node, &poller->members) {
+		struct tern_polled *polled = POLLED(node, member);
+
+		if (touch)
+			touch(polled->engine);
+		tern_poller_posted(poller, polled);
+	}
+}
+
+static void mark_ready(struct tern_list *ready, struct tern_polled *polled)
+{
+	if (polled && !is_direct(polled) && tern_list_empty(&polled->ready))
+		tern_list_append(ready, &polled->ready);
+}
+
+/* The part of a round for the engines that are not polled directly. */
+static bool round_indexed(struct tern_poller *poller)
+{
+	struct epoll_event events[EVENTS_MAX];
+	struct tern_list ready;
+	bool arrived = false;
+	int count;
+
+	tern_poller_flush(poller);
+	tern_list_init(&ready);
+	count = epoll_wait(poller->fd, events, EVENTS_MAX, 0);
+	for (int i = 0; i < count; i++)
+		mark_ready(&ready, events[i].data.ptr);
+	for (uint64_t now_ns = tern_clock_ns(); tern_heap_due_ns(&poller->timers) <= now_ns;) {
+		struct tern_heap_node *timer = poller->timers.nodes[0];
+
+		tern_heap_move(&poller->timers, timer, TERN_NEVER);
+		mark_ready(&ready, POLLED(timer, timer));
+	}
+	while (!tern_list_empty(&ready)) {
+		struct tern_polled *polled = POLLED(tern_list_shift(&ready), ready);
+
+		arrived |= tern_engine_progress(polled->engine);
+		reschedule(poller, polled);
+	}
+	return arrived;
+}
+
+static void stop_watching(struct tern_poller *poller)
+{
+	tern_list_for_each(node, &poller->direct)
+		unwatch(poller, POLLED(node, direct));
+	poller->watching = poller->count > DIRECT_MAX;
+}
+
+bool tern_poller_round(struct tern_poller *poller)
+{
+	bool arrived = tern_unlikely(poller->count > DIRECT_MAX) && round_indexed(poller);
+
+	tern_list_for_each(node, &poller->direct) {
+		struct tern_polled *polled = POLLED(node, direct);
+
+		tern_list_remove(&polled->posted);
+		arrived |= tern_engine_progress(polled->engine);
+	}
+	if (tern_likely(!poller->watching))
+		return arrived;
+
+	/* A round disarms links and moves due times, behind the back of those who sleep. */
+	if (arrived)
+		wake_thread(poller, TERN_THREAD_ASLEEP);
+	if (poller->sleepers || poller->thread_state == TERN_THREAD_ASLEEP)
+		advance_timer(poller, arm_links(poller));
+	else if (++poller->rounds_awake == WATCH_ROUNDS)
+		stop_watching(poller);
+	return arrived;
+}
+
+bool tern_poller_progress(struct tern_poller *poller)
+{
+	/* The lock already excludes other writers, and a locked add would cost more. */
+	atomic_store_explicit(&poller->rounds,
+			      atomic_load_explicit(&poller->rounds, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+	return tern_poller_round(poller);
+}
+
+bool tern_poller_arm(struct tern_poller *poller)
+{
+	uint64_t due_ns = arm_links(poller);
+
+	poller->rounds_awake = 0;
+	if (!due_ns)
+		return false;
+	set_timer(poller, due_ns);
+	return true;
+}
+
+void tern_poller_block(struct tern_poller *poller)
+{
+	poller->blocked++;
+}
+
+void tern_poller_unblock(struct tern_poller *poller)
+{
+	if (!--poller->blocked)
+		wake_thread(poller, TERN_THREAD_PARKED);
+}

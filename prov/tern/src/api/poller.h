@@ -1,0 +1,88 @@
+/*
+ * Drives the engines of one domain, and gives whoever waits for them one descriptor to sleep on.
+ * Every call but init and fini needs the domain's lock.
+ *
+ * A few engines are polled directly. More are found through epoll and a heap of their due times,
+ * so that a round costs one system call and what is pending. A socket in an epoll set slows the
+ * arrival of every packet, so few links are in it only while someone has slept of late.
+ */
+#pragma once
+#include <stdatomic.h>
+
+#include "ops/engine.h"
+#include "util/heap.h"
+#include "util/list.h"
+
+/* An enabled endpoint. Its owner sets engine and link. */
+struct tern_polled {
+	struct tern_engine *engine;
+	struct tern_list posted; /* on the poller's list from a post until the next flush */
+	struct tern_link *link;
+	struct tern_list member, direct, ready;
+	struct tern_heap_node timer; /* never due while polled directly */
+	bool watched;		     /* the link is in the epoll set */
+};
+
+/* What it takes to get the progress thread's attention. */
+enum tern_thread_state {
+	TERN_THREAD_TICKING, /* nothing: it looks within a millisecond, or there is none */
+	TERN_THREAD_ASLEEP,  /* on the links, with no tick; the application's traffic wakes it */
+	TERN_THREAD_PARKED,  /* while a blocked call makes progress; the last to return wakes it */
+};
+
+struct tern_poller {
+	struct tern_list posted, direct, members;
+	atomic_uint rounds; /* by the application; the thread reads it without the lock */
+	bool watching;	    /* links are in the epoll set; always so while anyone sleeps */
+	uint32_t count;
+	uint32_t sleepers; /* blocked calls, and wait descriptors that are armed */
+	uint32_t blocked;  /* calls inside a blocking wait */
+	uint32_t wait_fds; /* wait descriptors that include fd */
+	uint32_t rounds_awake;
+	enum tern_thread_state thread_state;
+	bool threaded; /* the domain has a thread, or will once an endpoint is enabled */
+	int thread_bell;
+	int fd; /* readable when a round is needed, after tern_poller_arm */
+	int timer_fd;
+	uint64_t timer_ns;
+	struct tern_heap timers;
+};
+
+/* Both return 0 or -FI_E*. */
+int tern_poller_init(struct tern_poller *poller, bool threaded);
+int tern_poller_add(struct tern_poller *poller, struct tern_polled *polled);
+void tern_poller_remove(struct tern_poller *poller, struct tern_polled *polled);
+void tern_poller_fini(struct tern_poller *poller);
+
+/* One round of progress on every engine that needs it. True if anything arrived. */
+bool tern_poller_round(struct tern_poller *poller);
+
+/* The same, for the application's calls: it keeps the thread away. */
+bool tern_poller_progress(struct tern_poller *poller);
+
+/* Sends what posting held back, and reads nothing. */
+void tern_poller_flush(struct tern_poller *poller);
+
+/*
+ * Call between a round and a sleep on fd, holding the lock since that round. False if there is work
+ * now. Add to sleepers to keep it armed.
+ */
+bool tern_poller_arm(struct tern_poller *poller);
+
+/* Brackets a call that drives progress until something has happened. */
+void tern_poller_block(struct tern_poller *poller);
+void tern_poller_unblock(struct tern_poller *poller);
+
+/* Calls touch, unless it is NULL, on every engine, and takes it that each may now have work. */
+void tern_poller_touch_all(struct tern_poller *poller, void (*touch)(struct tern_engine *engine));
+
+void tern_poller_alert(struct tern_poller *poller, struct tern_polled *polled);
+
+/* Call after anything but a round that may have given the engine work. */
+static inline void tern_poller_posted(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (tern_list_empty(&polled->posted))
+		tern_list_append(&poller->posted, &polled->posted);
+	if (tern_unlikely(poller->watching))
+		tern_poller_alert(poller, polled);
+}

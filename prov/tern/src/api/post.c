@@ -1,0 +1,49 @@
+#include "api/post.h"
+
+#include <inttypes.h>
+
+#include "util/iov.h"
+
+static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *request)
+{
+	const struct tern_directory *directory = &ep->av->table.directory;
+	bool any_source = request->flags & FI_RECV &&
+			  (request->addr == FI_ADDR_UNSPEC || !(ep->caps & FI_DIRECTED_RECV));
+	struct tern_addr addr;
+
+	return !any_source && !directory->lookup(directory, request->addr, &addr);
+}
+
+void tern_post_explain(const struct tern_ep *ep, const struct tern_request *request, int error)
+{
+	if (request->iov_count > TERN_IOV_LIMIT)
+		TERN_WARN(FI_LOG_EP_DATA, "%zu pieces are more than the iov_limit of %d\n",
+			  request->iov_count, TERN_IOV_LIMIT);
+	else if (error == FI_EMSGSIZE)
+		TERN_WARN(
+			FI_LOG_EP_DATA,
+			"%" PRIu64
+			" bytes are too many: an inject takes %d, an atomic %d, a message %" PRIu64
+			"\n",
+			tern_iov_len(request->iov, request->iov_count), TERN_INJECT_SIZE,
+			TERN_ATOMIC_SIZE, TERN_MAX_MSG_SIZE);
+	else if (error != FI_EINVAL)
+		TERN_WARN(FI_LOG_EP_DATA, "the operation was refused: %s\n", fi_strerror(error));
+	else if (request->flags & (FI_CLAIM | FI_DISCARD))
+		TERN_WARN(FI_LOG_EP_DATA, "FI_CLAIM and FI_DISCARD need FI_PEEK, or the context of "
+					  "a claimed message\n");
+	else if (names_no_peer(ep, request))
+		TERN_WARN(FI_LOG_EP_DATA, "the address vector has no address %" PRIu64 "\n",
+			  request->addr);
+	else
+		TERN_WARN(FI_LOG_EP_DATA,
+			  "the operation's vectors have too many pieces, or disagree in length\n");
+}
+
+int tern_post_bad_msg(const void *msg, uint64_t bad_flags)
+{
+	if (!msg)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_DATA,
+				 "the operation's message or vector is NULL\n");
+	return tern_check_flags("the operation", bad_flags, 0);
+}

@@ -1,0 +1,23 @@
+/* What tern offers, as libfabric's attributes, and whether that meets an application's hints. */
+#pragma once
+#include <rdma/fabric.h>
+
+#include "api/settings.h"
+
+#define TERN_TX_OP_FLAGS                                                                           \
+	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |                   \
+	 FI_DELIVERY_COMPLETE)
+#define TERN_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+
+/* The longest err_data of a completion. */
+#define TERN_ERR_DATA_MAX 256
+
+/* The name of the first attribute of hints that tern cannot meet, or NULL. hints may be NULL. */
+const char *tern_profile_unmet(const struct fi_info *hints);
+
+/* The capabilities that hints ask for, with those that they imply. */
+uint64_t tern_profile_caps(const struct fi_info *hints);
+
+/* Fills in all but names, addresses and keys, for hints that can be met. */
+void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
+		       const struct tern_settings *settings);

@@ -1,0 +1,245 @@
+#include "api/settings.h"
+
+#include <string.h>
+
+#include "util/log.h"
+#include "util/parse.h"
+
+/* The kernel doubles the size of a socket buffer, in an int. */
+#define SOCKET_BUFFER_MAX (UINT64_C(1) << 30)
+
+struct setting {
+	const char *name;
+	bool (*parse)(const char *text, struct tern_settings *settings);
+	const char *initial; /* NULL if the default is no value that one could write */
+	const char *help;
+};
+
+static bool copy_text(const char *text, char *to, size_t size)
+{
+	size_t len;
+
+	text = tern_parse_trim(text, &len);
+	if (len >= size)
+		return false;
+	memcpy(to, text, len);
+	to[len] = '\0';
+	return true;
+}
+
+static bool parse_int(const char *text, int max, int *value)
+{
+	uint64_t number;
+
+	if (!tern_parse_uint(text, max, &number))
+		return false;
+	*value = (int)number;
+	return true;
+}
+
+static bool parse_link(const char *text, struct tern_settings *settings)
+{
+	static const char *const names[] = {
+		[TERN_LINK_ANY] = "",
+		[TERN_LINK_UDP] = "udp",
+		[TERN_LINK_CORE] = "core",
+		[TERN_LINK_VERBS] = "verbs",
+	};
+	size_t index;
+
+	if (!tern_parse_word(text, strlen(text), names, TERN_COUNT_OF(names), &index))
+		return false;
+	settings->link.choice = index;
+	return true;
+}
+
+static bool parse_core_provider(const char *text, struct tern_settings *settings)
+{
+	return copy_text(text, settings->link.core_provider, sizeof(settings->link.core_provider));
+}
+
+static bool parse_iface(const char *text, struct tern_settings *settings)
+{
+	return copy_text(text, settings->link.iface, sizeof(settings->link.iface));
+}
+
+static bool parse_port_range(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_port_range(text, &settings->link.port_min, &settings->link.port_max);
+}
+
+static bool parse_dscp(const char *text, struct tern_settings *settings)
+{
+	int dscp;
+
+	if (!parse_int(text, TERN_DSCP_MAX, &dscp))
+		return false;
+	settings->dscp = dscp;
+	return true;
+}
+
+static bool parse_socket_buffer(const char *text, struct tern_settings *settings)
+{
+	uint64_t bytes;
+
+	if (!tern_parse_size(text, SOCKET_BUFFER_MAX, &bytes) || !bytes)
+		return false;
+	settings->link.socket_buffer_bytes = bytes;
+	return true;
+}
+
+static bool parse_offload(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_bool(text, &settings->link.offload);
+}
+
+static bool parse_gid_index(const char *text, struct tern_settings *settings)
+{
+	return parse_int(text, UINT8_MAX, &settings->link.gid_index);
+}
+
+static bool parse_pkey(const char *text, struct tern_settings *settings)
+{
+	return parse_int(text, UINT16_MAX, &settings->link.pkey);
+}
+
+static bool parse_traffic_class(const char *text, struct tern_settings *settings)
+{
+	return parse_int(text, UINT8_MAX, &settings->link.verbs_traffic_class);
+}
+
+static bool parse_faults(const char *text, struct tern_settings *settings)
+{
+	struct tern_faults *faults = &settings->link.faults;
+
+	return tern_parse_faults(text, &faults->drop, &faults->dup, &faults->reorder,
+				 &faults->seed);
+}
+
+static bool parse_peer_timeout(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_duration(text, &settings->peer_timeout_ns);
+}
+
+static bool parse_idle_timeout(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_duration(text, &settings->idle_timeout_ns);
+}
+
+static bool parse_linger(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_duration(text, &settings->linger_ns);
+}
+
+static bool parse_unexpected_limit(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_size(text, INT64_MAX, &settings->unexpected_limit_bytes);
+}
+
+static bool parse_progress_thread(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_bool(text, &settings->progress_thread);
+}
+
+static bool parse_auth_key_file(const char *text, struct tern_settings *settings)
+{
+	return copy_text(text, settings->auth_key_file, sizeof(settings->auth_key_file));
+}
+
+static bool parse_stats(const char *text, struct tern_settings *settings)
+{
+	static const char *const names[] = {
+		[TERN_REPORT_NONE] = "off",
+		[TERN_REPORT_TEXT] = "text",
+		[TERN_REPORT_JSON] = "json",
+	};
+	size_t len = strcspn(text, ":"), index;
+
+	if (!tern_parse_word(text, len, names, TERN_COUNT_OF(names), &index))
+		return false;
+	settings->report_format = index;
+	return !text[len] ||
+	       copy_text(text + len + 1, settings->report_path, sizeof(settings->report_path));
+}
+
+static const struct setting table[] = {
+	{ "LINK", parse_link, NULL,
+	  "What carries the datagrams: udp, core or verbs (default: udp, then verbs)" },
+	{ "CORE_PROVIDER", parse_core_provider, "udp",
+	  "The datagram provider under the core link" },
+	{ "IFACE", parse_iface, NULL,
+	  "Interface names and subnets to use, by commas, best first (default: all)" },
+	{ "PORT_RANGE", parse_port_range, NULL,
+	  "UDP ports for endpoints that name none, as min-max (default: any)" },
+	{ "DSCP", parse_dscp, "0", "The DSCP, 0 to 63, of endpoints that ask for no tclass" },
+	{ "SOCKET_BUFFER", parse_socket_buffer, "4M",
+	  "The socket buffer size to ask for, each way, in bytes or with K, M or G; at most 1G" },
+	{ "OFFLOAD", parse_offload, "on", "Whether to use UDP GSO and GRO: on or off" },
+	{ "GID_INDEX", parse_gid_index, NULL,
+	  "The verbs link's GID index, 0 to 255 (default: a routable RoCE v2 GID)" },
+	{ "PKEY", parse_pkey, NULL,
+	  "The verbs link's partition key, 0 to 0xffff (default: the port's first)" },
+	{ "TRAFFIC_CLASS", parse_traffic_class, NULL,
+	  "The verbs link's traffic class, 0 to 255 (default: from the DSCP)" },
+	{ "FAULTS", parse_faults, NULL,
+	  "Faults to inject, such as drop=1%,dup=0.1%,reorder=2%,seed=7 (default: none)" },
+	{ "PEER_TIMEOUT", parse_peer_timeout, "60000",
+	  "The silence after which a peer is dead, in ms or with s, min or h; 0 is never" },
+	{ "IDLE_TIMEOUT", parse_idle_timeout, "600000",
+	  "The rest after which a connection is retired, in ms or with s, min or h; 0 is never" },
+	{ "LINGER", parse_linger, "5000",
+	  "How long closing an endpoint waits for acks, in ms or with s, min or h" },
+	{ "UNEXPECTED_LIMIT", parse_unexpected_limit, "32M",
+	  "The unmatched payload that an endpoint holds, in bytes or with K, M or G" },
+	{ "PROGRESS_THREAD", parse_progress_thread, "on",
+	  "Whether a thread makes progress while the application does not: on or off" },
+	{ "AUTH_KEY_FILE", parse_auth_key_file, NULL,
+	  "A file with the job key, for programs that pass no auth_key (default: no key)" },
+	{ "STATS", parse_stats, "off",
+	  "Statistics to write when an endpoint closes: off, text or json, then optionally :PATH, "
+	  "where %p is the process id; without a path, to standard error" },
+};
+
+void tern_settings_define(void)
+{
+	/* All are strings to libfabric, whose own parsers let mistakes pass. */
+	for (const struct setting *setting = table; setting < table + TERN_COUNT_OF(table);
+	     setting++) {
+		if (setting->initial)
+			fi_param_define(&tern_provider, setting->name, FI_PARAM_STRING,
+					"%s (default: %s)", setting->help, setting->initial);
+		else
+			fi_param_define(&tern_provider, setting->name, FI_PARAM_STRING, "%s",
+					setting->help);
+	}
+}
+
+static const char *text_of(const struct setting *setting)
+{
+	char *text = NULL;
+	size_t len = 0;
+
+	if (!fi_param_get_str(&tern_provider, setting->name, &text) && text)
+		tern_parse_trim(text, &len);
+	return len ? text : setting->initial;
+}
+
+int tern_settings_load(struct tern_settings *settings)
+{
+	int ret = 0;
+
+	*settings = (struct tern_settings){
+		.link = { .gid_index = -1, .pkey = -1, .verbs_traffic_class = -1 },
+	};
+	for (const struct setting *setting = table; setting < table + TERN_COUNT_OF(table);
+	     setting++) {
+		const char *text = text_of(setting);
+
+		if (text && !setting->parse(text, settings)) {
+			TERN_WARN(FI_LOG_CORE, "FI_TERN_%s=\"%.200s\" is not valid. %s\n",
+				  setting->name, text, setting->help);
+			ret = -FI_EINVAL;
+		}
+	}
+	return ret;
+}

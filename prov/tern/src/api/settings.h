@@ -1,0 +1,31 @@
+/* The FI_TERN_* settings. */
+#pragma once
+#include <limits.h>
+
+#include "link/port.h"
+
+#define TERN_DSCP_MAX 63
+
+enum tern_report_format {
+	TERN_REPORT_NONE,
+	TERN_REPORT_TEXT,
+	TERN_REPORT_JSON,
+};
+
+struct tern_settings {
+	struct tern_link_settings link;
+	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
+	uint64_t unexpected_limit_bytes;
+	uint8_t dscp;
+	bool progress_thread;
+	enum tern_report_format report_format;
+	char report_path[PATH_MAX];   /* empty: standard error */
+	char auth_key_file[PATH_MAX]; /* empty: none */
+};
+
+/* Makes the settings known to libfabric. Call once, before the first load. */
+void tern_settings_define(void);
+
+/* Reads them afresh. One that is unset or blank has its default; a bad one is a logged -FI_EINVAL.
+ */
+int tern_settings_load(struct tern_settings *settings);

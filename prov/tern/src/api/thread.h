@@ -1,0 +1,22 @@
+/* A domain's progress thread, which takes over when the application's progress calls stop. */
+#pragma once
+#include "api/lock.h"
+#include "api/poller.h"
+
+/* All zeroes is a thread that has not started. */
+struct tern_thread {
+	struct tern_lock *lock;
+	struct tern_poller *poller;
+	struct tern_list node;
+	pthread_t id;
+	int bell;
+	bool running;
+	atomic_bool stopping;
+};
+
+/* Call with the lock held; it does nothing the second time. 0 or a logged -FI_E*. */
+int tern_thread_start(struct tern_thread *thread, struct tern_lock *lock,
+		      struct tern_poller *poller);
+
+/* Call without the lock, once nothing else uses the poller. */
+void tern_thread_stop(struct tern_thread *thread);
