@@ -1,0 +1,26 @@
+perf_include = [include_directories('.'), public_include]
+perf_common = declare_dependency(
+  include_directories: perf_include,
+  dependencies: libfabric,
+  link_with: static_library('perf-common',
+    'common/control.c', 'common/fabric.c', 'common/fail.c', 'common/number.c',
+    'common/statistics.c', 'common/transfer.c',
+    include_directories: perf_include, dependencies: libfabric))
+
+tern_perf = executable('tern-perf',
+  'tool/advice.c', 'tool/client.c', 'tool/histogram.c', 'tool/main.c', 'tool/options.c',
+  'tool/pacer.c', 'tool/pattern.c', 'tool/pingpong.c', 'tool/report.c', 'tool/rma.c',
+  'tool/server.c', 'tool/session.c', 'tool/stream.c', 'tool/tcp.c', 'tool/test.c',
+  c_args: '-DTERN_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: perf_common, install: true)
+
+# The other programs of scripts/bench.
+executable('udp-floor', 'bench/udp_floor.c', dependencies: perf_common)
+executable('delay-line', 'bench/delay_line.c', dependencies: perf_common)
+executable('incast', 'bench/incast.c', dependencies: perf_common)
+executable('scale', 'bench/scale.c', 'bench/scale_messages.c', 'bench/scale_objects.c',
+  dependencies: perf_common)
+open_mpi = dependency('ompi-c', required: false, include_type: 'system')
+if open_mpi.found()
+  executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])
+endif

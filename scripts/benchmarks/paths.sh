@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# Sections on narrow, long and crowded paths. There are more processes than cores, so all sleep or
+# yield while they wait.
+
+run_incast() {
+	[[ $1 != floor ]] || return 0
+	prepare "$1" || return
+	on_host a "$PROGRAMS/incast" "$(provider_of "$1")" 16 "$(calculate "4 * $TIME")" /run/netns/b |
+		flatten
+}
+
+section_incast() {
+	table '16 senders through 1 Gbit/s with a 128 KiB queue'
+	use_bottleneck 1000
+	take_turns incast run_incast
+	derive incast/goodput 'a / 10' incast/mbit_per_s
+	row 'goodput, % of the line rate' incast/goodput higher min 85
+	row 'resent, % of packets' incast/resent_percent plain max 5
+	row "Jain's fairness index" incast/jain plain min 0.9
+}
+
+# run_flow CONTENDER TIMES: one bulk flow, for that many times the length of a measurement.
+run_flow() {
+	run_perf "$1" --test bandwidth --size 256K --window 32 --sliding --sleep \
+		--time "$(calculate "$2 * $TIME")"
+}
+
+# run_share CONTENDER: its flow starts before a cubic flow does, and outlasts it.
+run_share() {
+	local rival status=0
+
+	[[ $1 != floor ]] || return 0
+	PORT=7470 run_flow "$1" 8 >/dev/null &
+	rival=$!
+	until [[ $(on_host a ss -Htn state established 'sport = 7470') ]] || ! kill -0 "$rival"; do
+		sleep 0.02
+	done
+	# A connection keeps the congestion control that it began with, so let the rival's begin.
+	sleep "$(calculate "0.1 + $TIME")"
+	run_flow cubic 4 || status=$?
+	wait "$rival" && return "$status"
+}
+
+section_share() {
+	table 'A TCP (cubic) flow beside one flow of each contender, through 1 Gbit/s'
+	use_bottleneck 1000
+	take_turns share run_share
+	derive share/left 'a * 8 / 10' share/send.bandwidth.262144.mb_per_s
+	row 'left for TCP, % of the line rate' share/left plain min 25
+}
+
+section_delay() {
+	table 'One flow over 500 Mbit/s with 10 ms of delay each way'
+	if ! use_delay_line 10 500; then
+		echo 'Skipped: this needs access to /dev/net/tun.'
+		return
+	fi
+	take_turns delay run_flow 8
+	kill "$DELAY_LINE"
+	derive delay/filled 'a * 8 / 5' delay/send.bandwidth.262144.mb_per_s
+	row 'goodput, % of the line rate' delay/filled higher min 85
+}
+
+# run_mpi CONTENDER: on loopback. Open MPI does not run on rxd.
+run_mpi() {
+	case $1 in
+	floor | rxd) return 0 ;;
+	cubic | bbr) ip route replace table local local 127.0.0.1 dev lo congctl "$1" || return ;;
+	*) prepare "$1" ;;
+	esac
+	timeout -k 1 "$(calculate "30 + 8 * $TIME")" taskset -c "$CORE_A,$CORE_B" \
+		mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none -n 8 \
+		--mca mpi_yield_when_idle 1 --mca pml cm --mca mtl ofi --mca btl self \
+		--mca mtl_ofi_provider_include "$(provider_of "$1")" \
+		"$PROGRAMS/mpi-collectives" "$TIME" | flatten
+}
+
+section_mpi() {
+	local collective
+
+	table 'Open MPI with 8 ranks on 2 cores, on loopback'
+	take_turns mpi run_mpi
+	for collective in alltoall allreduce; do
+		row "$collective of 8 B, us" "mpi/${collective}_8_us" lower peer 1
+		row "$collective of 64 KiB, us" "mpi/${collective}_64K_us" lower peer 1
+	done
+}
