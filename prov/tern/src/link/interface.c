@@ -76,7 +76,7 @@ static unsigned rank_of(const struct ifaddrs *entry, const struct in6_addr *host
 
 	if (entry->ifa_flags & IFF_LOOPBACK)
 		return rank | TERN_RANK_LOOPBACK;
-	if (!has_default_route(entry->ifa_name, ipv6))
+	if (!has_default_route(entry->ifa_name, false) && !has_default_route(entry->ifa_name, true))
 		rank |= TERN_RANK_NO_DEFAULT_ROUTE;
 	if (tern_inet_is_link_local(host))
 		rank |= TERN_RANK_LINK_LOCAL;

@@ -1,0 +1,141 @@
+/* The core link against a core that misbehaves, and beside the udp link. */
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+
+#include "strict_core.h"
+#include "support.h"
+
+static struct node *a, *b;
+
+static void open_pair(void)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "");
+
+	snprintf(settings.core_provider, sizeof(settings.core_provider), STRICT_CORE);
+	a = node_open(&settings);
+	b = node_open(&settings);
+}
+
+TestSuite(core, .init = open_pair, .fini = close_nodes);
+
+Test(core, a_port_shows_its_core)
+{
+	cr_assert_str_eq(a->port.fabric_name, "strict:process");
+	cr_assert_str_eq(a->port.domain_name, "strict:memory");
+}
+
+Test(core, an_unusable_core_is_named_and_never_replaced)
+{
+	static const char *const names[] = { "absent", "tcp", "tern", "^tcp", "udp;ofi_rxd" };
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "");
+	struct tern_port *ports;
+	size_t count;
+
+	for (unsigned i = 0; i < TERN_COUNT_OF(names); i++) {
+		snprintf(settings.core_provider, sizeof(settings.core_provider), "%s", names[i]);
+		cr_assert_eq(tern_port_list(&settings, &ports, &count), -FI_ENODATA, "%s",
+			     names[i]);
+		cr_assert_eq(warnings_with("FI_TERN_CORE_PROVIDER"), i + 1);
+	}
+}
+
+Test(core, all_but_the_last_of_a_batch_say_more)
+{
+	send_run(a, &b->dest, 0, 10, 100, 100);
+	cr_assert_eq(strict_core.sends, 10);
+	cr_assert_eq(strict_core.sends_with_more, 9);
+}
+
+Test(core, a_busy_core_is_retried_in_order)
+{
+	struct tern_tx_batch batch;
+
+	strict_core.busy_sends = 5;
+	send_run(a, &b->dest, 0, 10, 100, 100);
+	cr_assert(a->link->backlogged);
+	cr_assert_not(a->link->ops->reserve(a->link, 100, &batch));
+	send_run(a, &b->dest, 10, 40, 100, 100);
+	await_total(a, b, 50);
+	for (uint32_t i = 0; i < 50; i++)
+		cr_assert_eq(b->order[i], i);
+	cr_assert_eq(a->link->send_errors, 0);
+}
+
+Test(core, failed_operations_are_loss_and_their_slots_return)
+{
+	for (uint32_t round = 0; round < 100; round++) {
+		strict_core.refused_sends = strict_core.failed_sends = 1;
+		strict_core.failed_receives = strict_core.busy_receives = 2;
+		send_run(a, &b->dest, round * 5, 5, 100, 100);
+		await_total(a, b, round + 1);
+		cr_assert_eq(b->order[round], round * 5 + 4);
+	}
+	cr_assert_eq(a->link->send_errors, 200);
+	cr_assert_eq(b->empty, 200);
+}
+
+Test(core, an_address_is_inserted_at_its_first_send_and_removed_after_its_last)
+{
+	struct tern_dest twin = b->dest;
+
+	cr_assert_eq(strict_core.addresses, 0);
+	send_one(a, b, 0, 100);
+	send_run(a, &twin, 1, 1, 100, 100);
+	cr_assert_eq(strict_core.addresses, 1);
+	a->link->ops->forget(a->link, &b->dest);
+	a->link->ops->forget(a->link, &twin);
+	await_total(a, b, 2);
+	cr_assert_eq(strict_core.addresses, 0);
+}
+
+Test(core, many_routes_come_and_go)
+{
+	static struct tern_dest dests[1000];
+
+	for (uint32_t i = 0; i < TERN_COUNT_OF(dests); i++) {
+		memset(&dests[i].addr, 0xff, 4);
+		memcpy(dests[i].addr.bytes + 4, &i, sizeof(i));
+		send_run(a, &dests[i], 0, 1, 100, 100);
+	}
+	cr_assert_eq(strict_core.addresses, 1000);
+	for (uint32_t i = 0; i < TERN_COUNT_OF(dests); i += 2)
+		a->link->ops->forget(a->link, &dests[i]);
+	send_one(a, b, 0, 100);
+	await_total(a, b, 1);
+	cr_assert_eq(strict_core.addresses, 501);
+	node_close(a);
+	cr_assert_eq(strict_core.addresses, 0);
+}
+
+Test(core, a_refused_address_is_loss_and_is_tried_again)
+{
+	strict_core.refused_addresses = 1;
+	send_run(a, &b->dest, 0, 3, 100, 100);
+	cr_assert_eq(a->link->send_errors, 3);
+	cr_assert_eq(warnings_with("no route to fi_addr_raw://"), 1);
+	for (; !b->total; be_patient()) {
+		send_one(a, b, 3, 100);
+		node_poll(a);
+		node_poll(b);
+	}
+	cr_assert_eq(b->order[0], 3);
+}
+
+Test(core, the_udp_core_and_the_udp_link_talk)
+{
+	struct tern_link_settings core_settings = settings_for(TERN_LINK_CORE, "127.0.0.1");
+	struct tern_link_settings udp_settings = settings_for(TERN_LINK_UDP, "127.0.0.1");
+	struct node *core = node_open(&core_settings), *udp = node_open(&udp_settings);
+	uint32_t size = core->link->max_datagram;
+
+	send_run(udp, &core->dest, 0, 20, size, 100);
+	await_total(udp, core, 20);
+	send_run(core, &udp->dest, 0, 20, size, 100);
+	await_total(core, udp, 20);
+	cr_assert_arr_eq(&udp->last.from, &core->link->name, TERN_ADDR_MAX);
+
+	/* The core cuts this one short without a word. */
+	send_one(udp, core, 20, 2 * size);
+	await_count(udp, core, &core->empty, 1);
+	expect_each_once(core, 20);
+}

@@ -1,0 +1,141 @@
+/* The verbs link's settings and its recovery, on the two devices that scripts/soft-roce makes. */
+#include <rdma/fabric.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "link/ib_name.h"
+#include "link/verbs.h"
+#include "support.h"
+
+static struct node *a, *b;
+
+static void open_pair(void)
+{
+	struct tern_link_settings first = settings_for(TERN_LINK_VERBS, "rxe0");
+	struct tern_link_settings second = settings_for(TERN_LINK_VERBS, "rxe1");
+
+	if (!getenv("TERN_SOFT_ROCE"))
+		cr_skip_test("needs the devices of scripts/soft-roce");
+	a = node_open(&first);
+	b = node_open(&second);
+}
+
+TestSuite(soft_roce, .init = open_pair, .fini = close_nodes);
+
+static const char *first_name(const struct tern_link_settings *settings)
+{
+	static char text[TERN_PORT_NAME_MAX];
+	struct tern_port *ports;
+	size_t count;
+
+	if (tern_port_list(settings, &ports, &count))
+		return "none";
+	tern_port_format(&ports[0], &ports[0].addr, text, sizeof(text));
+	free(ports);
+	return text;
+}
+
+Test(soft_roce, the_gid_is_routable_unless_a_setting_says_otherwise)
+{
+	static const char *const aliases[] = { "rxe1", "rxe1:1", "roce1", "10.98.0.2" };
+	struct tern_link_settings settings;
+
+	for (size_t i = 0; i < TERN_COUNT_OF(aliases); i++) {
+		settings = settings_for(TERN_LINK_VERBS, aliases[i]);
+		cr_assert_str_eq(first_name(&settings),
+				 "fi_addr_ib_ud://::ffff:10.98.0.2:0/0/ffff/0");
+	}
+	settings = settings_for(TERN_LINK_VERBS, "");
+	settings.gid_index = 0;
+	settings.pkey = 0x7fff;
+	cr_assert(strstr(first_name(&settings), "//fe80::"));
+	settings.pkey = 5;
+	cr_assert_str_eq(first_name(&settings), "none");
+	cr_assert_gt(warnings_with("FI_TERN_PKEY"), 0);
+	settings.gid_index = 99;
+	cr_assert_str_eq(first_name(&settings), "none");
+	cr_assert_gt(warnings_with("FI_TERN_GID_INDEX"), 0);
+}
+
+Test(soft_roce, verbs_ports_follow_the_udp_ones)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_ANY, "");
+	struct tern_port *ports;
+	size_t count;
+
+	cr_assert_eq(tern_port_list(&settings, &ports, &count), 0);
+	cr_assert(count > 3 && ports[count - 3].loopback);
+	cr_assert(ports[count - 2].addr_format == FI_ADDR_IB_UD);
+	free(ports);
+}
+
+/* Sends until a datagram with this id arrives, polling both sides as the transport would. */
+static void get_through(struct node *from, struct node *to, uint32_t id)
+{
+	for (; !to->copies[id]; be_patient()) {
+		send_one(from, to, id, 100);
+		usleep(10000);
+		node_poll(from);
+		node_poll(to);
+	}
+}
+
+Test(soft_roce, datagrams_cross_between_devices)
+{
+	send_run(a, &b->dest, 0, 100, a->link->max_datagram, 100);
+	await_total(a, b, 100);
+	expect_each_once(b, 100);
+}
+
+Test(soft_roce, the_verbs_core_and_the_verbs_link_talk)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "rxe0-dgram");
+	struct node *core;
+
+	snprintf(settings.core_provider, sizeof(settings.core_provider), "verbs");
+	core = node_open(&settings);
+	send_run(core, &b->dest, 0, 20, 1000, 100);
+	await_total(core, b, 20);
+	send_run(b, &core->dest, 0, 20, 1000, 100);
+	await_total(b, core, 20);
+}
+
+Test(soft_roce, a_queue_pair_in_error_comes_back_under_its_name)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	for (uint32_t round = 0; round < 3; round++) {
+		send_run(a, &b->dest, 100, 5, 500, 500);
+		cr_assert_eq(ibv_modify_qp(tern_verbs_of(a->link)->qp, &attr, IBV_QP_STATE), 0);
+		send_run(a, &b->dest, 100, 300, 500, 500);
+		get_through(a, b, round);
+		get_through(b, a, round);
+	}
+	cr_assert_gt(a->link->send_errors, 0);
+	cr_assert_gt(warnings_with("resetting the queue pair on rxe0:1"), 0);
+}
+
+Test(soft_roce, a_port_that_goes_down_is_loss)
+{
+	get_through(a, b, 0);
+	ip("link set roce0 down");
+	send_run(a, &b->dest, 1000, 1000, 500, 500);
+	ip("link set roce0 up");
+	get_through(a, b, 1);
+	get_through(b, a, 1);
+	cr_assert_eq(b->copies[1000], 0);
+}
+
+Test(soft_roce, a_peer_without_a_route_is_loss)
+{
+	struct tern_dest nowhere = { 0 };
+
+	cr_assert_eq(tern_port_resolve(&a->port, "fi_addr_ib_ud://::ffff:10.98.0.99:20/0/ffff/0",
+				       NULL, 0, &nowhere.addr),
+		     0);
+	send_run(a, &nowhere, 0, 3, 100, 100);
+	cr_assert_eq(a->link->send_errors, 3);
+	cr_assert_eq(warnings_with("has no route to"), 1);
+	get_through(a, b, 0);
+}
