@@ -127,11 +127,12 @@ static int open_endpoint(struct tern_core *core, const struct tern_addr *local)
 {
 	struct tern_addr name = { 0 };
 	size_t len = sizeof(name);
-	int ret = has_inet_names(core)
-			  ? tern_inet_bind(&core->domain->base, local, create_endpoint, core)
-			  : tern_core_check(core->domain, "fi_endpoint",
-					    create_endpoint(core, local));
+	int ret;
 
+	if (has_inet_names(core))
+		ret = tern_inet_bind(&core->domain->base, local, create_endpoint, core);
+	else if ((ret = create_endpoint(core, local)))
+		tern_core_check(core->domain, "fi_endpoint", ret);
 	if (!ret)
 		ret = CHECK(core, fi_ep_bind, core->ep, &core->av->fid, 0);
 	if (!ret)

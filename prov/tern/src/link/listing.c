@@ -11,7 +11,7 @@
 
 struct tern_listed {
 	struct tern_port port;
-	uint64_t order; /* the wish that it meets, then its rank, then when it was added */
+	uint64_t order; /* by the wish that it meets, then by rank, then as added */
 };
 
 /* Whatever has no slash and is no address is the name of an interface. */
@@ -115,7 +115,7 @@ int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
 		return -FI_ENOMEM;
 	entries[listing->count].port = *port;
 	entries[listing->count].order =
-		(uint64_t)preference << 48 | (uint64_t)rank << 32 | listing->count;
+		(uint64_t)(preference * TERN_RANK_LIMIT + rank) * UINT32_MAX + listing->count;
 	listing->entries = entries;
 	listing->count++;
 	return 0;

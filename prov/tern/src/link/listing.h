@@ -35,6 +35,7 @@ enum {
 	TERN_RANK_NO_CARRIER = 1 << 3,
 	TERN_RANK_LOOPBACK = 1 << 4,
 	TERN_RANK_NOT_IP = 1 << 5,
+	TERN_RANK_LIMIT = 1 << 6,
 };
 
 /* -FI_EINVAL if the setting is malformed. Owns no memory until a port is added. */
