@@ -1,1 +1,3 @@
+subdir('harness')
+subdir('blackbox')
 subdir('perf')

@@ -1,0 +1,144 @@
+/* What else the process does: children, signals, and running out of memory. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "harness/test.h"
+
+#define ROUNDS 300
+
+static void list_descriptors_after_exec(const char *path)
+{
+	shell("exec ls /proc/self/fd >%s", path);
+}
+
+TEST(a_program_that_we_run_inherits_no_descriptor)
+{
+	const char *before = temporary_file(""), *after = temporary_file("");
+
+	list_descriptors_after_exec(before);
+	PAIR(a, b, .wait_obj = FI_WAIT_FD, .counters = true);
+
+	exchange(a, b);
+	list_descriptors_after_exec(after);
+	shell("diff %s %s", before, after);
+	exchange(a, b);
+}
+
+/* Its exit runs libfabric's destructor, on a copy of our state and with our sockets. */
+TEST(a_forked_child_that_exits_disturbs_nothing)
+{
+	PAIR(a, b);
+	struct message *pending = post_send(a, LARGE, 1);
+	int status;
+	pid_t pid;
+
+	await_unexpected(b, 1);
+	pid = fork();
+	if (pid == 0)
+		exit(0);
+	WAIT_UNTIL(waitpid(pid, &status, WNOHANG) == pid);
+	CHECK(WIFEXITED(status));
+	AWAIT_MESSAGE(post_receive(b, LARGE, 1));
+	AWAIT(&pending->op);
+	exchange(a, b);
+	CHECK(node_stats(a).connects == 1 && node_stats(b).connects == 1);
+}
+
+static volatile sig_atomic_t interruptions;
+
+static void count_interruption(int number)
+{
+	interruptions++;
+}
+
+static void catch_without_restart(int number)
+{
+	OK(sigaction(number, &(struct sigaction){ .sa_handler = count_interruption }, NULL));
+}
+
+TEST(the_progress_thread_takes_no_signal)
+{
+	sigset_t signals;
+	PAIR(a, b);
+
+	catch_without_restart(SIGUSR1);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	OK(pthread_sigmask(SIG_BLOCK, &signals, NULL));
+	OK(kill(getpid(), SIGUSR1));
+	exchange(a, b);
+	settle();
+	CHECK_EQ(interruptions, 0);
+	OK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL));
+	CHECK_EQ(interruptions, 1);
+}
+
+ROLE(slow_sender)
+{
+	for (uint64_t tag = 0; tag < ROUNDS; tag++) {
+		sleep_ms(tag % 4 == 0);
+		AWAIT(&post_send(node, MEDIUM, tag)->op);
+	}
+}
+
+TEST(a_storm_of_signals_loses_no_message_and_no_wake_up)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 };
+	struct itimerspec often = { { 0, 300000 }, { 0, 300000 } };
+	struct node *node = OPEN(.wait_obj = FI_WAIT_UNSPEC, .attention = NO_CALLS);
+	struct process *peer = START(slow_sender, node);
+	timer_t timer;
+
+	catch_without_restart(SIGUSR1);
+	OK(timer_create(CLOCK_MONOTONIC, &event, &timer));
+	OK(timer_settime(timer, 0, &often, NULL));
+	for (uint64_t tag = 0; tag < ROUNDS; tag++) {
+		struct message *receive = post_receive(node, MEDIUM, tag);
+		struct fi_cq_tagged_entry entry;
+		ssize_t result;
+
+		do
+			result = fi_cq_sread(node->cq, &entry, 1, NULL, -1);
+		while (result == -FI_EAGAIN || result == -FI_EINTR);
+		CHECK(result == 1 && entry.tag == tag);
+		CHECK_PATTERN(receive->buf, MEDIUM, tag);
+	}
+	node_close(node);
+	OK(timer_delete(timer));
+	CHECK_THAT(interruptions, >, 0);
+	process_join(peer);
+}
+
+TEST(running_out_of_memory_is_a_retry_that_loses_nothing)
+{
+	struct rlimit usual, tight;
+	uint64_t posted = 0;
+	ssize_t result;
+
+	if (sanitized())
+		skip("a sanitizer cannot run under a memory limit");
+	PAIR(a, b);
+
+	exchange(a, b);
+	OK(getrlimit(RLIMIT_DATA, &usual));
+	tight = (struct rlimit){ status_bytes("VmData") + MIB, usual.rlim_max };
+	OK(setrlimit(RLIMIT_DATA, &tight));
+	while ((result = fi_inject(a->ep, &posted, sizeof(posted), a->peer)) == 0)
+		posted++;
+	settle();
+	OK(setrlimit(RLIMIT_DATA, &usual));
+	CHECK_EQ(result, -FI_EAGAIN);
+	CHECK_THAT(posted, >, 0);
+
+	for (uint64_t expected = 0, found; expected < posted; expected++) {
+		struct op receive = { 0 };
+
+		POST(fi_recv(b->ep, &found, sizeof(found), NULL, FI_ADDR_UNSPEC, &receive));
+		AWAIT(&receive);
+		CHECK_EQ(found, expected);
+	}
+}

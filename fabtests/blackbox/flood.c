@@ -1,0 +1,74 @@
+/* A receiver that posts nothing keeps within its limits, and loses nothing. */
+#include "harness/test.h"
+
+#define SMALL_COUNT 200000
+#define BULK_COUNT 64
+#define BULK_LEN (32 * MIB)
+#define BULK_EVERY (SMALL_COUNT / BULK_COUNT)
+
+/* Each message's CQ data is its place in the order. */
+ROLE(flooder)
+{
+	struct op *sends = zeroed(BULK_COUNT * sizeof(*sends));
+	const void *bulk = patterned(BULK_LEN, 1);
+	uint64_t place = 0;
+
+	for (size_t i = 0; i < BULK_COUNT; i++) {
+		POST(fi_senddata(node->ep, bulk, BULK_LEN, NULL, place, node->peer, &sends[i]));
+		for (place++; place % (BULK_EVERY + 1); place++)
+			POST(fi_injectdata(node->ep, &place, sizeof(place), place, node->peer));
+	}
+	AWAIT_ALL(sends, BULK_COUNT);
+	process_meet(parent);
+}
+
+TEST(two_gib_and_200000_messages_wait_in_under_100_mib)
+{
+	uint64_t *in = patterned(BULK_LEN, 0);
+	struct node *node = OPEN();
+	size_t before = heap_bytes();
+	struct process *sender = START(flooder, node);
+
+	await_unexpected(node, SMALL_COUNT + BULK_COUNT);
+	CHECK_THAT(heap_bytes() - before, <, 100 * MIB);
+
+	for (uint64_t place = 0; place < SMALL_COUNT + BULK_COUNT; place++) {
+		struct op receive = { 0 };
+
+		POST(fi_recv(node->ep, in, BULK_LEN, NULL, FI_ADDR_UNSPEC, &receive));
+		AWAIT(&receive);
+		CHECK_EQ(receive.entry.data, place);
+		if (place % (BULK_EVERY + 1))
+			CHECK(receive.entry.len == sizeof(place) && *in == place);
+		else
+			CHECK_PATTERN(in, BULK_LEN, 1);
+	}
+	process_meet(sender);
+	process_join(sender);
+}
+
+TEST(a_posted_receive_is_matched_behind_a_flood_past_the_limit)
+{
+	enum {
+		COUNT = 1000
+	};
+	struct message *sends[COUNT], *wanted;
+
+	set("FI_TERN_UNEXPECTED_LIMIT", "1M");
+	PAIR(a, b);
+
+	wanted = post_receive(b, MEDIUM, COUNT);
+	for (uint64_t tag = 0; tag < COUNT; tag++)
+		sends[tag] = post_send(a, MEDIUM, tag);
+	post_send(a, MEDIUM, COUNT);
+	AWAIT_MESSAGE(wanted);
+	await_unexpected(b, COUNT);
+
+	for (uint64_t tag = 0; tag < COUNT; tag++)
+		AWAIT_MESSAGE(post_receive(b, MEDIUM, tag));
+	for (uint64_t tag = 0; tag < COUNT; tag++)
+		AWAIT(&sends[tag]->op);
+	/* Each peer's guaranteed minimum comes on top of the limit. */
+	CHECK_THAT(node_stats(b).unexpected_peak_bytes, <=, MIB + 256 * KIB);
+	CHECK_EQ(node_stats(b).unexpected_bytes, 0);
+}
