@@ -1,3 +1,5 @@
 subdir('harness')
 subdir('blackbox')
+subdir('mpi')
+subdir('soak')
 subdir('perf')

@@ -45,6 +45,7 @@ on_host() {
 
 # make_hosts [MTU]: hosts a (HOST_A) and b (HOST_B), each with an eth0 on one veth. They start with
 # offloads on and no loss, and replace any earlier pair.
+# shellcheck disable=SC2120
 make_hosts() {
 	local host
 
@@ -90,12 +91,12 @@ drop_arrivals() {
 	loss_rules "$@" | nft -f -
 }
 
-# set_loss PERCENT: both hosts drop that share of what arrives on eth0.
+# set_loss PERCENT [NFT_MATCH]: both hosts drop that share of what arrives on eth0 and matches.
 set_loss() {
 	local host
 
 	for host in a b; do
-		loss_rules "$1" 'iifname "eth0"' | on_host "$host" nft -f -
+		loss_rules "$1" "iifname eth0 ${2:-}" | on_host "$host" nft -f -
 	done
 }
 
@@ -109,6 +110,20 @@ loss_rules() {
 }
 
 # dropped_packets [a|b]: how many packets that host, or this one, has dropped since the loss was set.
+# shellcheck disable=SC2120
 dropped_packets() {
 	${1:+on_host "$1"} nft list table inet loss | sed -n 's/.*counter packets \([0-9]*\).*/\1/p'
+}
+
+# await_listener a|b PORT PID: until that host listens on the TCP port, or the process has ended.
+await_listener() {
+	while kill -0 "$3" 2>/dev/null && [[ -z $(on_host "$1" ss -Hltn "sport = $2") ]]; do
+		sleep 0.02
+	done
+}
+
+# narrow_loopback: makes this host's loopback carry packets of Ethernet's size, one by one.
+narrow_loopback() {
+	ip link set lo mtu 1500
+	ethtool -K lo tso off gso off tx-udp-segmentation off >/dev/null
 }

@@ -1,0 +1,1 @@
+executable('tern-soak', 'supervisor.c', 'worker.c', dependencies: harness)
