@@ -241,6 +241,7 @@ static void stop_watching(struct tern_poller *poller)
 	tern_list_for_each(node, &poller->direct)
 		unwatch(poller, POLLED(node, direct));
 	poller->watching = poller->count > DIRECT_MAX;
+	poller->rounds_awake = 0;
 }
 
 bool tern_poller_round(struct tern_poller *poller)
@@ -253,6 +254,7 @@ bool tern_poller_round(struct tern_poller *poller)
 		tern_list_remove(&polled->posted);
 		arrived |= tern_engine_progress(polled->engine);
 	}
+	poller->arrived |= arrived;
 	if (tern_likely(!poller->watching))
 		return arrived;
 
@@ -261,7 +263,7 @@ bool tern_poller_round(struct tern_poller *poller)
 		wake_thread(poller, TERN_THREAD_ASLEEP);
 	if (poller->sleepers || poller->thread_state == TERN_THREAD_ASLEEP)
 		advance_timer(poller, arm_links(poller));
-	else if (++poller->rounds_awake == WATCH_ROUNDS)
+	else if (++poller->rounds_awake >= WATCH_ROUNDS)
 		stop_watching(poller);
 	return arrived;
 }

@@ -34,6 +34,7 @@ struct tern_poller {
 	struct tern_list posted, direct, members;
 	atomic_uint rounds; /* by the application; the thread reads it without the lock */
 	bool watching;	    /* links are in the epoll set; always so while anyone sleeps */
+	bool arrived;	    /* in any round since the thread last cleared this */
 	uint32_t count;
 	uint32_t sleepers; /* blocked calls, and wait descriptors that are armed */
 	uint32_t blocked;  /* calls inside a blocking wait */

@@ -43,8 +43,9 @@ static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 	}
 	poller->thread_state = TERN_THREAD_TICKING;
 	arrived = tern_poller_round(poller);
-	if (posted || arrived)
+	if (posted || poller->arrived)
 		*active_ns = tern_clock_ns();
+	poller->arrived = false;
 	if (arrived || !tern_poller_arm(poller)) {
 		tern_lock_release(thread->lock);
 		return;
@@ -151,7 +152,16 @@ __attribute__((constructor)) static void register_fork_handler(void)
 __attribute__((destructor)) static void stop_all(void)
 {
 	pthread_mutex_lock(&running_lock);
-	while (!tern_list_empty(&running))
-		join(tern_list_first(&running, struct tern_thread, node));
+	while (!tern_list_empty(&running)) {
+		struct tern_thread *thread = tern_list_first(&running, struct tern_thread, node);
+
+		join(thread);
+		/* What it would have sent within the next millisecond. */
+		if (tern_lock_try(thread->lock)) {
+			tern_poller_touch_all(thread->poller, tern_engine_send_acks);
+			tern_poller_flush(thread->poller);
+			tern_lock_release(thread->lock);
+		}
+	}
 	pthread_mutex_unlock(&running_lock);
 }
