@@ -119,9 +119,9 @@ Test(soft_roce, a_queue_pair_in_error_comes_back_under_its_name)
 Test(soft_roce, a_port_that_goes_down_is_loss)
 {
 	get_through(a, b, 0);
-	ip("link set roce0 down");
+	ip("-n wire link set wire0 down");
 	send_run(a, &b->dest, 1000, 1000, 500, 500);
-	ip("link set roce0 up");
+	ip("-n wire link set wire0 up");
 	get_through(a, b, 1);
 	get_through(b, a, 1);
 	cr_assert_eq(b->copies[1000], 0);
