@@ -86,7 +86,7 @@ struct tern_engine_stats {
 struct tern_engine;
 
 /* 0 or -FI_ENOMEM. config is copied; what it points to outlives the engine. */
-int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **engine);
+int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **opened);
 
 /*
  * Starts closing. Unfinished operations end with no completion, and no user buffer, queue or

@@ -25,8 +25,14 @@ struct tern_shared {
 
 void tern_shared_init(struct tern_shared *shared);
 
+/* Frees the cached operations. */
+void tern_shared_trim(struct tern_shared *shared);
+
 /* Every engine is closed, and every completion freed. */
 void tern_shared_fini(struct tern_shared *shared);
+
+/* NULL if no region has the key. */
+struct tern_region *tern_region_find(struct tern_shared *shared, uint64_t key);
 
 /* -FI_ENOKEY if the key is taken. */
 int tern_region_add(struct tern_shared *shared, struct tern_region *region);

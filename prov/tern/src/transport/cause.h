@@ -29,3 +29,9 @@ struct tern_cause {
 	uint32_t detail;
 	struct tern_addr peer; /* set unless kind is TERN_CAUSE_NONE */
 };
+
+/* Whether a connection that ends for this reason ended badly. */
+static inline bool tern_cause_is_death(uint32_t kind)
+{
+	return kind != TERN_CAUSE_PEER_CLOSED && kind != TERN_CAUSE_RETIRED;
+}

@@ -1,0 +1,47 @@
+/*
+ * Bounds what peers can make us keep. Every operation costs its sender an envelope, and payload
+ * sent without a grant costs bytes. Each peer has a minimum of both; the rest comes from the
+ * endpoint's pool, follows demand, and goes back when the sender rests.
+ */
+#pragma once
+#include "ops/state.h"
+
+/* Part of the wire protocol: what each side may spend on a new connection. */
+#define TERN_MIN_ENVELOPES 128
+#define TERN_MIN_CREDIT_BYTES (16 << 10)
+
+void tern_credit_init(struct tern_engine *engine);
+
+/* For a new connection. engine is NULL for a new peer, which has nothing of the pool yet. */
+void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner);
+void tern_credit_start_session(struct tern_session *session);
+
+/* Whether the peer had the credit for an operation with so many eager bytes. */
+static inline bool tern_credit_covers(const struct tern_partner *partner, uint32_t bytes)
+{
+	return partner->credit[TERN_ENVELOPES].promised &&
+	       partner->credit[TERN_BYTES].promised >= bytes;
+}
+
+/* A covered operation has arrived. Hold what we keep of it first, or that is granted again. */
+void tern_credit_spend(struct tern_session *session, uint32_t bytes);
+
+/* We keep an envelope and so many bytes of the peer's, or no longer do. */
+void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
+void tern_credit_release(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
+
+/* Whether the pool can spare so many bytes that nobody was promised. */
+bool tern_credit_can_spare(const struct tern_engine *engine, uint64_t bytes);
+
+/* The peer lacked the credit to send so many bytes eagerly. */
+void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes);
+
+/* Grants what the peer is due, if anything. */
+void tern_credit_top_up(struct tern_session *session);
+
+/* Gives back what we have beyond a small reserve. */
+void tern_credit_return_surplus(struct tern_session *session);
+
+/* A CREDIT or RETURN record. */
+enum tern_verdict tern_credit_on_record(struct tern_session *session,
+					const struct tern_record *record);

@@ -1,0 +1,328 @@
+#include "ops/receive.h"
+
+#include "ops/incoming.h"
+#include "ops/partner.h"
+#include "ops/report.h"
+#include "util/iov.h"
+
+static struct tern_receive *receive_of(struct tern_posted *posted)
+{
+	return tern_container_of(posted, struct tern_receive, posted);
+}
+
+static struct tern_matcher *matcher_of(struct tern_engine *engine,
+				       const struct tern_receive *receive)
+{
+	return &engine->matchers[!!(receive->completion.flags & FI_TAGGED)];
+}
+
+static void post(struct tern_engine *engine, struct tern_receive *receive)
+{
+	if (receive->posted.source)
+		tern_partner_hold(receive->posted.source);
+	tern_match_add_posted(matcher_of(engine, receive), &receive->posted);
+}
+
+static void unpost(struct tern_engine *engine, struct tern_receive *receive)
+{
+	tern_match_remove_posted(matcher_of(engine, receive), &receive->posted);
+	if (receive->posted.source)
+		tern_partner_release(engine, receive->posted.source);
+}
+
+/* A multi-receive buffer's release, as an entry of its own. */
+static void report_release(struct tern_engine *engine, struct tern_receive *buffer)
+{
+	buffer->completion.flags = FI_MULTI_RECV | (buffer->completion.err ? FI_RECV | FI_MSG : 0);
+	tern_report(engine->config.rx_queue, &buffer->completion, true);
+}
+
+/* A posted receive takes no more messages. */
+static void retire(struct tern_engine *engine, struct tern_receive *receive)
+{
+	unpost(engine, receive);
+	receive->retired = true;
+	if (!receive->multi)
+		tern_report(engine->config.rx_queue, &receive->completion, true);
+	else if (!receive->unfinished_parts)
+		report_release(engine, receive);
+}
+
+static void describe(struct tern_receive *receive, const struct tern_envelope *envelope)
+{
+	receive->message_len = envelope->len;
+	receive->completion.len = tern_min(envelope->len, receive->capacity);
+	receive->completion.tag = envelope->tag;
+	receive->completion.data = envelope->data;
+	if (envelope->has_data)
+		receive->completion.flags |= FI_REMOTE_CQ_DATA;
+}
+
+static struct tern_receive *new_receive(struct tern_engine *engine, void *context, uint64_t flags)
+{
+	struct tern_receive *receive =
+		tern_report_new(&engine->config.shared->receives, context,
+				FI_RECV | (flags & FI_TAGGED ? FI_TAGGED : FI_MSG));
+
+	if (tern_unlikely(!receive))
+		return NULL;
+	receive->buffer = NULL;
+	receive->wants_entry = flags & FI_COMPLETION;
+	receive->multi = receive->used = receive->retired = false;
+	receive->unfinished_parts = 0;
+	return receive;
+}
+
+/* Cuts the next len bytes, or all that are left, off a multi-receive buffer. */
+static struct tern_receive *carve(struct tern_engine *engine, struct tern_receive *buffer,
+				  uint64_t len)
+{
+	struct tern_receive *part = new_receive(engine, buffer->completion.context,
+						buffer->wants_entry ? FI_COMPLETION : 0);
+
+	if (!part)
+		return NULL;
+	part->capacity = tern_min(len, buffer->capacity);
+	part->iov[0] = (struct iovec){ buffer->iov->iov_base, part->capacity };
+	part->iov_count = 1;
+	part->completion.buf = buffer->iov->iov_base;
+	part->buffer = buffer;
+	buffer->iov->iov_base = (void *)((uintptr_t)buffer->iov->iov_base + part->capacity);
+	buffer->capacity -= part->capacity;
+	buffer->used = true;
+	buffer->unfinished_parts++;
+	if (buffer->capacity < tern_max(engine->config.min_multi_recv, 1))
+		retire(engine, buffer);
+	return part;
+}
+
+/* The next buffer may take whole what this one would truncate. */
+static bool too_full(const struct tern_receive *buffer, uint64_t len)
+{
+	return buffer->used && len > buffer->capacity;
+}
+
+enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_partner *source,
+				     bool tagged, const struct tern_envelope *envelope,
+				     struct tern_receive **matched)
+{
+	struct tern_posted *posted;
+
+	*matched = NULL;
+	while ((posted =
+			tern_match_find_posted(&engine->matchers[tagged], source, envelope->tag))) {
+		struct tern_receive *receive = receive_of(posted);
+
+		if (tern_likely(!receive->multi)) {
+			unpost(engine, receive);
+		} else if (too_full(receive, envelope->len)) {
+			retire(engine, receive);
+			continue;
+		} else if (!(receive = carve(engine, receive, envelope->len))) {
+			return TERN_LATER;
+		}
+		describe(receive, envelope);
+		*matched = receive;
+		break;
+	}
+	return TERN_TAKEN;
+}
+
+static void complete_part(struct tern_engine *engine, struct tern_receive *part)
+{
+	struct tern_receive *buffer = part->buffer;
+	bool releases = !--buffer->unfinished_parts && buffer->retired;
+	bool shares_entry =
+		releases && part->wants_entry && !part->completion.err && !buffer->completion.err;
+
+	if (shares_entry)
+		part->completion.flags |= FI_MULTI_RECV;
+	tern_report(engine->config.rx_queue, &part->completion, part->wants_entry);
+	if (shares_entry)
+		tern_completion_free(&buffer->completion);
+	else if (releases)
+		report_release(engine, buffer);
+}
+
+void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
+			   struct tern_partner *source, const struct tern_cause *cause)
+{
+	struct tern_completion *completion = &receive->completion;
+
+	if (tern_unlikely(cause)) {
+		tern_report_cause(completion, cause);
+		completion->len = 0;
+	} else if (tern_unlikely(receive->message_len > receive->capacity)) {
+		tern_report_error(completion, FI_ETRUNC);
+		completion->olen = receive->message_len - receive->capacity;
+	}
+	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], completion->err);
+	if (engine->config.caps & FI_SOURCE)
+		tern_partner_name_source(engine, source, completion);
+	if (tern_unlikely(receive->buffer))
+		complete_part(engine, receive);
+	else
+		tern_report(engine->config.rx_queue, completion, receive->wants_entry);
+}
+
+static void take_unexpected(struct tern_engine *engine, struct tern_receive *receive,
+			    struct tern_unexpected *message)
+{
+	describe(receive, &message->envelope);
+	tern_unexpected_deliver(engine, message, receive);
+}
+
+/* Posts a multi-receive buffer, and fills it with the messages that are waiting. */
+static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
+{
+	struct tern_unexpected *message;
+
+	buffer->multi = true;
+	post(engine, buffer);
+	while ((message = tern_unexpected_find(engine, false, &buffer->posted))) {
+		struct tern_receive *part = NULL;
+		bool last;
+
+		if (!too_full(buffer, message->envelope.len))
+			part = carve(engine, buffer, message->envelope.len);
+		if (!part && !buffer->used) {
+			unpost(engine, buffer);
+			tern_completion_free(&buffer->completion);
+			return -FI_EAGAIN;
+		}
+		/* Left posted, it would take later messages before this one. */
+		if (!part) {
+			retire(engine, buffer);
+			break;
+		}
+		last = buffer->retired;
+		take_unexpected(engine, part, message);
+		if (last)
+			break;
+	}
+	return 0;
+}
+
+/* A peek, or the discarding of a claimed message: an entry that describes it, and no payload. */
+static void inspect(struct tern_engine *engine, struct tern_receive *receive,
+		    struct tern_unexpected *message, uint64_t flags)
+{
+	struct tern_completion *completion = &receive->completion;
+
+	if (!message) {
+		tern_report_error(completion, FI_ENOMSG);
+	} else {
+		receive->capacity = UINT64_MAX;
+		describe(receive, &message->envelope);
+		completion->buf = NULL;
+		if (engine->config.caps & FI_SOURCE) {
+			tern_partner_name_source(engine, message->arrived.source, completion);
+			completion->err = 0; /* an unknown sender is reported when it is received */
+		}
+		if (flags & FI_DISCARD)
+			tern_unexpected_deliver(engine, message, NULL);
+		else if (flags & FI_CLAIM)
+			tern_unexpected_claim(engine, message, completion->context);
+	}
+	tern_report(engine->config.rx_queue, completion, true);
+}
+
+static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receive, uint64_t flags)
+{
+	struct tern_unexpected *message;
+
+	if (flags & FI_PEEK) {
+		message = tern_unexpected_find(engine, true, &receive->posted);
+	} else if (!(message = tern_unexpected_claimed(engine, receive->completion.context))) {
+		tern_completion_free(&receive->completion);
+		return -FI_EINVAL;
+	}
+	if (flags & (FI_PEEK | FI_DISCARD))
+		inspect(engine, receive, message, flags);
+	else
+		take_unexpected(engine, receive, message);
+	return 0;
+}
+
+static int choose_source(struct tern_engine *engine, const struct tern_request *request,
+			 struct tern_partner **source)
+{
+	bool takes_claimed =
+		(request->flags & (FI_TAGGED | FI_PEEK | FI_CLAIM)) == (FI_TAGGED | FI_CLAIM);
+	int ret;
+
+	*source = NULL;
+	if (!(engine->config.caps & FI_DIRECTED_RECV) || request->addr == FI_ADDR_UNSPEC ||
+	    takes_claimed)
+		return 0;
+	ret = tern_partner_resolve(engine, request->addr);
+	*source = engine->recent;
+	return ret;
+}
+
+int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
+{
+	bool tagged = request->flags & FI_TAGGED;
+	bool multi = !tagged && (request->flags & FI_MULTI_RECV);
+	struct tern_unexpected *message;
+	struct tern_partner *source;
+	struct tern_receive *receive;
+	int ret;
+
+	if (tern_unlikely(multi ? request->iov_count != 1 : request->iov_count > TERN_IOV_LIMIT))
+		return -FI_EINVAL;
+	ret = choose_source(engine, request, &source);
+	if (tern_unlikely(ret))
+		return ret;
+	receive = new_receive(engine, request->context, request->flags);
+	if (tern_unlikely(!receive))
+		return -FI_EAGAIN;
+	receive->posted.source = source;
+	receive->posted.tag = receive->completion.tag = tagged ? request->tag : 0;
+	receive->posted.ignore = tagged ? request->ignore : 0;
+	receive->iov_count = request->iov_count;
+	for (size_t i = 0; i < request->iov_count; i++)
+		receive->iov[i] = request->iov[i];
+	receive->capacity = tern_iov_len(request->iov, request->iov_count);
+
+	if (tern_unlikely(multi))
+		return post_multi(engine, receive);
+	if (request->iov_count)
+		receive->completion.buf = request->iov->iov_base;
+	if (tern_unlikely(tagged && (request->flags & (FI_PEEK | FI_CLAIM))))
+		return peek_or_claim(engine, receive, request->flags);
+	message = tern_unexpected_find(engine, tagged, &receive->posted);
+	if (message)
+		take_unexpected(engine, receive, message);
+	else
+		post(engine, receive);
+	return 0;
+}
+
+static struct tern_receive *in_order_of(struct tern_list *link)
+{
+	return tern_container_of(link, struct tern_receive, posted.in_order);
+}
+
+void tern_engine_cancel(struct tern_engine *engine, void *context)
+{
+	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++) {
+		tern_list_for_each(link, &engine->matchers[i].posted) {
+			struct tern_receive *receive = in_order_of(link);
+
+			if (receive->completion.context != context)
+				continue;
+			tern_report_error(&receive->completion, FI_ECANCELED);
+			tern_counter_count(engine->config.counters[TERN_COUNT_RECV], true);
+			retire(engine, receive);
+			return;
+		}
+	}
+}
+
+void tern_receive_drop_all(struct tern_engine *engine)
+{
+	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
+		tern_list_for_each(link, &engine->matchers[i].posted)
+			retire(engine, in_order_of(link));
+}

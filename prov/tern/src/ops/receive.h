@@ -1,0 +1,37 @@
+/* The receives that an application posts, up to their completion. */
+#pragma once
+#include "ops/state.h"
+
+/* What a receive learns from a message's first frame. */
+struct tern_envelope {
+	uint64_t len, tag, data;
+	bool has_data;
+};
+
+struct tern_receive {
+	struct tern_completion completion;
+	struct tern_posted posted;
+	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
+	uint64_t message_len;
+	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
+	uint32_t iov_count;
+	bool wants_entry;
+	bool multi, used, retired; /* a multi-receive buffer's state... */
+	uint32_t unfinished_parts; /* ...and its messages under way */
+	struct iovec iov[TERN_IOV_LIMIT];
+};
+
+/*
+ * Takes the receive for a message out of those posted. TERN_TAKEN with *matched NULL if there is
+ * none; TERN_LATER, with nothing taken, without memory.
+ */
+enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_partner *source,
+				     bool tagged, const struct tern_envelope *envelope,
+				     struct tern_receive **matched);
+
+/* Ends a matched receive: with its payload placed, or else for this cause. */
+void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
+			   struct tern_partner *source, const struct tern_cause *cause);
+
+/* For closing: drops the receives still posted. */
+void tern_receive_drop_all(struct tern_engine *engine);

@@ -1,0 +1,89 @@
+/* The codec of records, the frames that give operations their meaning; see docs/protocol.md. */
+#pragma once
+#include <rdma/fi_rma.h>
+
+#include "ops/limits.h"
+#include "transport/out.h"
+
+enum tern_record_kind {
+	TERN_REC_SHORT = 2, /* a whole message of up to the inject size */
+	TERN_REC_LONG,	    /* a message's envelope, and the start of its payload */
+	TERN_REC_GRANT,	    /* how much of a long message to send */
+	TERN_REC_CREDIT,
+	TERN_REC_RETURN, /* credit that its holder no longer needs */
+	TERN_REC_WRITE,
+	TERN_REC_READ,
+	TERN_REC_ATOMIC,
+	TERN_REC_REPLY, /* the target's verdict, and the start of any data */
+};
+
+/* A frame's type is a kind and these flags. */
+#define TERN_REC_KIND_MASK 0x0f
+#define TERN_REC_TAGGED 0x10
+#define TERN_REC_HAS_DATA 0x20
+
+enum tern_status {
+	TERN_STATUS_DONE,
+	TERN_STATUS_STREAMING, /* the data comes from live memory, and the verdict follows it */
+	TERN_STATUS_BAD_KEY,
+	TERN_STATUS_BAD_RANGE,
+	TERN_STATUS_BAD_ACCESS,
+	TERN_STATUS_UNSUPPORTED,
+	TERN_STATUS_WITHDRAWN,
+};
+
+/* An initiator numbers its transfers. Bulk frames that flow back to it set this bit. */
+#define TERN_ID_RETURNING (UINT32_C(1) << 31)
+
+#define TERN_RANGE_WIRE_SIZE 22
+#define TERN_RECORD_FIELDS_MAX (16 + TERN_RMA_IOV_LIMIT * TERN_RANGE_WIRE_SIZE)
+#define TERN_GRANT_SIZE 10
+#define TERN_CREDIT_SIZE 8
+#define TERN_REPLY_SIZE 5
+
+_Static_assert(TERN_RECORD_FIELDS_MAX + 2 * TERN_ATOMIC_SIZE <= TERN_RECORD_HEAD_MAX,
+	       "an atomic fits one frame");
+
+enum tern_currency {
+	TERN_ENVELOPES,
+	TERN_BYTES,
+	TERN_CURRENCIES
+};
+
+/* Only the fields of its kind are read or written. */
+struct tern_record {
+	uint8_t type;
+	uint8_t status;		    /* REPLY */
+	uint8_t form, datatype, op; /* ATOMIC */
+	uint8_t range_count;	    /* WRITE, READ, ATOMIC */
+	uint32_t id;		    /* all but SHORT, CREDIT and RETURN */
+	uint32_t eager_len;	    /* LONG: what is sent without a grant */
+	uint64_t tag, data;	    /* by the flags; read as 0 without them */
+	uint64_t len; /* LONG, GRANT; when reading, also SHORT's payload and the ranges' sum */
+	const uint8_t *payload; /* when reading: the rest of the frame */
+	uint32_t payload_len;
+	uint32_t credit[TERN_CURRENCIES];
+	struct fi_rma_iov ranges[TERN_RMA_IOV_LIMIT];
+};
+
+static inline enum tern_record_kind tern_record_kind(uint8_t type)
+{
+	return type & TERN_REC_KIND_MASK;
+}
+
+/* Writes the fields, and returns where the payload goes. */
+uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record);
+
+/* False if the frame is of no known kind, or its lengths are impossible. */
+bool tern_record_read(const struct tern_frame *frame, struct tern_record *record);
+
+/* Makes out a fresh record with no payload, whose fields are written to head. */
+void tern_record_load(struct tern_out *out, uint8_t *head, const struct tern_record *record);
+
+/* Fills in the last field of a LONG record, which is known only once the message starts. */
+static inline void tern_record_set_eager_len(uint8_t *head, size_t head_len, uint32_t eager_len)
+{
+	uint8_t *at = head + head_len - 4;
+
+	tern_put(&at, eager_len, 4);
+}

@@ -1,0 +1,34 @@
+/* Serving peers' reads, writes and atomics on the domain's regions. */
+#pragma once
+#include "ops/transfer.h"
+
+#define TERN_SERVICE_PIECES (TERN_RMA_IOV_LIMIT * TERN_IOV_LIMIT)
+
+/* One operation of a peer, until the peer has our verdict. */
+struct tern_service {
+	struct tern_transfer transfer; /* listed while a write's payload is arriving */
+	struct tern_session *session;
+	struct tern_list link;
+	struct tern_list user_link;    /* on the domain's list while a region's memory is in use */
+	struct tern_completion *event; /* for remote CQ data */
+	void *copy;		       /* a read's data, if it is private */
+	uint64_t len;
+	uint32_t id;
+	uint8_t region_count, iov_count;
+	bool streaming; /* the reply reads live memory, and the verdict is still to follow */
+	struct tern_region *regions[TERN_RMA_IOV_LIMIT];
+	struct tern_out reply;
+	struct iovec iov[TERN_SERVICE_PIECES];
+	uint8_t head[TERN_REPLY_SIZE + TERN_ATOMIC_SIZE];
+};
+
+/* A WRITE, READ or ATOMIC record, which the peer's credit covers. */
+enum tern_verdict tern_service_on_record(struct tern_session *session,
+					 const struct tern_record *record);
+void tern_service_on_settled(struct tern_out *reply);
+
+/* Stops using the regions' memory, and fails the operation if it needed more of it. */
+void tern_service_withdraw(struct tern_service *service);
+void tern_service_withdraw_all(struct tern_session *session);
+
+void tern_service_on_lost(struct tern_session *session);

@@ -1,0 +1,53 @@
+/*
+ * The congestion window of one peer, in packets. Queueing delay and ECN drive it, judged once per
+ * round trip. Loss cuts it only when it comes with delay, or is sustained.
+ */
+#pragma once
+#include "transport/rtt.h"
+
+#define TERN_WINDOW_FIRST_PKTS 16
+
+/* Stamps are the sender's own, and order its packets. */
+struct tern_congestion {
+	float window;
+	float slow_start_until;
+	float loss_rate;      /* over about the last 256 packets */
+	float undo_window;    /* from before the last cut for loss */
+	uint32_t undo_losses; /* since that cut, and not yet shown to be spurious */
+	uint32_t path_pkts;   /* what the path holds, at the rate of the last round */
+	uint32_t calm_rounds, starved_rounds;
+	uint64_t delay_ns;  /* the last round's queueing delay */
+	uint64_t cut_stamp; /* packets up to here were sent before the last cut */
+	struct {
+		uint64_t start_ns, end_stamp;
+		uint64_t min_path_ns;
+		uint32_t acked_pkts, marked_pkts;
+		bool window_full;
+	} round;
+};
+
+struct tern_ack_signal {
+	uint64_t now_ns;
+	uint64_t echo_stamp; /* the latest packet that the peer has seen */
+	uint64_t last_stamp; /* the latest that we have sent */
+	uint64_t path_ns;    /* the round trip less time in hosts; TERN_NEVER if not measured */
+	uint32_t acked_pkts, marked_pkts;
+};
+
+/* resume_window is where the last spell of traffic left it, or 0. */
+void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint64_t now_ns);
+
+/* May raise rtt->min_ns, when a lasting delay turns out not to be ours. */
+void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
+			    const struct tern_ack_signal *signal);
+void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
+			     uint64_t lost_stamp, uint64_t last_stamp);
+
+/* So many packets that were taken for lost had arrived. */
+void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts);
+
+/* How many packets may leave back to back: about a millisecond's worth. */
+uint32_t tern_congestion_burst_pkts(const struct tern_congestion *cc, const struct tern_rtt *rtt);
+
+/* The gap to leave after each packet; 0 where acks are clock enough. */
+uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt);

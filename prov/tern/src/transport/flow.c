@@ -1,0 +1,110 @@
+#include "transport/flow.h"
+
+#include "transport/pieces.h"
+#include "transport/sequence.h"
+#include "transport/timer.h"
+
+/* Until the peer's first advice: a small part of a stock socket buffer. */
+#define FIRST_ADVICE_BYTES (48 << 10)
+
+static void start(struct tern_flow *flow)
+{
+	uint64_t now_ns = flow->transport->now_ns;
+	struct tern_flow_tx *tx = &flow->tx;
+
+	*tx = (struct tern_flow_tx){
+		.advised_bytes = FIRST_ADVICE_BYTES,
+		.last_stamp = now_ns >> TERN_STAMP_SHIFT,
+		.echo_stamp = now_ns >> TERN_STAMP_SHIFT,
+		.reorder_due_ns = TERN_NEVER,
+	};
+	tern_list_init(&tx->urgent);
+	tern_list_init(&tx->records);
+	tern_list_init(&tx->short_bulk);
+	tern_list_init(&tx->long_bulk);
+	tern_list_init(&tx->in_flight);
+	tern_list_init(&tx->lost);
+	tern_congestion_init(&tx->cc, flow->peer->resume_window, now_ns);
+
+	flow->rx = (struct tern_flow_rx){ .ack_due_ns = TERN_NEVER };
+	tern_list_init(&flow->rx.held);
+	tern_list_init(&flow->rx.pieces);
+	flow->mtu = (struct tern_mtu_search){ 0 };
+	flow->owed = 0;
+	flow->port_closed = false;
+	tern_timer_expect_answer(flow);
+}
+
+static void stop(struct tern_flow *flow)
+{
+	while (flow->tx.oldest) {
+		struct tern_packet *packet = flow->tx.oldest;
+
+		flow->tx.oldest = packet->next;
+		tern_pool_put(&flow->transport->packets, packet);
+	}
+	tern_sequence_clear(flow);
+	tern_pieces_clear(flow);
+	tern_list_remove(&flow->ready_link);
+	tern_list_remove(&flow->doomed_link);
+}
+
+struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_peer *peer)
+{
+	struct tern_flow *flow = calloc(1, transport->upper->flow_size);
+
+	if (!flow)
+		return NULL;
+	if (!tern_heap_insert(&transport->timers, &flow->timer,
+			      tern_transport_clock(transport) + tern_timer_rest_ns(transport))) {
+		free(flow);
+		return NULL;
+	}
+	flow->transport = transport;
+	flow->peer = peer;
+	tern_list_init(&flow->ready_link);
+	tern_list_init(&flow->doomed_link);
+	start(flow);
+	peer->flow = flow;
+	transport->upper->flow_opened(flow);
+	return flow;
+}
+
+void tern_flow_close(struct tern_flow *flow)
+{
+	struct tern_transport *transport = flow->transport;
+	struct tern_peer *peer = flow->peer;
+
+	stop(flow);
+	tern_heap_remove(&transport->timers, &flow->timer);
+	peer->resume_window = flow->tx.cc.window;
+	peer->rested_at_ms = transport->now_ns / TERN_MS;
+	peer->flow = NULL;
+	free(flow);
+	tern_transport_reap(transport, peer);
+	if (!transport->timers.count) {
+		tern_pool_trim(&transport->packets);
+		transport->upper->went_idle(transport);
+	}
+}
+
+void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t detail,
+		    uint64_t unseen_after_ns)
+{
+	struct tern_transport *transport = flow->transport;
+	struct tern_peer *peer = flow->peer;
+	struct tern_cause cause = { kind, detail, peer->dest.addr };
+
+	/* A late response must not complete an attempt that has already been reported as failed. */
+	if (peer->state == TERN_PEER_CONNECTING)
+		peer->spare_id = 0;
+	peer->state = TERN_PEER_UNCONNECTED;
+	peer->resume_window = 0;
+	peer->rtt = (struct tern_rtt){ 0 };
+	stop(flow);
+	start(flow);
+	tern_timer_at(flow, transport->now_ns);
+	if (tern_cause_is_death(kind))
+		transport->stats.deaths++;
+	transport->upper->lost(flow, &cause, unseen_after_ns);
+}

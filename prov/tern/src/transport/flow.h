@@ -1,0 +1,140 @@
+/* The state of a peer with traffic. It is made on demand, and freed after a short rest. */
+#pragma once
+#include "transport/cause.h"
+#include "transport/congestion.h"
+#include "transport/out.h"
+#include "transport/peer.h"
+#include "transport/ranges.h"
+#include "util/heap.h"
+
+enum tern_packet_state {
+	TERN_PACKET_IN_FLIGHT,
+	TERN_PACKET_LOST,
+	TERN_PACKET_ARRIVED
+};
+
+/* A numbered packet, until the cumulative ack passes it: how to build it again. */
+struct tern_packet {
+	struct tern_packet *next;
+	struct tern_list link; /* on in_flight or lost, by its state */
+	struct tern_out *records, *bulk;
+	uint64_t bulk_offset;
+	uint64_t stamp; /* of its last sending */
+	uint32_t seq;
+	uint16_t order, bulk_len, body_len;
+	uint8_t state, resends, next_piece;
+	bool as_probe;
+};
+
+/* Control packets that wait for the link to have room. */
+enum tern_owed {
+	TERN_OWE_ACK = 1 << 0,
+	TERN_OWE_PROBE = 1 << 1, /* by the peer's state: a request, ping, retire or goodbye */
+	TERN_OWE_CONFIRM = 1 << 2,
+	TERN_OWE_SIZE_PROBE = 1 << 3,
+};
+
+struct tern_flow_tx {
+	/* Outs with something unsent. The first two hold records, the others bare payload. */
+	struct tern_list urgent, records, short_bulk, long_bulk;
+	uint64_t queued_bytes;
+	uint64_t lone_epoch; /* the progress call after which a send last left by itself */
+	uint64_t polled_at_bytes;
+
+	struct tern_packet *oldest, *newest; /* all that are unacked, by sequence */
+	struct tern_list in_flight, lost;    /* in the order they were sent */
+	uint32_t in_flight_pkts;
+	uint32_t unsolicited_pkts; /* since we last asked for an ack */
+	uint32_t advised_bytes;	   /* our share of the peer's receive queue */
+	bool probe_allowed;	   /* one resend may ignore the window */
+	uint64_t last_stamp, echo_stamp;
+	uint64_t paced_until_ns;
+	struct tern_congestion cc;
+
+	/* The peer lacks what is in flight from before this stamp, as we learnt at that time. */
+	uint64_t missing_stamp, missing_at_ns;
+	uint64_t reorder_due_ns;
+	uint32_t reorder_window_ns;
+};
+
+struct tern_flow_rx {
+	struct tern_ranges ranges;
+	struct tern_list held;	 /* copies of packets that wait for their turn, by sequence */
+	struct tern_list pieces; /* packets that have arrived in part */
+	uint16_t frames_done;	 /* of the packet whose turn it is, when handing up stalled */
+	bool stalled;
+
+	bool has_echo, answers_promptly, awaiting_reply;
+	uint32_t echo;
+	uint64_t echo_at_ns, data_at_ns;
+	uint64_t ack_due_ns;
+	uint32_t share_epoch;
+	struct tern_control report; /* the counts for the next control packet */
+};
+
+struct tern_mtu_search {
+	uint64_t due_ns; /* when the probe has failed; with none out, when to search again */
+	uint16_t size;	 /* being tried, or 0 */
+	uint16_t too_large;
+	uint8_t tries;
+};
+
+/* The layer above extends it. */
+struct tern_flow {
+	struct tern_transport *transport;
+	struct tern_peer *peer;
+	struct tern_list ready_link; /* on the transport's list while it has something to send */
+	struct tern_heap_node timer;
+	uint32_t waits; /* kept by the layer above: while not 0, the peer must prove alive */
+	uint8_t owed;
+
+	bool excused;	  /* this silence has had its fresh chance */
+	bool port_closed; /* by ICMP, while connecting */
+	uint32_t probes;  /* unanswered, in a row */
+	uint64_t probe_from_ns;
+	uint64_t silent_since_ns;
+	uint64_t give_up_ns; /* while leaving */
+
+	struct tern_flow_tx tx;
+	struct tern_flow_rx rx;
+	struct tern_mtu_search mtu;
+
+	/* A reset or ICMP report that takes effect once earlier datagrams have been read. */
+	struct tern_list doomed_link;
+	uint32_t doom_kind;
+	uint64_t doom_unseen_after_ns;
+};
+
+/* Values of unseen_after_ns below: no out moves, or those do that were never sent. */
+#define TERN_MOVE_NONE TERN_NEVER
+#define TERN_MOVE_UNSENT (TERN_NEVER - 1)
+
+/* NULL without memory. */
+struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_peer *peer);
+
+/* Frees it, and its peer if nothing else holds that. Outs are forgotten, not touched. */
+void tern_flow_close(struct tern_flow *flow);
+
+/*
+ * Ends the connection, or the attempt at one, and tells the layer above. The flow stays. No peer
+ * can have seen the outs that were first sent after unseen_after_ns.
+ */
+void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t detail,
+		    uint64_t unseen_after_ns);
+
+static inline bool tern_flow_has_queued(const struct tern_flow *flow)
+{
+	return flow->tx.queued_bytes;
+}
+
+/* Whether the peer has acknowledged all that there was to send. */
+static inline bool tern_flow_drained(const struct tern_flow *flow)
+{
+	return !flow->tx.oldest && !tern_flow_has_queued(flow);
+}
+
+/* Whether nothing waits on the peer or is held for it. */
+static inline bool tern_flow_quiet(const struct tern_flow *flow)
+{
+	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count;
+}

@@ -1,0 +1,344 @@
+#include "transport/handshake.h"
+
+#include "transport/farewell.h"
+#include "transport/mtu.h"
+#include "transport/reset.h"
+#include "transport/send.h"
+#include "transport/timer.h"
+
+/* For endpoints whose peers never time out. */
+#define OFFER_LIFE_UNTIMED_NS (3600 * TERN_SECOND)
+
+/* What a connection is made from. */
+struct terms {
+	uint64_t local_id, remote_id;
+	uint64_t incarnation, born_by_ns;
+	uint16_t max_datagram;
+};
+
+struct tern_offer {
+	struct tern_list link;
+	struct tern_offer *older;
+	struct tern_peer *peer;
+	uint64_t expires_ns;
+	struct terms terms;
+};
+
+/*
+ * Our request and our offers share one id until it is used, so crossing handshakes agree on the
+ * same pair of ids.
+ */
+static uint64_t spare_id(struct tern_transport *transport, struct tern_peer *peer)
+{
+	while (peer->spare_id <= TERN_SLOT_MASK)
+		peer->spare_id = transport->config.random(transport->config.context)
+					 << TERN_SLOT_BITS |
+				 peer->slot;
+	return peer->spare_id;
+}
+
+static struct terms terms_of(struct tern_transport *transport, struct tern_peer *peer,
+			     const struct tern_hello *hello)
+{
+	return (struct terms){
+		.local_id = spare_id(transport, peer),
+		.remote_id = hello->id,
+		.incarnation = hello->incarnation,
+		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
+		.max_datagram = hello->max_datagram,
+	};
+}
+
+/* Drops the offer that *place points to, and all older ones of its peer. */
+static void drop_offers(struct tern_transport *transport, struct tern_offer **place)
+{
+	while (*place) {
+		struct tern_offer *offer = *place;
+
+		*place = offer->older;
+		tern_list_remove(&offer->link);
+		transport->offer_count--;
+		free(offer);
+	}
+}
+
+static struct tern_offer **place_of(struct tern_offer *offer)
+{
+	struct tern_offer **place = &offer->peer->offers;
+
+	while (*place != offer)
+		place = &(*place)->older;
+	return place;
+}
+
+/* The place of the peer's offer to this id; it holds NULL if there is none. */
+static struct tern_offer **place_for(struct tern_peer *peer, uint64_t remote_id)
+{
+	struct tern_offer **place = &peer->offers;
+
+	while (*place && (*place)->terms.remote_id != remote_id)
+		place = &(*place)->older;
+	return place;
+}
+
+uint64_t tern_handshake_expire(struct tern_transport *transport, uint64_t until_ns)
+{
+	while (!tern_list_empty(&transport->offers)) {
+		struct tern_offer *offer =
+			tern_list_first(&transport->offers, struct tern_offer, link);
+		struct tern_peer *peer = offer->peer;
+		struct tern_offer **place;
+
+		if (offer->expires_ns > until_ns)
+			return offer->expires_ns;
+		place = place_of(offer);
+		*place = offer->older;
+		tern_list_shift(&transport->offers);
+		transport->offer_count--;
+		free(offer);
+		tern_transport_reap(transport, peer);
+	}
+	return TERN_NEVER;
+}
+
+static struct tern_offer *add_offer(struct tern_transport *transport, struct tern_peer *peer,
+				    const struct tern_hello *hello)
+{
+	struct tern_offer *offer, **place = &peer->offers;
+
+	if (transport->offer_count >= TERN_OFFERS_MAX || !(offer = malloc(sizeof(*offer))))
+		return NULL;
+	*offer = (struct tern_offer){
+		.older = peer->offers,
+		.peer = peer,
+		.terms = terms_of(transport, peer, hello),
+	};
+	tern_list_init(&offer->link);
+	peer->offers = offer;
+	transport->offer_count++;
+	for (int i = 0; i < TERN_PEER_OFFERS_MAX && *place; i++)
+		place = &(*place)->older;
+	drop_offers(transport, place);
+	return offer;
+}
+
+/* The requester may think itself connected, so an offer outlasts any partition that it would. */
+static void renew_offer(struct tern_transport *transport, struct tern_offer *offer)
+{
+	uint64_t timeout_ns = transport->config.peer_timeout_ns;
+
+	offer->expires_ns = transport->now_ns + (timeout_ns ? timeout_ns + 2 * TERN_PROBE_MAX_NS
+							    : OFFER_LIFE_UNTIMED_NS);
+	tern_list_remove(&offer->link);
+	tern_list_append(&transport->offers, &offer->link);
+	transport->housekeeping_due_ns =
+		tern_min(transport->housekeeping_due_ns, offer->expires_ns);
+}
+
+struct tern_offer *tern_handshake_find_offer(const struct tern_peer *peer, uint64_t pair_id)
+{
+	struct tern_offer *offer = peer->offers;
+
+	while (offer && tern_wire_pair_id(offer->terms.local_id, offer->terms.remote_id) != pair_id)
+		offer = offer->older;
+	return offer;
+}
+
+/* request is NULL for a request, and otherwise the one that is being answered. */
+static bool send_hello(struct tern_transport *transport, struct tern_peer *peer, uint64_t id,
+		       const struct tern_hello *request)
+{
+	struct tern_link *link = transport->config.link;
+	struct tern_hello hello = {
+		.id = id,
+		.incarnation = transport->incarnation,
+		.age_ns = transport->now_ns - transport->born_ns,
+		.features = transport->auth.keyed ? TERN_FEATURE_KEYED : 0,
+		.max_datagram = link->max_datagram,
+		.name = { link->name.bytes, link->name_len },
+	};
+	struct tern_auth_context context = { id, transport->incarnation, request ? request->id : 0,
+					     request ? request->incarnation : 0 };
+	uint8_t packet[TERN_HELLO_SIZE];
+
+	tern_wire_put_prefix(packet, request ? TERN_PKT_RESPONSE : TERN_PKT_REQUEST, sizeof(packet),
+			     request ? request->id : id);
+	tern_wire_put_hello(packet, &hello);
+	tern_auth_sign(&transport->auth, &context, packet, TERN_HELLO_SIGNED_SIZE);
+	return tern_send_datagram(transport, &peer->dest, packet, sizeof(packet));
+}
+
+/*
+ * With a key, the signed name must be the address that we deal with. Otherwise a stranger could
+ * pass off as its own the proof of someone who has the key, even ours.
+ */
+static bool authentic(struct tern_transport *transport, const struct tern_arrival *arrival,
+		      const struct tern_hello *hello, const struct tern_addr *sender)
+{
+	struct tern_link *link = transport->config.link;
+	bool response = arrival->prefix.type == TERN_PKT_RESPONSE;
+	struct tern_auth_context context = { hello->id, hello->incarnation,
+					     response ? arrival->prefix.id : 0,
+					     response ? transport->incarnation : 0 };
+	struct tern_addr named;
+
+	if (!transport->auth.keyed)
+		return !(hello->features & TERN_FEATURE_KEYED);
+	return tern_auth_check(&transport->auth, &context, arrival->bytes,
+			       TERN_HELLO_SIGNED_SIZE) &&
+	       link->ops->import(link, hello->name.bytes, hello->name.len, &named) &&
+	       !memcmp(&named, sender, sizeof(named));
+}
+
+static void establish(struct tern_flow *flow, const struct terms *terms)
+{
+	struct tern_transport *transport = flow->transport;
+	struct tern_peer *peer = flow->peer;
+
+	peer->state = TERN_PEER_CONNECTED;
+	peer->local_id = terms->local_id;
+	peer->remote_id = terms->remote_id;
+	peer->incarnation = terms->incarnation;
+	peer->spare_id = 0;
+	peer->unconfirmed = false;
+	peer->tx_seq = peer->rx_seq = TERN_FIRST_SEQ;
+	peer->tx_order = peer->rx_order = TERN_FIRST_ORDER;
+	peer->retire_attempt = peer->retire_refused = 0;
+	tern_mtu_start(peer, tern_min(terms->max_datagram, transport->config.link->max_datagram));
+	/* Whoever sent this request, or an earlier one, has no further use for our answer. */
+	drop_offers(transport, place_for(peer, terms->remote_id));
+
+	transport->stats.connects++;
+	flow->owed = 0;
+	tern_timer_expect_answer(flow);
+	tern_flow_ready(flow);
+	tern_farewell_plan_sweep(transport);
+}
+
+void tern_handshake_connect(struct tern_flow *flow)
+{
+	flow->peer->state = TERN_PEER_CONNECTING;
+	flow->port_closed = false;
+	tern_transport_clock(flow->transport);
+	tern_timer_ask(flow);
+}
+
+bool tern_handshake_send_request(struct tern_flow *flow)
+{
+	return send_hello(flow->transport, flow->peer, spare_id(flow->transport, flow->peer), NULL);
+}
+
+bool tern_handshake_send_confirm(struct tern_flow *flow)
+{
+	struct tern_transport *transport = flow->transport;
+	struct tern_peer *peer = flow->peer;
+	struct tern_auth_context context = { peer->local_id, transport->incarnation,
+					     peer->remote_id, peer->incarnation };
+	uint8_t packet[TERN_CONFIRM_SIZE];
+
+	tern_wire_put_prefix(packet, TERN_PKT_CONFIRM, sizeof(packet), tern_peer_tx_id(peer));
+	tern_auth_sign(&transport->auth, &context, packet, TERN_PREFIX_SIZE);
+	return tern_send_datagram(transport, &peer->dest, packet, sizeof(packet));
+}
+
+static void answer(struct tern_transport *transport, struct tern_peer *peer,
+		   const struct tern_hello *hello)
+{
+	struct tern_offer *offer;
+
+	if (tern_peer_connected(peer) && peer->remote_id == hello->id) {
+		send_hello(transport, peer, peer->local_id, hello);
+		return;
+	}
+	if (transport->closing && peer->state != TERN_PEER_CONNECTING)
+		return;
+	offer = *place_for(peer, hello->id);
+	if (!offer && !(offer = add_offer(transport, peer, hello))) {
+		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+		return;
+	}
+	renew_offer(transport, offer);
+	send_hello(transport, peer, offer->terms.local_id, hello);
+}
+
+bool tern_handshake_on_request(struct tern_transport *transport, const struct tern_arrival *arrival)
+{
+	struct tern_hello hello;
+	struct tern_addr sender;
+	struct tern_peer *peer;
+
+	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello) ||
+	    hello.id != arrival->prefix.id ||
+	    !tern_dispatch_sender(transport, arrival, &hello.name, &sender))
+		return false;
+	if (!authentic(transport, arrival, &hello, &sender)) {
+		tern_transport_drop(transport, TERN_DROP_AUTH);
+		tern_reset_refuse(transport, arrival, &hello.name, TERN_REFUSE_KEY);
+	} else if ((peer = tern_transport_peer(transport, &sender))) {
+		answer(transport, peer, &hello);
+		tern_transport_reap(transport, peer);
+	} else {
+		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+	}
+	return true;
+}
+
+struct tern_peer *tern_handshake_connecting(struct tern_transport *transport, uint64_t id)
+{
+	struct tern_peer *peer = tern_peer_at(&transport->peers, id & TERN_SLOT_MASK);
+
+	return peer && peer->state == TERN_PEER_CONNECTING && id > TERN_SLOT_MASK &&
+			       peer->spare_id == id
+		       ? peer
+		       : NULL;
+}
+
+bool tern_handshake_on_response(struct tern_transport *transport,
+				const struct tern_arrival *arrival)
+{
+	struct tern_peer *peer = tern_handshake_connecting(transport, arrival->prefix.id);
+	struct tern_hello hello;
+	struct terms terms;
+
+	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello))
+		return false;
+	if (!peer) {
+		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
+	} else if (!authentic(transport, arrival, &hello, &peer->dest.addr)) {
+		tern_transport_drop(transport, TERN_DROP_AUTH);
+		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+	} else {
+		terms = terms_of(transport, peer, &hello);
+		establish(peer->flow, &terms);
+		peer->unconfirmed = transport->auth.keyed;
+		if (peer->unconfirmed)
+			tern_flow_owe(peer->flow, TERN_OWE_CONFIRM);
+	}
+	return true;
+}
+
+bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *offer,
+			   const struct tern_arrival *arrival)
+{
+	struct tern_peer *peer = offer->peer;
+	struct terms terms = offer->terms;
+	struct tern_auth_context context = { terms.remote_id, terms.incarnation, terms.local_id,
+					     transport->incarnation };
+	struct tern_flow *flow;
+
+	if (transport->auth.keyed &&
+	    (arrival->prefix.type != TERN_PKT_CONFIRM ||
+	     !tern_auth_check(&transport->auth, &context, arrival->bytes, TERN_PREFIX_SIZE))) {
+		tern_transport_drop(transport, TERN_DROP_AUTH);
+		return false;
+	}
+	flow = tern_transport_flow(transport, peer);
+	if (!flow) {
+		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+		return false;
+	}
+	if (tern_peer_connected(peer))
+		tern_reset_replaced(flow, terms.incarnation, terms.born_by_ns);
+	establish(flow, &terms);
+	return true;
+}

@@ -1,0 +1,180 @@
+#include "transport/loss.h"
+
+#include "transport/timer.h"
+
+static struct tern_packet *packet_of(struct tern_list *link)
+{
+	return tern_container_of(link, struct tern_packet, link);
+}
+
+/* Returns 1 if this is news. */
+static uint32_t mark_arrived(struct tern_flow_tx *tx, struct tern_packet *packet)
+{
+	if (packet->state == TERN_PACKET_ARRIVED)
+		return 0;
+	tx->in_flight_pkts -= packet->state == TERN_PACKET_IN_FLIGHT;
+	packet->state = TERN_PACKET_ARRIVED;
+	tern_list_remove(&packet->link);
+	return 1;
+}
+
+static void mark_lost(struct tern_flow *flow, struct tern_packet *packet, bool as_probe)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+
+	tx->in_flight_pkts--;
+	packet->state = TERN_PACKET_LOST;
+	packet->as_probe = as_probe;
+	tern_list_remove(&packet->link);
+	tern_list_append(as_probe ? tx->lost.next : &tx->lost, &packet->link);
+	tern_flow_ready(flow);
+}
+
+static void release_frame(struct tern_flow *flow, struct tern_out *out)
+{
+	out->unacked_frames--;
+	if (tern_out_settled(out))
+		flow->transport->upper->settled(flow, out);
+}
+
+static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	uint32_t acked_pkts = 0;
+
+	while (tx->oldest && tern_seq_before(tx->oldest->seq, ack)) {
+		struct tern_packet *packet = tx->oldest;
+
+		tx->oldest = packet->next;
+		acked_pkts += mark_arrived(tx, packet);
+		if (packet->bulk)
+			release_frame(flow, packet->bulk);
+		for (struct tern_out *out = packet->records, *next; out; out = next) {
+			next = out->next_in_packet;
+			release_frame(flow, out);
+		}
+		tern_pool_put(&flow->transport->packets, packet);
+	}
+	return acked_pkts;
+}
+
+/* Looks only at what was sent before the echo, so an ack costs what it newly tells. */
+static uint32_t take_selective(struct tern_flow_tx *tx, const struct tern_control *control)
+{
+	uint32_t acked_pkts = 0;
+
+	tern_list_for_each(link, &tx->in_flight) {
+		if (packet_of(link)->stamp > tx->echo_stamp)
+			break;
+		if (tern_ranges_find(control->ranges, control->range_count, packet_of(link)->seq))
+			acked_pkts += mark_arrived(tx, packet_of(link));
+	}
+	return acked_pkts;
+}
+
+void tern_loss_detect(struct tern_flow *flow)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+
+	tx->reorder_due_ns = TERN_NEVER;
+	tern_list_for_each(link, &tx->in_flight) {
+		struct tern_packet *packet = packet_of(link);
+		uint64_t overtaken_ns, due_ns;
+
+		if (packet->stamp >= tx->missing_stamp)
+			return;
+		overtaken_ns = (tx->missing_stamp - packet->stamp) << TERN_STAMP_SHIFT;
+		due_ns = tx->missing_at_ns + tern_excess(tx->reorder_window_ns, overtaken_ns);
+		if (due_ns > flow->transport->now_ns) {
+			tx->reorder_due_ns = due_ns;
+			tern_timer_at(flow, due_ns);
+			return;
+		}
+		mark_lost(flow, packet, false);
+		tern_congestion_on_loss(&tx->cc, &flow->peer->rtt, packet->stamp, tx->last_stamp);
+		tx->reorder_window_ns -= tx->reorder_window_ns / 64;
+	}
+}
+
+bool tern_loss_probe_tail(struct tern_flow *flow)
+{
+	if (tern_list_empty(&flow->tx.in_flight))
+		return false;
+	mark_lost(flow, packet_of(flow->tx.in_flight.prev), true);
+	flow->tx.probe_allowed = true;
+	return true;
+}
+
+static void take_report(struct tern_flow *flow, const struct tern_control *control)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	uint64_t rtt_ns = flow->peer->rtt.mean_ns;
+
+	flow->transport->stats.congestion_marks += control->marked_pkts;
+	TERN_TALLY(flow, spurious_pkts, control->needless_resends + control->needless_probes);
+	if (!control->needless_resends)
+		return;
+	/* The path reorders: wait longer before taking a gap for a loss. */
+	tx->reorder_window_ns =
+		tern_min(tx->reorder_window_ns + rtt_ns / 4, tern_min(rtt_ns, TERN_PROBE_MAX_NS));
+	tern_congestion_on_spurious(&tx->cc, control->needless_resends);
+}
+
+/* Returns the round trip's time on the network, or TERN_NEVER if the peer could not say. */
+static uint64_t sample_rtt(struct tern_flow *flow, const struct tern_header *header,
+			   uint64_t waited_ns)
+{
+	uint64_t total_ns =
+		tern_excess(flow->transport->now_ns, flow->tx.echo_stamp << TERN_STAMP_SHIFT);
+	uint64_t host_ns = tern_min(header->delay_us * TERN_US + waited_ns, total_ns);
+
+	if (header->delay_us == TERN_DELAY_UNKNOWN)
+		return TERN_NEVER;
+	tern_rtt_update(&flow->peer->rtt, total_ns - host_ns, host_ns);
+	return total_ns - host_ns;
+}
+
+void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
+		      const struct tern_control *control, uint64_t waited_ns)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	uint64_t echo = tern_excess(tx->last_stamp, (uint32_t)(tx->last_stamp - header->echo));
+	bool current = (header->flags & TERN_HDR_ECHO) && echo >= tx->echo_stamp;
+	bool news = current && echo > tx->echo_stamp;
+	struct tern_ack_signal signal;
+
+	tx->advised_bytes = (uint32_t)header->window_kib << 10;
+	/* Most packets of a one-way stream say nothing new of the other way. */
+	if (!news && !control && (!tx->oldest || !tern_seq_before(tx->oldest->seq, header->ack)))
+		return;
+
+	signal.path_ns = TERN_NEVER;
+	if (news) {
+		tx->echo_stamp = echo;
+		signal.path_ns = sample_rtt(flow, header, waited_ns);
+	}
+	signal.acked_pkts = take_cumulative(flow, header->ack);
+	signal.marked_pkts = control ? control->marked_pkts : 0;
+	if (control) {
+		take_report(flow, control);
+		if (control->range_count)
+			signal.acked_pkts += take_selective(tx, control);
+	}
+	signal.now_ns = flow->transport->now_ns;
+	signal.echo_stamp = tx->echo_stamp;
+	signal.last_stamp = tx->last_stamp;
+	tern_congestion_on_ack(&tx->cc, &flow->peer->rtt, &signal);
+
+	if (current && !(header->flags & TERN_HDR_GAPS) && echo > tx->missing_stamp) {
+		tx->missing_stamp = echo;
+		tx->missing_at_ns = signal.now_ns;
+		tern_loss_detect(flow);
+	}
+	if (flow->peer->state == TERN_PEER_CONNECTED &&
+	    (signal.acked_pkts || (news && !(header->flags & TERN_HDR_STALLED)))) {
+		flow->probes = 0;
+		tern_timer_restart_probe(flow);
+	}
+	if (tern_flow_has_queued(flow) || !tern_list_empty(&tx->lost))
+		tern_flow_ready(flow);
+}

@@ -1,0 +1,87 @@
+#include "transport/mtu.h"
+
+#include "transport/timer.h"
+
+#define TRIES_PER_SIZE 4
+#define PROBE_WAIT_MIN_NS TERN_MS
+
+/* Chance loss can end a search too low, and paths change. */
+#define SEARCH_AGAIN_NS (2 * TERN_SECOND)
+
+void tern_mtu_start(struct tern_peer *peer, uint16_t limit)
+{
+	peer->mtu_limit = limit;
+	peer->mtu = TERN_DATAGRAM_MIN;
+}
+
+static void send_probe(struct tern_flow *flow)
+{
+	flow->mtu.due_ns = flow->transport->now_ns +
+			   tern_max(tern_rtt_probe_ns(&flow->peer->rtt, 0), PROBE_WAIT_MIN_NS);
+	tern_flow_owe(flow, TERN_OWE_SIZE_PROBE);
+	tern_timer_at(flow, flow->mtu.due_ns);
+}
+
+/* The limit first, since it usually works, and then by halves. */
+static void try_next_size(struct tern_flow *flow)
+{
+	struct tern_mtu_search *search = &flow->mtu;
+	struct tern_peer *peer = flow->peer;
+
+	search->tries = 0;
+	if (peer->mtu + 1 >= search->too_large) {
+		search->size = 0;
+		search->due_ns = flow->transport->now_ns + SEARCH_AGAIN_NS;
+		flow->owed &= ~TERN_OWE_SIZE_PROBE;
+		return;
+	}
+	search->size = search->too_large > peer->mtu_limit ? peer->mtu_limit
+							   : (peer->mtu + search->too_large) / 2;
+	send_probe(flow);
+}
+
+void tern_mtu_search(struct tern_flow *flow)
+{
+	if (flow->mtu.size || flow->transport->now_ns < flow->mtu.due_ns)
+		return;
+	flow->mtu.too_large = flow->peer->mtu_limit + 1;
+	try_next_size(flow);
+}
+
+void tern_mtu_on_answer(struct tern_flow *flow, uint16_t size)
+{
+	struct tern_peer *peer = flow->peer;
+
+	if (size <= peer->mtu || size > peer->mtu_limit)
+		return;
+	peer->mtu = size;
+	/* An answer that came late has overturned a verdict. */
+	if (size >= flow->mtu.too_large)
+		flow->mtu.too_large = peer->mtu_limit + 1;
+	if (flow->mtu.size)
+		try_next_size(flow);
+}
+
+uint64_t tern_mtu_on_timer(struct tern_flow *flow)
+{
+	struct tern_mtu_search *search = &flow->mtu;
+
+	if (search->size && search->due_ns <= flow->transport->now_ns) {
+		if (++search->tries < TRIES_PER_SIZE) {
+			send_probe(flow);
+		} else {
+			search->too_large = search->size;
+			try_next_size(flow);
+		}
+	}
+	return search->size ? search->due_ns : TERN_NEVER;
+}
+
+void tern_mtu_on_resend(struct tern_flow *flow, const struct tern_packet *packet)
+{
+	if (!tern_mtu_suspects(packet) || TERN_HEADER_SIZE + packet->body_len > flow->peer->mtu)
+		return;
+	flow->peer->mtu = TERN_DATAGRAM_MIN;
+	flow->mtu = (struct tern_mtu_search){ 0 };
+	flow->owed &= ~TERN_OWE_SIZE_PROBE;
+}

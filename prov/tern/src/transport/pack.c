@@ -1,0 +1,160 @@
+#include "transport/pack.h"
+
+#include "transport/handshake.h"
+#include "util/iov.h"
+
+/* While records and long payloads both wait, one packet in this many goes to the payloads. */
+#define LONG_BULK_SHARE 4
+
+/* Long payloads take turns, so that one of gigabytes does not hold up the others. */
+#define LONG_BULK_TURN_SHIFT 21
+
+/* What an out counts for in queued_bytes before its record is sent. */
+static uint64_t unsent_bytes(const struct tern_out *out)
+{
+	return TERN_FRAME_HEAD_SIZE + out->head_len + out->limit;
+}
+
+static struct tern_out *first_out(const struct tern_list *queue)
+{
+	return tern_list_first(queue, struct tern_out, link);
+}
+
+static void queue_payload(struct tern_flow_tx *tx, struct tern_out *out)
+{
+	uint64_t left = out->limit - out->sent;
+
+	tx->queued_bytes += left;
+	if (left)
+		tern_list_append(left <= TERN_SHORT_PAYLOAD ? &tx->short_bulk : &tx->long_bulk,
+				 &out->link);
+}
+
+void tern_out_queue(struct tern_flow *flow, struct tern_out *out, bool urgent)
+{
+	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &out->link);
+	flow->tx.queued_bytes += unsent_bytes(out);
+	tern_flow_ready(flow);
+	if (tern_unlikely(flow->peer->state == TERN_PEER_UNCONNECTED))
+		tern_handshake_connect(flow);
+}
+
+void tern_out_cancel(struct tern_flow *flow, struct tern_out *out)
+{
+	tern_list_remove(&out->link);
+	flow->tx.queued_bytes -= unsent_bytes(out);
+}
+
+void tern_out_set_limit(struct tern_flow *flow, struct tern_out *out, uint64_t limit)
+{
+	flow->tx.queued_bytes -= out->limit - out->sent;
+	tern_list_remove(&out->link);
+	out->limit = tern_max(limit, out->sent);
+	queue_payload(&flow->tx, out);
+	tern_flow_ready(flow);
+}
+
+/* A packet being filled. */
+struct filling {
+	struct tern_flow *flow;
+	struct tern_packet *packet;
+	struct tern_out **next_record;
+	size_t room;
+};
+
+static inline void take_records(struct filling *filling, struct tern_list *queue)
+{
+	struct tern_flow_tx *tx = &filling->flow->tx;
+
+	while (!tern_list_empty(queue)) {
+		struct tern_out *out = first_out(queue);
+		size_t size = TERN_FRAME_HEAD_SIZE + out->head_len;
+
+		if (size > filling->room)
+			return;
+		tern_list_shift(queue);
+		tx->queued_bytes -= unsent_bytes(out);
+		if (out->withdrawn)
+			out->limit = 0;
+		out->sent = out->inline_len = tern_min(out->limit, filling->room - size);
+		out->first_sent_ns = filling->flow->transport->now_ns;
+		out->unacked_frames++;
+		out->next_in_packet = NULL;
+		*filling->next_record = out;
+		filling->next_record = &out->next_in_packet;
+		filling->room -= size + out->inline_len;
+		queue_payload(tx, out);
+	}
+}
+
+static inline void take_bulk(struct filling *filling, struct tern_list *queue)
+{
+	struct tern_packet *packet = filling->packet;
+	struct tern_out *out;
+	uint64_t left, taken;
+
+	if (packet->bulk || tern_list_empty(queue) || filling->room <= TERN_BULK_HEAD_SIZE)
+		return;
+	out = first_out(queue);
+	left = out->limit - out->sent;
+	packet->bulk = out;
+	packet->bulk_offset = out->sent;
+	packet->bulk_len = out->withdrawn ? 0 : tern_min(left, filling->room - TERN_BULK_HEAD_SIZE);
+	filling->room -= TERN_BULK_HEAD_SIZE + packet->bulk_len;
+	taken = out->withdrawn ? left : packet->bulk_len;
+	filling->flow->tx.queued_bytes -= taken;
+	out->sent += taken;
+	out->unacked_frames++;
+	if (taken == left)
+		tern_list_shift(queue);
+	else if ((out->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT)
+		tern_list_append(queue, tern_list_shift(queue));
+}
+
+void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t room)
+{
+	struct filling filling = { flow, packet, &packet->records, room };
+	struct tern_flow_tx *tx = &flow->tx;
+
+	packet->records = packet->bulk = NULL;
+	take_records(&filling, &tx->urgent);
+	if (packet->seq % LONG_BULK_SHARE == 0)
+		take_bulk(&filling, &tx->long_bulk);
+	take_bulk(&filling, &tx->short_bulk);
+	take_records(&filling, &tx->records);
+	take_bulk(&filling, &tx->long_bulk);
+	packet->body_len = room - filling.room;
+}
+
+size_t tern_pack_write(const struct tern_packet *packet, uint8_t *body)
+{
+	const struct tern_out *out = packet->bulk;
+	uint8_t *at = body;
+
+	if (out) {
+		struct tern_bulk bulk = {
+			.id = out->id,
+			.offset = packet->bulk_offset,
+			.len = out->withdrawn ? 0 : packet->bulk_len,
+			.withdrawn = out->withdrawn,
+		};
+
+		tern_wire_put_bulk_head(&at, &bulk);
+		if (bulk.len)
+			tern_iov_read(at, out->iov, out->iov_count, bulk.offset, bulk.len);
+		at += bulk.len;
+	}
+	for (out = packet->records; out; out = out->next_in_packet) {
+		size_t inline_len = out->withdrawn ? 0 : out->inline_len;
+
+		tern_wire_put_frame_head(&at,
+					 out->type | (out->withdrawn ? TERN_FRAME_WITHDRAWN : 0),
+					 out->head_len + inline_len);
+		memcpy(at, out->head, out->head_len);
+		at += out->head_len;
+		if (inline_len)
+			tern_iov_read(at, out->iov, out->iov_count, 0, inline_len);
+		at += inline_len;
+	}
+	return at - body;
+}

@@ -1,0 +1,93 @@
+/*
+ * The peer table: what is kept for each address even while nothing moves. A peer is found by the
+ * slot in a connection id, or by its address.
+ */
+#pragma once
+#include "transport/rtt.h"
+#include "transport/stats.h"
+#include "transport/wire.h"
+
+enum tern_peer_state {
+	TERN_PEER_UNCONNECTED,
+	TERN_PEER_CONNECTING,
+	/* From here on there is a connection. */
+	TERN_PEER_CONNECTED,
+	TERN_PEER_RETIRING, /* we asked to end it, and send no data until the answer */
+	TERN_PEER_LEAVING,  /* we said goodbye */
+};
+
+/* The layer above extends it, within the 256 bytes that an idle peer may cost. */
+struct tern_peer {
+	struct tern_flow *flow; /* only while there is traffic */
+	uint64_t local_id, remote_id;
+	uint32_t tx_seq, rx_seq; /* the next to send; the cumulative ack */
+	uint16_t tx_order, rx_order;
+	uint16_t mtu, mtu_limit; /* the datagram size in use; the most that both ends take */
+	struct tern_rtt rtt;
+	uint8_t state;
+	bool unconfirmed; /* the peer may still lack our proof of the key */
+	struct tern_traffic traffic;
+	struct tern_dest dest;
+
+	uint32_t slot, hash_next;
+	uint32_t refs;		   /* held by the layer above */
+	uint64_t spare_id;	   /* ours for the next connection, or 0; never serves two */
+	uint64_t incarnation;	   /* of the connected peer */
+	struct tern_offer *offers; /* newest first */
+	float resume_window;
+	uint32_t rested_at_ms; /* when its flow ended, modulo 2^32 */
+	uint16_t retire_attempt,
+		retire_refused; /* our latest; the latest of theirs that we refused */
+};
+
+#define TERN_CHUNK_PEERS 64
+
+struct tern_peer_chunk {
+	uint64_t used; /* a bit for each slot */
+	char *peers;   /* NULL while none is used */
+};
+
+struct tern_peer_table {
+	struct tern_peer_chunk *chunks;
+	uint32_t chunk_count, first_with_room;
+	uint32_t *buckets; /* slot + 1, or 0 */
+	uint32_t bucket_count, count;
+	size_t peer_size;
+	uint64_t seed;
+};
+
+static inline uint32_t tern_peer_slots(const struct tern_peer_table *table)
+{
+	return table->chunk_count * TERN_CHUNK_PEERS;
+}
+
+/* NULL unless the slot, which may come from the wire, is in use. */
+static inline struct tern_peer *tern_peer_at(const struct tern_peer_table *table, uint32_t slot)
+{
+	const struct tern_peer_chunk *chunk;
+
+	if (slot >= tern_peer_slots(table))
+		return NULL;
+	chunk = &table->chunks[slot / TERN_CHUNK_PEERS];
+	slot %= TERN_CHUNK_PEERS;
+	return chunk->used >> slot & 1 ? (void *)(chunk->peers + slot * table->peer_size) : NULL;
+}
+
+static inline bool tern_peer_connected(const struct tern_peer *peer)
+{
+	return peer->state >= TERN_PEER_CONNECTED;
+}
+
+/* The id on the packets that we send it. */
+static inline uint64_t tern_peer_tx_id(const struct tern_peer *peer)
+{
+	return tern_wire_pair_id(peer->remote_id, peer->local_id);
+}
+
+struct tern_peer *tern_peer_find(const struct tern_peer_table *table, const struct tern_addr *addr);
+
+/* A zeroed peer for a new address. NULL without memory, or with all 2^22 slots in use. */
+struct tern_peer *tern_peer_add(struct tern_peer_table *table, const struct tern_addr *addr);
+
+/* A table that has emptied owns no memory. */
+void tern_peer_remove(struct tern_peer_table *table, struct tern_peer *peer);

@@ -1,0 +1,28 @@
+/* Telling a stranger that there is no connection, and being told: refusals, resets and ICMP. */
+#pragma once
+#include "transport/dispatch.h"
+
+/* Both replies are rate-limited, and no larger than what they answer. name may be NULL. */
+void tern_reset_send(struct tern_transport *transport, const struct tern_arrival *arrival,
+		     const struct tern_name *name);
+void tern_reset_refuse(struct tern_transport *transport, const struct tern_arrival *arrival,
+		       const struct tern_name *name, enum tern_refusal why);
+
+/* False if the packet is malformed. */
+bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival);
+bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_arrival *arrival);
+void tern_reset_on_port_closed(struct tern_transport *transport, const struct tern_rx *rx);
+
+/* After each batch: ends the doomed connections, once what was queued before has been read. */
+void tern_reset_settle(struct tern_transport *transport, const struct tern_rx_batch *batch);
+
+/* Ends a connection whose peer has made a new one. */
+void tern_reset_replaced(struct tern_flow *flow, uint64_t incarnation, uint64_t born_by_ns);
+
+/* A time by which an endpoint that has just told us its age surely existed. */
+static inline uint64_t tern_reset_born_by_ns(const struct tern_transport *transport,
+					     uint64_t age_ns)
+{
+	/* Its clock may run fast: NTP slews by at most 1 in 2,000. */
+	return tern_excess(transport->now_ns, age_ns - age_ns / 512);
+}

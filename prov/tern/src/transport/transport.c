@@ -1,0 +1,190 @@
+#include "transport/transport.h"
+
+#include "transport/dispatch.h"
+#include "transport/farewell.h"
+#include "transport/handshake.h"
+#include "transport/reset.h"
+#include "transport/send.h"
+#include "transport/timer.h"
+
+#define CACHED_PACKETS 4096
+
+/* Timers wait for the link to drain, as the answer may be in it, but no longer than this. */
+#define TIMER_PATIENCE_NS (200 * TERN_US)
+
+/* Flows that one flush serves, so that receiving is not kept waiting. */
+#define FLUSH_FLOWS 256
+
+/* While the window is shut, posting reads acks each time that this much more has queued. */
+#define POLL_EVERY_BYTES (UINT64_C(64) << 10)
+
+void tern_transport_init(struct tern_transport *transport,
+			 const struct tern_transport_config *config, const struct tern_upper *upper)
+{
+	*transport = (struct tern_transport){
+		.config = *config,
+		.upper = upper,
+		.epoch = 1,
+		.peers.peer_size = upper->peer_size,
+		.housekeeping_due_ns = TERN_NEVER,
+		.sweep_due_ns = TERN_NEVER,
+	};
+	transport->peers.seed = config->random(config->context);
+	transport->incarnation = config->random(config->context);
+	transport->born_ns = tern_transport_clock(transport);
+	tern_list_init(&transport->ready);
+	tern_list_init(&transport->doomed);
+	tern_list_init(&transport->offers);
+	tern_pool_init(&transport->packets, sizeof(struct tern_packet), CACHED_PACKETS, UINT32_MAX);
+	tern_auth_init(&transport->auth, config->key, config->key_len);
+	transport->config.key = NULL;
+}
+
+void tern_transport_fini(struct tern_transport *transport)
+{
+	tern_handshake_expire(transport, TERN_NEVER);
+	for (uint32_t slot = 0; slot < tern_peer_slots(&transport->peers); slot++) {
+		struct tern_peer *peer = tern_peer_at(&transport->peers, slot);
+
+		if (!peer)
+			continue;
+		peer->state = TERN_PEER_UNCONNECTED;
+		peer->refs = 0;
+		if (peer->flow)
+			tern_flow_close(peer->flow);
+		else
+			tern_transport_reap(transport, peer);
+	}
+	tern_auth_wipe(&transport->auth);
+}
+
+struct tern_peer *tern_transport_peer(struct tern_transport *transport,
+				      const struct tern_addr *addr)
+{
+	struct tern_peer *peer = tern_peer_find(&transport->peers, addr);
+
+	if (!peer && (peer = tern_peer_add(&transport->peers, addr)))
+		transport->upper->peer_added(peer);
+	return peer;
+}
+
+void tern_transport_reap(struct tern_transport *transport, struct tern_peer *peer)
+{
+	struct tern_link *link = transport->config.link;
+
+	if (peer->state != TERN_PEER_UNCONNECTED || peer->flow || peer->offers || peer->refs)
+		return;
+	link->ops->forget(link, &peer->dest);
+	tern_peer_remove(&transport->peers, peer);
+}
+
+/* Each ready flow gets one turn, and goes to the back if it has more. */
+static void serve_ready(struct tern_transport *transport)
+{
+	struct tern_list *last = transport->ready.prev;
+
+	transport->blocked = false;
+	for (int i = 0; i < FLUSH_FLOWS && !tern_list_empty(&transport->ready); i++) {
+		struct tern_list *link = transport->ready.next;
+
+		tern_send_flow(tern_container_of(link, struct tern_flow, ready_link), false);
+		if (link == last || transport->blocked)
+			break;
+	}
+}
+
+static void keep_house(struct tern_transport *transport)
+{
+	uint64_t offer_due_ns = tern_handshake_expire(transport, transport->now_ns);
+
+	tern_farewell_sweep(transport);
+	transport->housekeeping_due_ns = tern_min(offer_due_ns, transport->sweep_due_ns);
+}
+
+static bool run_round(struct tern_transport *transport)
+{
+	struct tern_link *link = transport->config.link;
+	uint64_t now_ns = tern_transport_clock(transport);
+	struct tern_rx_batch batch;
+
+	link->ops->receive(link, now_ns, &batch);
+	for (uint32_t i = 0; i < batch.count; i++)
+		tern_dispatch(transport, &batch.items[i]);
+	if (tern_unlikely(!tern_list_empty(&transport->doomed)))
+		tern_reset_settle(transport, &batch);
+
+	if (batch.drained || now_ns - transport->timers_ran_ns > TIMER_PATIENCE_NS) {
+		transport->timers_ran_ns = now_ns;
+		if (tern_heap_due_ns(&transport->timers) <= now_ns)
+			tern_timer_run(transport);
+		if (tern_unlikely(transport->housekeeping_due_ns <= now_ns))
+			keep_house(transport);
+	}
+	if (!tern_list_empty(&transport->ready))
+		serve_ready(transport);
+	return batch.count;
+}
+
+bool tern_transport_progress(struct tern_transport *transport)
+{
+	transport->epoch++;
+	return run_round(transport);
+}
+
+void tern_transport_flush(struct tern_transport *transport)
+{
+	transport->epoch++;
+	if (!tern_list_empty(&transport->ready))
+		serve_ready(transport);
+}
+
+void tern_transport_post(struct tern_flow *flow, bool more_follows)
+{
+	struct tern_transport *transport = flow->transport;
+	struct tern_flow_tx *tx = &flow->tx;
+
+	if (!more_follows && tx->lone_epoch != transport->epoch) {
+		tx->lone_epoch = transport->epoch;
+		tern_send_flow(flow, false);
+		return;
+	}
+	if (tx->queued_bytes < TERN_BATCH_BYTES) {
+		tx->polled_at_bytes = 0;
+		return;
+	}
+	if (tx->queued_bytes < tx->polled_at_bytes + POLL_EVERY_BYTES && tx->polled_at_bytes)
+		return;
+	tern_send_flow(flow, true);
+	tx->polled_at_bytes = 0;
+	if (tx->queued_bytes >= TERN_BATCH_BYTES) {
+		/* An application that only posts would never see its window open. */
+		tx->polled_at_bytes = tx->queued_bytes;
+		run_round(transport);
+	}
+}
+
+void tern_transport_send_acks(struct tern_transport *transport)
+{
+	for (uint32_t i = 0; i < transport->timers.count; i++) {
+		struct tern_flow *flow =
+			tern_container_of(transport->timers.nodes[i], struct tern_flow, timer);
+
+		if (flow->rx.ack_due_ns != TERN_NEVER)
+			tern_flow_owe(flow, TERN_OWE_ACK);
+	}
+	for (uint32_t served = 0; served < transport->timers.count; served += FLUSH_FLOWS)
+		tern_transport_flush(transport);
+}
+
+uint64_t tern_transport_due_ns(const struct tern_transport *transport)
+{
+	uint64_t due_ns =
+		tern_min(tern_heap_due_ns(&transport->timers), transport->housekeeping_due_ns);
+	bool ready = !tern_list_empty(&transport->ready);
+
+	if ((ready && !transport->blocked) || !tern_list_empty(&transport->doomed))
+		return 0;
+	if (ready || transport->config.link->backlogged)
+		return tern_min(due_ns, transport->now_ns + TERN_RETRY_NS);
+	return due_ns;
+}

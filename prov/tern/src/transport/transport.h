@@ -1,0 +1,120 @@
+/*
+ * Reliable, ordered delivery of records, and of bulk payload, to every peer of one link. The caller
+ * serialises all calls. Callbacks may queue outs, but not post, flush or make progress.
+ */
+#pragma once
+#include "transport/auth.h"
+#include "transport/config.h"
+#include "transport/flow.h"
+#include "transport/share.h"
+#include "util/pool.h"
+
+/* How soon to try again when the link is full or memory is short. */
+#define TERN_RETRY_NS (50 * TERN_US)
+
+enum tern_verdict {
+	TERN_TAKEN,
+	TERN_REJECTED, /* makes no sense: it is counted and skipped */
+	TERN_LATER,    /* a record: no room now; bulk: no such transfer, at least yet */
+};
+
+struct tern_upper {
+	size_t peer_size, flow_size; /* of the structs that start with tern_peer and tern_flow */
+	void (*peer_added)(struct tern_peer *peer);
+	void (*flow_opened)(struct tern_flow *flow);
+	enum tern_verdict (*record)(struct tern_flow *flow, const struct tern_frame *frame);
+	enum tern_verdict (*bulk)(struct tern_flow *flow, const struct tern_bulk *bulk);
+	void (*settled)(struct tern_flow *flow, struct tern_out *out);
+	/* See tern_flow_lose. The transport has forgotten every out. */
+	void (*lost)(struct tern_flow *flow, const struct tern_cause *cause,
+		     uint64_t unseen_after_ns);
+	void (*pinged)(struct tern_flow *flow);	 /* the peer is waiting for something */
+	void (*resting)(struct tern_flow *flow); /* the flow ends now, unless this queues an out */
+	void (*went_idle)(struct tern_transport *transport); /* the last flow closed */
+};
+
+struct tern_transport {
+	struct tern_transport_config config;
+	const struct tern_upper *upper;
+	uint64_t now_ns; /* as last read */
+	uint64_t epoch;	 /* counts the application's progress calls */
+	struct tern_list ready, doomed;
+	bool blocked;		 /* the last flush met a full link or a lack of memory */
+	struct tern_heap timers; /* has every flow */
+	uint64_t timers_ran_ns;
+	struct tern_peer_table peers;
+	struct tern_pool packets;
+	struct tern_share share;
+	uint64_t held_bytes;
+	struct tern_transport_stats stats;
+
+	uint64_t incarnation, born_ns;
+	struct tern_auth auth;
+	struct tern_list offers; /* oldest first */
+	uint32_t offer_count;
+	uint32_t doomed_reads; /* datagrams read since a flow was doomed */
+	uint64_t refusals_paid_ns;
+	uint64_t housekeeping_due_ns; /* the next sweep, or an offer's expiry */
+	uint64_t sweep_due_ns;
+	uint32_t sweep_slot;
+	bool closing;
+	uint64_t linger_until_ns;
+};
+
+void tern_transport_init(struct tern_transport *transport,
+			 const struct tern_transport_config *config,
+			 const struct tern_upper *upper);
+
+/* Frees every flow and peer, whoever holds them, and sends nothing. */
+void tern_transport_fini(struct tern_transport *transport);
+
+/* Finds or adds a peer; NULL without memory. Take a reference, open its flow, or reap it. */
+struct tern_peer *tern_transport_peer(struct tern_transport *transport,
+				      const struct tern_addr *addr);
+
+/* Frees the peer unless it has a connection, a flow, an offer or a reference. */
+void tern_transport_reap(struct tern_transport *transport, struct tern_peer *peer);
+
+/* After an application's call has queued outs: sends them now, or holds them for packing. */
+void tern_transport_post(struct tern_flow *flow, bool more_follows);
+
+/* These are tern_engine_progress, _flush, _send_acks and _due_ns. */
+bool tern_transport_progress(struct tern_transport *transport);
+void tern_transport_flush(struct tern_transport *transport);
+void tern_transport_send_acks(struct tern_transport *transport);
+uint64_t tern_transport_due_ns(const struct tern_transport *transport);
+
+static inline uint64_t tern_transport_clock(struct tern_transport *transport)
+{
+	return transport->now_ns = transport->config.now_ns(transport->config.context);
+}
+
+static inline void tern_transport_drop(struct tern_transport *transport, enum tern_drop why)
+{
+	transport->stats.drops[why]++;
+}
+
+/* NULL without memory. */
+static inline struct tern_flow *tern_transport_flow(struct tern_transport *transport,
+						    struct tern_peer *peer)
+{
+	return tern_likely(peer->flow) ? peer->flow : tern_flow_open(transport, peer);
+}
+
+/* The next flush looks at this flow. */
+static inline void tern_flow_ready(struct tern_flow *flow)
+{
+	if (tern_list_empty(&flow->ready_link))
+		tern_list_append(&flow->transport->ready, &flow->ready_link);
+}
+
+static inline void tern_flow_owe(struct tern_flow *flow, uint8_t owed)
+{
+	flow->owed |= owed;
+	tern_flow_ready(flow);
+}
+
+/* Adds to one field of struct tern_traffic, for the peer and for the endpoint. */
+#define TERN_TALLY(flow, field, amount)                                                            \
+	((flow)->peer->traffic.field += (amount),                                                  \
+	 (flow)->transport->stats.traffic.field += (amount))
