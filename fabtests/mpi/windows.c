@@ -138,7 +138,6 @@ static void compete(struct window window)
 			MPI_Rget_accumulate(&one, 1, MPI_LONG, &ticket, 1, MPI_LONG, 1,
 					    AT(&window, tickets), 1, MPI_LONG, MPI_SUM, win,
 					    &request);
-			/* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it knows no RMA */
 			MPI_Wait(&request, MPI_STATUS_IGNORE);
 		}
 		totals[0] += ticket;
