@@ -42,7 +42,6 @@ static void reductions(void)
 		MPI_Scan(mine, sums, count, MPI_INT, MPI_SUM, WORLD);
 		check_sums(sums, count, rank + 1);
 		MPI_Iallreduce(MPI_IN_PLACE, mine, count, MPI_INT, MPI_SUM, WORLD, &request);
-		 */
 		MPI_Wait(&request, MPI_STATUS_IGNORE);
 		check_sums(mine, count, ranks);
 		free(mine);
