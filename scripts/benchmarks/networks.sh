@@ -28,11 +28,7 @@ use_bottleneck() {
 	done
 	set_offloads off
 	tc -n router qdisc add dev to-a root tbf rate "$1mbit" burst 64kb limit 128kb
-	for host in a b; do
-		until [[ $(ip -n "$host" link show eth0) == *"state UP"* ]]; do
-			sleep 0.05
-		done
-	done
+	await_carriers
 }
 
 # use_delay_line ONE_WAY_MS MBIT: sets DELAY_LINE to the process that the caller must end.

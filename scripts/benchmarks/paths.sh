@@ -21,7 +21,7 @@ section_incast() {
 
 # run_flow CONTENDER TIMES: one bulk flow, for that many times the length of a measurement.
 run_flow() {
-	run_perf "$1" --test bandwidth --size 256K --window 32 --sliding --sleep \
+	run_perf "$1" --test bandwidth --size 64K --window 256 --sliding --sleep \
 		--time "$(calculate "$2 * $TIME")"
 }
 
@@ -45,8 +45,17 @@ section_share() {
 	table 'A TCP (cubic) flow beside one flow of each contender, through 1 Gbit/s'
 	use_bottleneck 1000
 	take_turns share run_share
-	derive share/left 'a * 8 / 10' share/send.bandwidth.262144.mb_per_s
+	derive share/left 'a * 8 / 10' share/send.bandwidth.65536.mb_per_s
 	row 'left for TCP, % of the line rate' share/left plain min 25
+}
+
+# run_delay CONTENDER: bare UDP, with its fixed window, shows what the delay line can carry.
+run_delay() {
+	if [[ $1 == floor ]]; then
+		TIME=$(calculate "8 * $TIME") run_floor bandwidth 65536
+	else
+		run_flow "$1" 8
+	fi
 }
 
 section_delay() {
@@ -55,9 +64,9 @@ section_delay() {
 		echo 'Skipped: this needs access to /dev/net/tun.'
 		return
 	fi
-	take_turns delay run_flow 8
+	take_turns delay run_delay
 	kill "$DELAY_LINE"
-	derive delay/filled 'a * 8 / 5' delay/send.bandwidth.262144.mb_per_s
+	derive delay/filled 'a * 8 / 5' delay/send.bandwidth.65536.mb_per_s
 	row 'goodput, % of the line rate' delay/filled higher min 85
 }
 

@@ -68,7 +68,13 @@ make_hosts() {
 		ip -n "$host" link set lo up
 		ip -n "$host" link set eth0 mtu "${1:-1500}" up
 	done
-	# The kernel reports the carrier up to a second late, and providers skip a link without it.
+	await_carriers
+}
+
+# The kernel reports a carrier up to a second late, and providers skip a link without one.
+await_carriers() {
+	local host
+
 	for host in a b; do
 		until [[ $(ip -n "$host" link show eth0) == *"state UP"* ]]; do
 			sleep 0.05

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -115,6 +116,8 @@ int main(int argc, char **argv)
 	link->mbit_per_s = number_parse(argv[4], 1, 10000, "MBIT_PER_S");
 	for (int i = 0; i < 2; i++)
 		link->directions[i].in = link->directions[!i].out = open_tun(argv[1 + i]);
+	/* A link that waits for a core stands still. Without the right to do this, carry on. */
+	setpriority(PRIO_PROCESS, 0, -15);
 	puts("ready");
 	fflush(stdout);
 	carry(link);
