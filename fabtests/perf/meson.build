@@ -24,3 +24,15 @@ open_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if open_mpi.found()
   executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])
 endif
+
+# Each makes a network of its own, even inside another, since they run side by side.
+foreach name : ['checked_data', 'mistakes', 'advice', 'blocked_port', 'server_dies']
+  test('tern-perf ' + name, find_program('test/runs.sh'), args: [tern_perf, name],
+    env: {'FI_PROVIDER_PATH': tern_provider_dir, 'TERN_PRIVATE_NETWORK': ''},
+    depends: tern_lib, suite: 'perf', timeout: 120)
+endforeach
+if criterion.found()
+  perf_units = executable('perf-units', 'test/units.c', 'tool/histogram.c', 'tool/pattern.c',
+    dependencies: [perf_common, criterion])
+  test('tern-perf units', perf_units, suite: 'perf')
+endif

@@ -1,5 +1,7 @@
 #include "tool/histogram.h"
 
+#include <sys/param.h>
+
 #define STEPS (1U << HISTOGRAM_BITS)
 
 void histogram_add(struct histogram *histogram, uint64_t duration_ns)
@@ -23,12 +25,10 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned per_mi
 {
 	uint64_t rank = (histogram->count * per_mille + 999) / 1000, seen = 0;
 
-	for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+	for (unsigned bucket = 0; rank < histogram->count; bucket++) {
 		seen += histogram->buckets[bucket];
-		if (seen >= rank && middle_of(bucket) < histogram->max_ns)
-			return middle_of(bucket);
 		if (seen >= rank)
-			break;
+			return MIN(middle_of(bucket), histogram->max_ns);
 	}
 	return histogram->max_ns;
 }
