@@ -20,8 +20,26 @@ ibverbs = dependency('libibverbs', required: get_option('verbs'))
 criterion = dependency('criterion', required: get_option('tests'))
 public_include = include_directories('include')
 
+# libfabric searches one folder for providers. A prefix elsewhere keeps the provider inside it.
+prefix = get_option('prefix')
+searched_dir = libfabric.get_variable(pkgconfig: 'libdir') / 'libfabric'
+provider_dir = get_option('provider_dir')
+if provider_dir == ''
+  reachable = prefix == '/usr/local' or searched_dir.startswith(prefix / '')
+  provider_dir = reachable ? searched_dir : get_option('libdir') / 'libfabric'
+endif
+if prefix / provider_dir != searched_dir
+  meson.add_install_script('sh', '-c',
+    'echo "For libfabric to find tern: export FI_PROVIDER_PATH=$0"', prefix / provider_dir)
+endif
+doc_dir = get_option('datadir') / 'doc' / 'tern'
+install_headers('include/rdma/fi_ext_tern.h', subdir: 'rdma')
+install_data('LICENSE', install_dir: doc_dir)
+
 subdir('prov/tern/src')
 if criterion.found()
   subdir('prov/tern/test')
 endif
 subdir('fabtests')
+subdir('examples')
+subdir('man')

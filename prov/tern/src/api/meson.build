@@ -26,7 +26,9 @@ tern_lib = shared_library('tern-fi',
   link_args: [lto_args, cc.get_supported_link_arguments('-Wl,--exclude-libs,ALL')],
   dependencies: tern_deps,
   build_by_default: ops_sources.length() > 0,
-  gnu_symbol_visibility: 'hidden')
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: provider_dir)
 
 # What FI_PROVIDER_PATH must be to use the provider without installing it.
 tern_provider_dir = meson.current_build_dir()
