@@ -1,2 +1,3 @@
 subdir('api')
 subdir('link')
+subdir('sim')

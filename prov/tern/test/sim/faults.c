@@ -1,0 +1,85 @@
+#include "sim/faults.h"
+
+#include "sim/sim.h"
+#include "transport/wire.h"
+
+static void partition(const struct sim_mix *mix, struct sim_host *host)
+{
+	uint64_t ways = sim_between(1, 4);
+
+	sim_partition(host, sim_scale(mix->outage_ns / 256, mix->outage_ns), ways != 1, ways != 2);
+}
+
+static void shrink_path(struct sim_host *host)
+{
+	host->path_mtu = sim_chance(0.3) ? TERN_DATAGRAM_MIN
+					 : sim_between(TERN_DATAGRAM_MIN, TERN_DATAGRAM_MAX);
+	SIM_TRACE("the path of %u now carries %u bytes", host->index, host->path_mtu);
+}
+
+static struct sim_datagram *draw_noise(struct sim_host *host)
+{
+	struct sim_host *from = &sim_network.hosts[sim_below(sim_network.host_count)];
+
+	return sim_datagram_noise(from, host, sim_scale(0, 10000));
+}
+
+/*
+ * Nothing here alters a packet's bytes, which tern leaves to the link's checksum, or shows a
+ * request to a third host, which could then answer in the peer's place.
+ */
+static void forge(struct sim_host *host)
+{
+	for (uint64_t left = sim_scale(1, 16); left; left--) {
+		struct sim_datagram *datagram = sim_network_recall();
+
+		if (!datagram)
+			datagram = draw_noise(host);
+		else if (sim_chance(0.2))
+			datagram->len = sim_below(datagram->len);
+		else if (sim_chance(0.2) && datagram->data[1] != TERN_PKT_REQUEST)
+			datagram->to = host;
+		sim_network_forge(datagram);
+	}
+	sim_network_forge(draw_noise(host));
+}
+
+/* For about as long as it takes a connection to be retired, or an outage to end. */
+static void rest(const struct sim_mix *mix)
+{
+	uint64_t idle_ns = mix->configs->idle_timeout_ns;
+
+	if (idle_ns && sim_chance(idle_ns < 10 * TERN_SECOND ? 0.8 : 0.05))
+		sim_run_for(idle_ns + sim_scale(0, idle_ns));
+	else
+		sim_run_for(sim_below(mix->outage_ns));
+}
+
+void sim_faults_act(const struct sim_mix *mix, enum sim_action action, struct sim_process *process)
+{
+	switch (action) {
+	case SIM_PARTITION:
+		partition(mix, process->host);
+		break;
+	case SIM_PAUSE:
+		sim_process_pause(process, sim_scale(mix->outage_ns / 256, mix->outage_ns));
+		break;
+	case SIM_CRASH:
+		sim_process_crash(process);
+		break;
+	case SIM_CLOSE:
+		sim_process_close(process);
+		break;
+	case SIM_SHRINK_PATH:
+		shrink_path(process->host);
+		break;
+	case SIM_FORGE:
+		forge(process->host);
+		break;
+	case SIM_STARVE:
+		sim_memory.failure_share = sim_memory.failure_share > 0 ? 0 : mix->starvation;
+		break;
+	default:
+		rest(mix);
+	}
+}

@@ -1,0 +1,216 @@
+#include "sim/network.h"
+
+#include <string.h>
+
+#include "sim/link.h"
+#include "sim/memory.h"
+
+#define RECALLED 16
+#define QUOTED_BYTES 520 /* of a datagram, by Linux's ICMP errors over IPv4 */
+
+struct sim_network sim_network;
+
+static struct tern_list in_flight;
+static struct sim_datagram *recalled[RECALLED];
+
+static struct tern_addr name_of(uint32_t index)
+{
+	struct tern_addr addr = { { 's', 'i', 'm' } };
+
+	memcpy(&addr.bytes[SIM_NAME_LEN - sizeof(index)], &index, sizeof(index));
+	return addr;
+}
+
+void sim_network_open(uint32_t host_count)
+{
+	sim_network = (struct sim_network){
+		.hosts = sim_keep(host_count * sizeof(struct sim_host)),
+		.host_count = host_count,
+		.delay_ns = 10 * TERN_US,
+		.reorder_ns = 100 * TERN_US,
+	};
+	for (uint32_t i = 0; i < host_count; i++)
+		sim_network.hosts[i] = (struct sim_host){
+			.index = i,
+			.addr = name_of(i),
+			.max_datagram = 1472,
+			.path_mtu = TERN_DATAGRAM_MAX,
+			.rx_capacity_bytes = 4 << 20,
+		};
+	tern_list_init(&in_flight);
+}
+
+void sim_network_close(void)
+{
+	tern_list_for_each(node, &in_flight) {
+		struct sim_datagram *datagram = tern_container_of(node, struct sim_datagram, link);
+
+		sim_unschedule(&datagram->arrival);
+		sim_free(datagram);
+	}
+	for (size_t i = 0; i < RECALLED; i++) {
+		sim_free(recalled[i]);
+		recalled[i] = NULL;
+	}
+}
+
+struct sim_host *sim_host_named(const struct tern_addr *addr)
+{
+	uint32_t index;
+
+	memcpy(&index, &addr->bytes[SIM_NAME_LEN - sizeof(index)], sizeof(index));
+	if (index >= sim_network.host_count ||
+	    memcmp(addr, &sim_network.hosts[index].addr, sizeof(*addr)) != 0)
+		return NULL;
+	return &sim_network.hosts[index];
+}
+
+static void launch(struct sim_datagram *datagram, uint64_t arrival_ns)
+{
+	tern_list_append(&in_flight, &datagram->link);
+	sim_schedule(&datagram->arrival, arrival_ns);
+}
+
+static void drop(struct sim_datagram *datagram, const char *why)
+{
+	SIM_TRACE("  %u>%u %u bytes %s", datagram->from->index, datagram->to->index, datagram->len,
+		  why);
+	sim_free(datagram);
+}
+
+/* When the datagram has left the bottleneck, or TERN_NEVER if the queue is full. */
+static uint64_t pass_bottleneck(struct sim_datagram *datagram)
+{
+	struct sim_bottleneck *neck = &datagram->to->bottleneck;
+
+	if (!neck->bits_per_second)
+		return sim_now_ns;
+
+	double bytes_per_ns = (double)neck->bits_per_second / 8e9;
+	double queued = (double)tern_excess(neck->busy_until_ns, sim_now_ns) * bytes_per_ns;
+
+	if (queued + datagram->len > neck->queue_bytes)
+		return TERN_NEVER;
+	if (neck->mark_bytes && queued > neck->mark_bytes)
+		datagram->flags |= TERN_RX_CONGESTED;
+	neck->busy_until_ns = tern_max(neck->busy_until_ns, sim_now_ns) +
+			      (uint64_t)(datagram->len / bytes_per_ns);
+	return neck->busy_until_ns;
+}
+
+static void travel(struct sim_datagram *datagram)
+{
+	struct sim_host *from = datagram->from, *to = datagram->to;
+	const char *fate = NULL;
+	uint64_t at_ns = 0;
+
+	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns)
+		fate = "cut off";
+	else if (datagram->len > tern_min(from->path_mtu, to->path_mtu))
+		fate = "too large";
+	else if (sim_chance(sim_network.loss))
+		fate = "lost";
+	else if ((at_ns = pass_bottleneck(datagram)) == TERN_NEVER)
+		fate = "overflow the bottleneck";
+	sim_network.overflows += at_ns == TERN_NEVER;
+	if (fate) {
+		drop(datagram, fate);
+		return;
+	}
+
+	at_ns = to->last_arrival_ns =
+		tern_max(at_ns + sim_network.delay_ns, to->last_arrival_ns + 1);
+	if (sim_chance(sim_network.duplication))
+		launch(sim_datagram_copy(datagram), at_ns + sim_scale(1, sim_network.reorder_ns));
+	if (sim_chance(sim_network.reordering))
+		at_ns += sim_between(1, sim_network.reorder_ns);
+	launch(datagram, at_ns);
+}
+
+static void report_closed_port(const struct sim_datagram *datagram)
+{
+	struct sim_datagram *report = sim_datagram_new(datagram->to, datagram->from, datagram->data,
+						       tern_min(datagram->len, QUOTED_BYTES));
+
+	report->flags = TERN_RX_PORT_CLOSED;
+	travel(report);
+}
+
+static void arrive(struct sim_event *event)
+{
+	struct sim_datagram *datagram = tern_container_of(event, struct sim_datagram, arrival);
+	struct sim_host *to = datagram->to;
+
+	tern_list_remove(&datagram->link);
+	if (!to->link) {
+		if (sim_network.reports_closed_ports && !(datagram->flags & TERN_RX_PORT_CLOSED))
+			report_closed_port(datagram);
+		drop(datagram, "find the port closed");
+	} else if (datagram->len > to->max_datagram && !datagram->forged) {
+		drop(datagram, "exceed the receiver's MTU");
+	} else if (!sim_link_accept(to->link, datagram)) {
+		sim_network.overflows++;
+		drop(datagram, "overflow the receive queue");
+	}
+}
+
+struct sim_datagram *sim_datagram_new(struct sim_host *from, struct sim_host *to, const void *data,
+				      uint32_t len)
+{
+	struct sim_datagram *datagram = sim_alloc(sizeof(*datagram) + len);
+
+	*datagram =
+		(struct sim_datagram){ .arrival.fire = arrive, .from = from, .to = to, .len = len };
+	if (data)
+		memcpy(datagram->data, data, len);
+	return datagram;
+}
+
+struct sim_datagram *sim_datagram_copy(const struct sim_datagram *datagram)
+{
+	struct sim_datagram *copy =
+		sim_datagram_new(datagram->from, datagram->to, datagram->data, datagram->len);
+
+	copy->flags = datagram->flags;
+	return copy;
+}
+
+struct sim_datagram *sim_datagram_noise(struct sim_host *from, struct sim_host *to, uint32_t len)
+{
+	struct sim_datagram *noise = sim_datagram_new(from, to, NULL, len);
+
+	for (uint32_t i = 0; i < len; i++)
+		noise->data[i] = sim_random();
+	return noise;
+}
+
+void sim_network_send(struct sim_datagram *datagram)
+{
+	/* An even sample of all that was sent, so handshakes are among it. */
+	uint64_t slot =
+		sim_network.sent < RECALLED ? sim_network.sent : sim_below(sim_network.sent);
+
+	if (slot < RECALLED) {
+		sim_free(recalled[slot]);
+		recalled[slot] = sim_datagram_copy(datagram);
+	}
+	sim_network.sent++;
+	sim_network.sent_bytes += datagram->len;
+	if (!sim_network.tap || sim_network.tap(datagram))
+		travel(datagram);
+	else
+		drop(datagram, "dropped by the tap");
+}
+
+void sim_network_forge(struct sim_datagram *datagram)
+{
+	datagram->forged = true;
+	launch(datagram, sim_now_ns + sim_network.delay_ns);
+}
+
+struct sim_datagram *sim_network_recall(void)
+{
+	const struct sim_datagram *datagram = recalled[sim_below(RECALLED)];
+
+	return datagram ? sim_datagram_copy(datagram) : NULL;
+}

@@ -1,0 +1,267 @@
+#include "sim/process.h"
+
+#include <string.h>
+
+#include "ops/credit.h"
+#include "sim/history.h"
+#include "sim/ledger.h"
+#include "sim/memory.h"
+#include "sim/region.h"
+
+#define CALL_NS 200 /* the least that a round of progress takes */
+
+/* An engine that asks this often in a row to run at once, and does nothing, would burn a core. */
+#define IDLE_WAKES_LIMIT 2000
+
+struct sim_process *sim_processes;
+
+struct sim_process_config sim_process_defaults(void)
+{
+	return (struct sim_process_config){
+		.link = { .tx_batch = SIM_BATCH_MAX, .rx_batch = 16, .coalesces = true },
+		.peer_timeout_ns = 60 * TERN_SECOND,
+		.idle_timeout_ns = 600 * TERN_SECOND,
+		.linger_ns = 5 * TERN_SECOND,
+		.unexpected_limit_bytes = TERN_UNEXPECTED_DEFAULT,
+		.min_multi_recv = 64,
+		.caps = FI_DIRECTED_RECV | FI_SOURCE | FI_RMA | FI_ATOMIC | FI_REMOTE_READ |
+			FI_REMOTE_WRITE,
+		/* Timestamps, of 32 bits in 64 ns ticks, wrap a millisecond later. */
+		.clock_ns = (UINT64_C(64) << 32) - TERN_MS,
+		.latency_ns = TERN_US,
+	};
+}
+
+static uint64_t read_clock(void *context)
+{
+	const struct sim_process *process = context;
+
+	return sim_now_ns + process->clock_offset_ns;
+}
+
+static uint64_t draw(void *context)
+{
+	return sim_random();
+}
+
+static void on_death(void *context, const struct tern_cause *cause)
+{
+	struct sim_process *process = context;
+
+	SIM_CHECK(sim_host_named(&cause->peer), "a death names no peer");
+	SIM_TRACE("%u gives up on %u, cause %u", process->host->index,
+		  sim_host_named(&cause->peer)->index, cause->kind);
+	process->deaths++;
+}
+
+static uint64_t wake_time_ns(const struct sim_process *process, uint64_t wait_ns)
+{
+	uint64_t late_ns = CALL_NS + sim_below(process->config.latency_ns);
+
+	return tern_max(sim_now_ns + wait_ns + late_ns, process->paused_until_ns);
+}
+
+static void on_arrival(struct sim_link *link)
+{
+	struct sim_process *process = tern_container_of(link, struct sim_process, link);
+	uint64_t at_ns = wake_time_ns(process, 0);
+
+	process->idle_wakes = 0;
+	if (!process->wake.queued || at_ns < process->wake.node.due_ns)
+		sim_schedule(&process->wake, at_ns);
+}
+
+static void set_alarm(struct sim_process *process)
+{
+	bool readable = !tern_list_empty(&process->link.queue);
+	uint64_t due_ns = readable ? 0 : tern_engine_due_ns(process->engine);
+
+	if (due_ns == TERN_NEVER) {
+		sim_unschedule(&process->wake);
+		return;
+	}
+
+	uint64_t wait_ns = tern_excess(due_ns, read_clock(process));
+
+	if (wait_ns)
+		process->idle_wakes = 0;
+	sim_schedule(&process->wake, wake_time_ns(process, wait_ns));
+}
+
+/* Each connection brings its own minimum of credit. */
+static void check_memory(const struct sim_process *process)
+{
+	struct tern_engine_stats stats = sim_process_stats(process);
+
+	SIM_CHECK(stats.unexpected_peak_bytes <=
+			  process->config.unexpected_limit_bytes +
+				  stats.transport.connects * TERN_MIN_CREDIT_BYTES,
+		  "%u held %" PRIu64 " unexpected bytes", process->host->index,
+		  stats.unexpected_peak_bytes);
+}
+
+static void end(struct sim_process *process, enum sim_life life)
+{
+	SIM_TRACE("%u %s", process->host->index, life == SIM_CLOSED ? "has closed" : "crashes");
+	if (process->engine) {
+		check_memory(process);
+		tern_engine_free(process->engine);
+	}
+	process->engine = NULL;
+	process->life = life;
+	process->link.base.ops->close(&process->link.base);
+	sim_unschedule(&process->wake);
+	sim_ledger_abandon(process);
+	sim_regions_close(process);
+	SIM_CHECK(!process->queue.count, "a completion after the close");
+	SIM_CHECK(!process->shared.transmits.in_use && !process->shared.receives.in_use &&
+			  !process->shared.events.in_use,
+		  "pools are not whole: %u transmits, %u receives and %u events are missing",
+		  process->shared.transmits.in_use, process->shared.receives.in_use,
+		  process->shared.events.in_use);
+	tern_shared_fini(&process->shared);
+}
+
+static void go_on_closing(struct sim_process *process)
+{
+	uint64_t taken_ns = sim_now_ns - process->closing_since_ns;
+	uint64_t limit_ns = process->config.linger_ns + TERN_SECOND;
+
+	process->lingered_out = taken_ns >= process->config.linger_ns;
+	if (tern_engine_closed(process->engine)) {
+		end(process, SIM_CLOSED);
+		return;
+	}
+	SIM_CHECK(taken_ns <= limit_ns + 8 * (process->config.latency_ns + CALL_NS),
+		  "%u is still closing after the linger time and a second", process->host->index);
+	set_alarm(process);
+	SIM_CHECK(process->wake.queued, "%u sleeps for ever while closing", process->host->index);
+}
+
+void sim_process_poll(struct sim_process *process)
+{
+	if (process->life == SIM_CLOSING) {
+		go_on_closing(process);
+		return;
+	}
+	while (process->queue.head) {
+		process->on_entry(process, process->queue.head);
+		tern_done_queue_pop(&process->queue);
+		process->idle_wakes = 0;
+	}
+	set_alarm(process);
+}
+
+static void wake(struct sim_event *event)
+{
+	struct sim_process *process = tern_container_of(event, struct sim_process, wake);
+	uint64_t sent = sim_network.sent;
+	bool arrived = tern_engine_progress(process->engine);
+
+	if (arrived || sent != sim_network.sent || process->link.base.backlogged)
+		process->idle_wakes = 0;
+	SIM_CHECK(++process->idle_wakes < IDLE_WAKES_LIMIT, "%u spins", process->host->index);
+	sim_process_poll(process);
+}
+
+static int open_engine(struct sim_process *process)
+{
+	const struct sim_process_config *own = &process->config;
+	struct tern_engine_config config = {
+		.transport = { .link = &process->link.base,
+			       .now_ns = read_clock,
+			       .random = draw,
+			       .context = process,
+			       .peer_timeout_ns = own->peer_timeout_ns,
+			       .idle_timeout_ns = own->idle_timeout_ns,
+			       .linger_ns = own->linger_ns,
+			       .key = own->key,
+			       .key_len = own->key ? strlen(own->key) : 0 },
+		.shared = &process->shared,
+		.directory = &process->directory.base,
+		.caps = own->caps,
+		.tx_queue = &process->queue,
+		.rx_queue = &process->queue,
+		.unexpected_limit_bytes = own->unexpected_limit_bytes,
+		.min_multi_recv = own->min_multi_recv,
+		.on_death = on_death,
+	};
+
+	for (size_t role = 0; role < TERN_COUNT_ROLES; role++)
+		config.counters[role] = &process->counters[role];
+	return tern_engine_open(&config, &process->engine);
+}
+
+struct sim_process *sim_process_start(struct sim_host *host,
+				      const struct sim_process_config *config)
+{
+	struct sim_process *process = sim_keep(sizeof(*process));
+
+	SIM_CHECK(!host->link, "host %u is in use", host->index);
+	process->host = host;
+	process->config = *config;
+	process->on_entry = sim_ledger_complete;
+	process->wake.fire = wake;
+	process->clock_offset_ns = config->clock_ns - sim_now_ns;
+	tern_list_init(&process->pending);
+	tern_list_init(&process->regions);
+	tern_list_init(&process->completed_early);
+	tern_shared_init(&process->shared);
+	sim_directory_init(&process->directory, config->knows_nobody);
+	sim_link_open(&process->link, host, &config->link, on_arrival);
+	if (open_engine(process)) {
+		SIM_CHECK(sim_memory.failures, "an engine does not open");
+		end(process, SIM_CRASHED);
+		return NULL;
+	}
+	SIM_TRACE("%u starts", host->index);
+	process->next = sim_processes;
+	sim_processes = process;
+	sim_history_started(process);
+	set_alarm(process);
+	return process;
+}
+
+struct sim_process *sim_process_on(const struct sim_host *host)
+{
+	return host->link ? tern_container_of(host->link, struct sim_process, link) : NULL;
+}
+
+bool sim_process_awake(const struct sim_process *process)
+{
+	return process && process->life == SIM_RUNNING && sim_now_ns >= process->paused_until_ns;
+}
+
+void sim_process_pause(struct sim_process *process, uint64_t duration_ns)
+{
+	SIM_TRACE("%u stops for %" PRIu64 " ns", process->host->index, duration_ns);
+	process->paused_until_ns = sim_now_ns + duration_ns;
+	sim_history_outage(process->host, duration_ns);
+	set_alarm(process);
+}
+
+void sim_process_close(struct sim_process *process)
+{
+	SIM_TRACE("%u closes", process->host->index);
+	sim_history_ending(process->host, SIM_CLOSED);
+	tern_engine_shutdown(process->engine);
+	process->life = SIM_CLOSING;
+	process->closing_since_ns = sim_now_ns;
+	sim_ledger_abandon(process);
+	sim_regions_close(process);
+	sim_process_poll(process);
+}
+
+void sim_process_crash(struct sim_process *process)
+{
+	sim_history_ending(process->host, SIM_CRASHED);
+	end(process, SIM_CRASHED);
+}
+
+struct tern_engine_stats sim_process_stats(const struct sim_process *process)
+{
+	struct tern_engine_stats stats;
+
+	tern_engine_stats(process->engine, &stats);
+	return stats;
+}

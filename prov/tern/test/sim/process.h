@@ -1,0 +1,80 @@
+/*
+ * An application with one engine. It sleeps unless a datagram arrives or tern_engine_due_ns says
+ * so, which turns a forgotten timer into a hang.
+ */
+#pragma once
+#include "sim/directory.h"
+#include "sim/link.h"
+
+struct sim_process_config {
+	struct sim_link_traits link;
+	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
+	uint64_t unexpected_limit_bytes, min_multi_recv;
+	uint64_t caps;
+	const char *key;     /* or NULL */
+	uint64_t clock_ns;   /* what its clock shows at the start */
+	uint64_t latency_ns; /* it wakes up to this much late */
+	bool knows_nobody;   /* its address vector starts empty */
+};
+
+enum sim_life {
+	SIM_RUNNING,
+	SIM_CLOSING,
+	SIM_CLOSED,
+	SIM_CRASHED,
+};
+
+struct sim_process {
+	struct sim_host *host;
+	struct sim_process_config config;
+	enum sim_life life;
+	struct tern_engine *engine;
+	struct tern_shared shared;
+	struct sim_link link;
+	struct sim_directory directory;
+	struct tern_done_queue queue;
+	struct tern_counter counters[TERN_COUNT_ROLES];
+
+	/* Takes each completion. The default checks it against the ledger. */
+	void (*on_entry)(struct sim_process *process, const struct tern_completion *entry);
+	uint32_t deaths; /* that the engine reported */
+
+	struct sim_event wake;
+	uint64_t clock_offset_ns, paused_until_ns, closing_since_ns;
+	uint32_t idle_wakes;
+	bool lingered_out; /* closing took so long that it may have given up */
+
+	struct tern_list pending, regions;
+	struct tern_list
+		completed_early; /* with FI_INJECT_COMPLETE: they may yet fail as injects */
+	uint64_t perhaps_uncounted[TERN_COUNT_ROLES]; /* errors that may be theirs */
+	uint64_t posted[TERN_COUNT_ROLES], failed[TERN_COUNT_ROLES];
+	struct sim_receive *first_receive, *last_receive;
+	struct sim_stream *stream;
+	struct sim_process *next;
+};
+
+/* Every process of this world, dead or alive, newest first. */
+extern struct sim_process *sim_processes;
+
+/* The product's defaults, on a link like the udp one. */
+struct sim_process_config sim_process_defaults(void);
+
+/* NULL if an allocation failed. */
+struct sim_process *sim_process_start(struct sim_host *host,
+				      const struct sim_process_config *config);
+
+/* The host's process, if it has one. */
+struct sim_process *sim_process_on(const struct sim_host *host);
+
+/* Whether it can make calls now: not paused, closing or gone. */
+bool sim_process_awake(const struct sim_process *process);
+
+/* Call after every call on the engine: reads its completions and sets its alarm. */
+void sim_process_poll(struct sim_process *process);
+
+void sim_process_pause(struct sim_process *process, uint64_t duration_ns);
+void sim_process_close(struct sim_process *process);
+void sim_process_crash(struct sim_process *process);
+
+struct tern_engine_stats sim_process_stats(const struct sim_process *process);
