@@ -17,6 +17,9 @@
 #define LIGHT_POLL_GAP_NS (50 * TERN_US)
 #define LIGHT_CALLS 3
 
+/* Enough for one recvmmsg to copy a full batch. */
+#define RECEIVE_CALL_NS (200 * TERN_US)
+
 /* Errors read in one receive call, of which only some become items. */
 #define ERRORS_PER_CALL 64
 
@@ -152,17 +155,16 @@ static void read_controls(struct msghdr *message, uint64_t wall_ns, struct tern_
 static void receive_many(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_batch *batch)
 {
 	long count = syscall(SYS_recvmmsg, udp->link.fd, udp->messages, udp->rx_slots, 0, NULL);
-	struct timespec wall, monotonic;
+	struct timespec wall;
 	uint64_t wall_ns;
 
 	if (count <= 0) {
 		note_nothing(udp, batch);
 		return;
 	}
-	/* Arrivals are stamped by the wall clock. Waits end at now_ns, not after the copying. */
+	/* Arrivals are stamped by the wall clock. */
 	clock_gettime(CLOCK_REALTIME, &wall);
-	clock_gettime(CLOCK_MONOTONIC, &monotonic);
-	wall_ns = nanoseconds(wall) - tern_excess(nanoseconds(monotonic), now_ns);
+	wall_ns = nanoseconds(wall);
 
 	for (long i = 0; i < count; i++) {
 		struct msghdr *message = &udp->messages[i].msg_hdr;
@@ -172,7 +174,8 @@ static void receive_many(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_b
 		item->len = message->msg_flags & MSG_TRUNC ? 0 : udp->messages[i].msg_len;
 		read_controls(message, wall_ns, item);
 		/* This bounds the harm when someone sets the wall clock. */
-		item->waited_ns = tern_min(item->waited_ns, tern_excess(now_ns, udp->drained_ns));
+		item->waited_ns = tern_min(item->waited_ns,
+					   tern_excess(now_ns, udp->drained_ns) + RECEIVE_CALL_NS);
 		message->msg_controllen = sizeof(udp->controls[i]);
 	}
 	batch->count = count;

@@ -108,6 +108,9 @@ static bool run_round(struct tern_transport *transport)
 	struct tern_rx_batch batch;
 
 	link->ops->receive(link, now_ns, &batch);
+	/* Preempted since the first reading, we would take a round trip for shorter than it was. */
+	if (batch.count)
+		now_ns = tern_transport_clock(transport);
 	for (uint32_t i = 0; i < batch.count; i++)
 		tern_dispatch(transport, &batch.items[i]);
 	if (tern_unlikely(!tern_list_empty(&transport->doomed)))
