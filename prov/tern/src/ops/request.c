@@ -4,6 +4,8 @@
 #include "ops/transmit.h"
 #include "util/iov.h"
 
+#define POLL_EVERY_WAITING_OPS 64
+
 /* Finds the peer's session, and makes an operation for it. */
 static inline int begin(struct tern_engine *engine, const struct tern_request *request,
 			uint64_t entry_flags, enum tern_counter_role role,
@@ -82,7 +84,12 @@ static inline int submit(struct tern_session *session, struct tern_transmit *tra
 {
 	transmit->out.head_len = head_end - transmit->out.head;
 	tern_transmit_submit(session, transmit);
-	tern_transport_post(&session->flow, request->flags & FI_MORE);
+	/* An application that only posts would never see the credit that it waits for. */
+	if (tern_unlikely(!tern_list_empty(&session->waiting)) &&
+	    session->transmit_count % POLL_EVERY_WAITING_OPS == 0)
+		tern_transport_progress(session->flow.transport);
+	else
+		tern_transport_post(&session->flow, request->flags & FI_MORE);
 	return 0;
 }
 
