@@ -22,14 +22,11 @@ static void on_death(void *context, const struct tern_cause *cause)
 	const struct tern_ep *ep = context;
 	char text[TERN_ERR_DATA_MAX];
 
-	if (!fi_log_enabled(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL))
+	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
+			  &ep->domain->next_warning[cause->kind]))
 		return;
 	tern_explain(&ep->domain->port, cause, text, sizeof(text));
-	if (cause->kind == TERN_CAUSE_PEER_CLOSED || cause->kind == TERN_CAUSE_RETIRED)
-		TERN_INFO(FI_LOG_EP_CTRL, "%s\n", text);
-	else if (fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
-			      &ep->domain->next_warning[cause->kind]))
-		TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
+	TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
 }
 
 int tern_ep_not_enabled(void)

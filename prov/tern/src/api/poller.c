@@ -82,6 +82,13 @@ static void advance_timer(struct tern_poller *poller, uint64_t due_ns)
 		set_timer(poller, due_ns);
 }
 
+/* When the engine next needs a round. Even a post can disarm the link: one that is refused polls.
+ */
+static uint64_t arm_link(struct tern_polled *polled)
+{
+	return polled->link->ops->arm(polled->link) ? tern_engine_due_ns(polled->engine) : 0;
+}
+
 /* Makes fd show every arrival, and returns when a round is needed even without one. */
 static uint64_t arm_links(struct tern_poller *poller)
 {
@@ -93,9 +100,7 @@ static uint64_t arm_links(struct tern_poller *poller)
 
 		if (!watch(poller, polled))
 			due_ns = tern_min(due_ns, tern_clock_ns() + UNWATCHED_SLEEP_NS);
-		if (!polled->link->ops->arm(polled->link))
-			due_ns = 0;
-		due_ns = tern_min(due_ns, tern_engine_due_ns(polled->engine));
+		due_ns = tern_min(due_ns, arm_link(polled));
 	}
 	return due_ns;
 }
@@ -175,7 +180,7 @@ void tern_poller_alert(struct tern_poller *poller, struct tern_polled *polled)
 {
 	wake_thread(poller, TERN_THREAD_ASLEEP);
 	if (poller->sleepers)
-		advance_timer(poller, tern_engine_due_ns(polled->engine));
+		advance_timer(poller, arm_link(polled));
 }
 
 void tern_poller_flush(struct tern_poller *poller)
