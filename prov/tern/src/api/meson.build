@@ -25,7 +25,6 @@ tern_lib = shared_library('tern-fi',
   c_args: [tern_args, version_args, lto_args],
   link_args: [lto_args, cc.get_supported_link_arguments('-Wl,--exclude-libs,ALL')],
   dependencies: tern_deps,
-  build_by_default: ops_sources.length() > 0,
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: provider_dir)
