@@ -207,6 +207,8 @@ TEST_WITH(OWN_NETWORK, what_the_old_process_may_have_seen_fails_and_is_not_repea
 	struct process *peer = start_victim(node);
 	struct message *seen = post_send(node, LARGE, 2), *unacknowledged;
 
+	/* With the window empty again, the next send is sure to leave. */
+	AWAIT(&post_send(node, SMALL, 4)->op);
 	process_stop(peer);
 	unacknowledged = post_send(node, SMALL, 2);
 	settle();
