@@ -51,7 +51,7 @@ section_addresses() {
 	measure_scale addresses 1000000 'Inserting %d addresses'
 	row 'resident bytes for each' addresses/bytes_each plain max 64
 	row 'time for each, ns' addresses/ns_each plain
-	row "over the first quarter's (4: quadratic)" addresses/ratio plain max 2
+	row "over the first quarter's" addresses/ratio plain max 2
 }
 
 section_idle() {

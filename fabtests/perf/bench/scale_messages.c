@@ -125,17 +125,14 @@ static _Noreturn void send_tags_on_request(struct pair *pair, struct slots *slot
 	}
 }
 
-/* From the first match to the last, which leaves out the sender's waking up. */
 static double match_ms(struct pair *pair, struct slots *slots, size_t count, bool reverse)
 {
 	uint64_t started_ns;
 
 	for (size_t i = 0; i < count; i++)
 		slot_receive(slots_take(slots), 8, i + 1, 0);
-	control_send(&pair->control, "reverse %d", reverse);
-	while (slots->in_flight == count)
-		transfer_wait(&pair->fabric);
 	started_ns = now_ns();
+	control_send(&pair->control, "reverse %d", reverse);
 	while (slots->in_flight)
 		transfer_wait(&pair->fabric);
 	return (double)(now_ns() - started_ns) / NS_PER_MS;
