@@ -43,3 +43,4 @@ endif
 subdir('fabtests')
 subdir('examples')
 subdir('man')
+subdir('tools/wireshark')
