@@ -309,6 +309,8 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
 	} else {
 		terms = terms_of(transport, peer, &hello);
+		tern_rtt_note_handshake(&peer->rtt,
+					transport->now_ns - peer->flow->silent_since_ns);
 		establish(peer->flow, &terms);
 		peer->unconfirmed = transport->auth.keyed;
 		if (peer->unconfirmed)

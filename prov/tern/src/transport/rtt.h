@@ -14,6 +14,16 @@ struct tern_rtt {
 	uint32_t min_ns;		/* of the time spent on the network alone */
 };
 
+/*
+ * Only the handshake can cross the path before the data of flows that start together fills its
+ * queue. A flow that took that queue for the path would starve those that know better.
+ */
+static inline void tern_rtt_note_handshake(struct tern_rtt *rtt, uint64_t taken_ns)
+{
+	if (taken_ns < TERN_PROBE_FIRST_NS)
+		rtt->min_ns = taken_ns;
+}
+
 /* Adds a round trip that spent path_ns on the network and host_ns waiting in the two hosts. */
 static inline void tern_rtt_update(struct tern_rtt *rtt, uint64_t path_ns, uint64_t host_ns)
 {
@@ -23,7 +33,9 @@ static inline void tern_rtt_update(struct tern_rtt *rtt, uint64_t path_ns, uint6
 	uint64_t error = tern_max(sample, rtt->mean_ns) - tern_min(sample, rtt->mean_ns);
 
 	if (!rtt->mean_ns) {
-		*rtt = (struct tern_rtt){ sample, sample / 4, tern_min(path_ns, sample) };
+		uint64_t least_ns = rtt->min_ns ? rtt->min_ns : sample;
+
+		*rtt = (struct tern_rtt){ sample, sample / 4, tern_min(path_ns, least_ns) };
 		return;
 	}
 	rtt->deviation_ns = (3 * (uint64_t)rtt->deviation_ns + error) / 4;
