@@ -5,7 +5,7 @@
 #include "sim/memory.h"
 
 struct history {
-	bool started, closed, crashed;
+	bool started, closed, crashed, other_version;
 	const char *key;
 	uint64_t peer_timeout_ns;
 	uint64_t up_since_ns; /* TERN_NEVER while it has no running process */
@@ -45,6 +45,11 @@ void sim_history_ending(const struct sim_host *host, enum sim_life how)
 void sim_history_outage(const struct sim_host *host, uint64_t duration_ns)
 {
 	histories[host->index].outage_ns += duration_ns;
+}
+
+void sim_history_other_version(const struct sim_host *host)
+{
+	histories[host->index].other_version = true;
 }
 
 void sim_partition(struct sim_host *host, uint64_t duration_ns, bool deaf, bool mute)
@@ -91,16 +96,14 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 	uint64_t news_ns = outage_ns + 5 * TERN_SECOND;
 	bool gone = was_down(theirs, since_ns, news_ns);
 	bool ended = gone && (theirs->closed || theirs->crashed);
+	bool was_away = ours->peer_timeout_ns &&
+			was_down(theirs, since_ns, news_ns + ours->peer_timeout_ns / 2);
 
 	switch (kind) {
 	case TERN_CAUSE_TIMED_OUT:
-		return we_waited ||
-		       (ours->peer_timeout_ns &&
-			was_down(theirs, since_ns, news_ns + ours->peer_timeout_ns / 2));
+		return we_waited || was_away;
 	case TERN_CAUSE_NEVER_LISTENED:
-		return theirs->was_down || gone ? sim_history_justifies(process, peer, since_ns,
-									TERN_CAUSE_TIMED_OUT)
-						: false;
+		return was_away;
 	case TERN_CAUSE_PORT_CLOSED:
 	case TERN_CAUSE_RESTARTED:
 		return ended;
@@ -111,6 +114,8 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 		return gone && theirs->closed;
 	case TERN_CAUSE_WRONG_KEY:
 		return sim_history_keys_differ(process, peer);
+	case TERN_CAUSE_WRONG_VERSION:
+		return theirs->other_version;
 	default:
 		return false;
 	}

@@ -10,6 +10,9 @@ void sim_history_ending(const struct sim_host *host, enum sim_life how);
 /* The host cannot hear or answer for this long, from now. */
 void sim_history_outage(const struct sim_host *host, uint64_t duration_ns);
 
+/* The host seems to speak another version of the protocol. */
+void sim_history_other_version(const struct sim_host *host);
+
 /* Cuts a host off from the network, in one direction or both. */
 void sim_partition(struct sim_host *host, uint64_t duration_ns, bool deaf, bool mute);
 

@@ -2,7 +2,7 @@
 sim_args = ['-UNDEBUG']
 sim_include = [tern_include, include_directories('..')]
 sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash]
-sim_sources = files('atomic.c', 'buffer.c', 'directory.c', 'history.c', 'ledger.c', 'link.c',
+sim_sources = files('atomic.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'ledger.c', 'link.c',
                     'memory.c', 'message.c', 'network.c', 'order.c', 'process.c', 'receive.c',
                     'region.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
 

@@ -119,16 +119,17 @@ static void draw_weights(struct sim_mix *mix)
 	for (size_t i = 0; i < SIM_FIRST_FAULT; i++)
 		mix->weights[i] = sim_chance(0.55) ? sim_scale(8, 128) : 0;
 	for (size_t i = SIM_FIRST_FAULT; faulty && i < SIM_ACTIONS; i++)
-		mix->weights[i] = sim_chance(0.4) ? sim_scale(2, 32) : 0;
+		mix->weights[i] = sim_chance(0.4) ? sim_scale(1, 16) : 0;
 	mix->weights[SIM_MESSAGE] += sim_scale(8, 256);
 	mix->weights[SIM_SECOND_HALF] += mix->weights[SIM_MESSAGE] / 4;
+	mix->weights[SIM_PEEK] /= 2;
 	mix->weights[SIM_CLOSE_REGION] /= 4;
 	mix->weights[SIM_CHANGE_DIRECTORY] /= 4;
 }
 
 static void draw_operations(struct sim_mix *mix)
 {
-	mix->largest = sim_chance(0.05) ? sim_scale(64 << 10, 1 << 20) : sim_scale(256, 256 << 10);
+	mix->largest = sim_chance(0.3) ? sim_scale(64 << 10, 1 << 20) : sim_scale(256, 64 << 10);
 	mix->tags = sim_scale(1, 32);
 	mix->tagged = sim_chance(0.5) ? 0.8 : (double)sim_below(3) / 2;
 	mix->wildcard = sometimes(0.6, 1);
@@ -145,13 +146,13 @@ static void draw_operations(struct sim_mix *mix)
 
 static void draw_pace(struct sim_mix *mix)
 {
-	mix->steps = sim_chance(0.01) ? sim_scale(400, 4000) : sim_scale(32, 500);
+	mix->steps = sim_chance(0.01) ? sim_scale(400, 4000) : sim_scale(32, 900);
 	mix->steps += 3 * sim_network.host_count;
 	mix->gap_ns = sim_scale(TERN_US, 8 * sim_network.delay_ns + 200 * TERN_US);
 	mix->burst = sometimes(0.7, 0.95);
 	mix->hub = sometimes(0.4, 1);
 	mix->repeat = (double)sim_below(10) / 10;
-	mix->outage_ns = sim_chance(0.3) ? 100 * TERN_SECOND : sim_scale(TERN_MS, 4 * TERN_SECOND);
+	mix->outage_ns = sim_chance(0.25) ? 100 * TERN_SECOND : sim_scale(TERN_MS, 4 * TERN_SECOND);
 	mix->starvation = sometimes(1, 0.5);
 }
 

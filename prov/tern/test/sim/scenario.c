@@ -37,10 +37,13 @@ static void take_steps(const struct sim_mix *mix)
 
 		draw_pair(mix, &host, &peer);
 		if (sim_chance(0.3))
-			sim_mix_start(mix, host);
+			sim_mix_start(mix, sim_chance(0.5) ? host : peer);
 
 		struct sim_process *process = sim_process_on(host);
 
+		/* Or else one long pause would skip most of the steps. */
+		if (process && sim_chance(0.2))
+			sim_run_for(tern_excess(process->paused_until_ns, sim_now_ns));
 		if (sim_process_awake(process) && action < SIM_FIRST_FAULT)
 			sim_workload_act(mix, action, process, peer);
 		else if (sim_process_awake(process))

@@ -1,0 +1,264 @@
+/*
+ * An established endpoint whose peer sends anything at all. The input is a script: packets, mostly
+ * well enough formed to get deep, between the application's own calls.
+ */
+#include "fuzz/fuzz.h"
+#include "sim/impostor.h"
+#include "transport/flow.h"
+
+#define BUFFERS 32
+#define REGIONS 3
+#define REGION_BYTES 20000
+#define PAYLOAD_MAX 4096
+
+struct application {
+	struct sim_buffer buffers[BUFFERS]; /* each is the context of its operation */
+	size_t buffer_count;
+	struct sim_region regions[REGIONS];
+};
+
+static struct application application;
+static const uint8_t *script, *script_end;
+static const uint8_t filler[PAYLOAD_MAX];
+
+/* Zeroes follow the script's end. */
+static uint64_t take(size_t size)
+{
+	return tern_get(&script, tern_min(size, script_end - script));
+}
+
+/* One byte for the usual values, and more for any. */
+static uint64_t take_len(void)
+{
+	uint64_t first = take(1);
+
+	if (first == 255)
+		return take(8);
+	return first < 192 ? first : (first - 191) * (first - 191) * 32;
+}
+
+static uint32_t take_id(void)
+{
+	uint32_t byte = take(1);
+
+	return ((byte % 32 - 16) & ~TERN_ID_RETURNING) | (byte & 0x80 ? TERN_ID_RETURNING : 0);
+}
+
+static struct tern_header take_header(void)
+{
+	struct tern_header header = sim_impostor_header();
+	const struct tern_flow *flow = sim_impostor_peer()->flow;
+	uint64_t choice = take(1);
+
+	if (choice & 1)
+		header.flags = take(2);
+	if (choice & 2)
+		header.seq += (int8_t)take(1);
+	if (choice & 4)
+		header.order += (int8_t)take(1);
+	if (choice & 8)
+		header.ack += (int8_t)take(1);
+	if (choice & 16)
+		header.seq += take(4);
+	if (choice & 32)
+		header.window_kib = take(2);
+	if (choice & 64)
+		header.stamp = take(4);
+	if (choice & 128) {
+		header.flags |= TERN_HDR_ECHO;
+		header.echo = (flow ? flow->tx.last_stamp : 0) - take_len();
+		header.delay_us = take_len();
+	}
+	return header;
+}
+
+static void send_record(void)
+{
+	struct tern_header header = take_header();
+	struct tern_record record = { .payload = filler };
+
+	record.type = take(1);
+	record.id = take_id();
+	record.tag = record.status = record.form = take(1) % 8;
+	record.len = record.credit[TERN_ENVELOPES] = take_len();
+	record.eager_len = record.credit[TERN_BYTES] = take_len();
+	record.payload_len = take_len() % PAYLOAD_MAX;
+	record.datatype = take(1) % 20;
+	record.op = take(1) % 20;
+	record.range_count = take(1) % (TERN_RMA_IOV_LIMIT + 1);
+	for (size_t i = 0; i < record.range_count; i++) {
+		const struct tern_region *region = &application.regions[take(1) % REGIONS].base;
+
+		record.ranges[i].key = region->key;
+		record.ranges[i].addr = region->base + take_len();
+		record.ranges[i].len = take_len();
+	}
+	sim_impostor_send_record(header, &record);
+}
+
+static void send_bulk(void)
+{
+	struct tern_header header = take_header();
+	struct tern_bulk bulk = { .data = filler };
+
+	bulk.id = take_id();
+	bulk.offset = take_len();
+	bulk.len = take_len() % PAYLOAD_MAX;
+	bulk.withdrawn = take(1) == 1;
+	sim_impostor_send_bulk(header, &bulk);
+}
+
+/* The body is the script's own bytes, and then zeroes. */
+static void send_anything(void)
+{
+	struct tern_header header = take_header();
+	uint8_t type = take(1) % 16, body[PAYLOAD_MAX] = { 0 };
+	size_t len = take(1);
+
+	for (size_t i = 0; i < len; i++)
+		body[i] = take(1);
+	len += take(1) == 1 ? take(2) % (PAYLOAD_MAX - len) : 0;
+	sim_impostor_send(type, &header, body, len);
+}
+
+static void on_entry(struct sim_process *process, const struct tern_completion *entry)
+{
+	struct sim_buffer *buffer = entry->context;
+
+	if (!buffer)
+		return;
+	SIM_CHECK(buffer->block, "an operation ends twice");
+	/* Untagged receives here are all multi-receive buffers. */
+	if ((entry->flags & (FI_RECV | FI_MSG | FI_MULTI_RECV)) != (FI_RECV | FI_MSG))
+		sim_buffer_release(buffer);
+}
+
+static int post_claim(struct tern_engine *engine, struct tern_request *request, bool peeks)
+{
+	request->context = NULL;
+	request->flags |= FI_TAGGED | FI_CLAIM | (peeks ? FI_PEEK : 0);
+	return tern_engine_recv(engine, request);
+}
+
+static int post(struct tern_engine *engine, struct tern_request *request, uint64_t kind)
+{
+	struct fi_rma_iov range = { .len = request->iov->iov_len };
+	struct tern_atomic_request fetch = { TERN_ATOMIC_FETCH, FI_UINT8, FI_SUM,
+					     .result = request->iov, .result_count = 1 };
+
+	switch (kind) {
+	case 0:
+	case 1:
+		request->flags |= kind ? FI_TAGGED : FI_MULTI_RECV;
+		return tern_engine_recv(engine, request);
+	case 2:
+	case 3:
+		return post_claim(engine, request, kind == 2);
+	case 4:
+		return tern_engine_send(engine, request);
+	case 5:
+	case 6:
+		request->flags |= kind == 5 ? FI_READ : FI_WRITE;
+		return tern_engine_rma(engine, request, &range, 1);
+	default:
+		return tern_engine_atomic(engine, request, &range, 1, &fetch);
+	}
+}
+
+static void call_engine(struct sim_process *process)
+{
+	if (process->life != SIM_RUNNING || application.buffer_count == BUFFERS)
+		return;
+
+	struct sim_buffer *buffer = &application.buffers[application.buffer_count++];
+	uint64_t choice = take(1);
+	struct tern_request request = {
+		.iov = buffer->iov,
+		.iov_count = 1,
+		.addr = 1,
+		.ignore = choice & 8 ? UINT64_MAX : 0,
+		.context = buffer,
+		.flags = FI_COMPLETION | (choice & 16 ? FI_FENCE : 0) | (choice & 32 ? FI_MORE : 0),
+	};
+
+	sim_buffer_open(buffer, take_len() % 150000, 1, 0);
+	if (post(process->engine, &request, choice % 8))
+		sim_buffer_release(buffer);
+	sim_process_poll(process);
+}
+
+static void release_buffers(void)
+{
+	for (size_t i = 0; i < application.buffer_count; i++)
+		sim_buffer_release(&application.buffers[i]);
+}
+
+static void close_something(struct sim_process *process)
+{
+	uint64_t choice = take(1);
+
+	if (choice < REGIONS && application.regions[choice].process) {
+		sim_region_close(&application.regions[choice]);
+	} else if (choice == REGIONS && process->life == SIM_RUNNING) {
+		sim_process_close(process);
+		release_buffers();
+	}
+}
+
+static void take_step(struct sim_process *process)
+{
+	switch (take(1) % 8) {
+	case 0:
+	case 1:
+		send_record();
+		break;
+	case 2:
+		send_bulk();
+		break;
+	case 3:
+		send_anything();
+		break;
+	case 4:
+	case 5:
+		call_engine(process);
+		break;
+	case 6:
+		sim_run_for(TERN_US << take(1) % 21);
+		break;
+	default:
+		close_something(process);
+	}
+}
+
+static void ignore_region(struct sim_region *region)
+{
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const uint64_t access[REGIONS] = { FI_REMOTE_READ | FI_REMOTE_WRITE, FI_REMOTE_WRITE,
+						  FI_REMOTE_READ };
+
+	script = data;
+	script_end = data + size;
+	application = (struct application){ 0 };
+	sim_impostor_open();
+
+	struct sim_process *process = sim_at(0);
+	struct sim_region *read_only = &application.regions[REGIONS - 1];
+
+	process->on_entry = on_entry;
+	for (size_t i = 0; i < REGIONS; i++) {
+		application.regions[i].on_close = ignore_region;
+		sim_region_open(&application.regions[i], sim_host(0), REGION_BYTES, access[i]);
+	}
+	while (script < script_end && sim_impostor_peer())
+		take_step(process);
+	SIM_CHECK(!read_only->process || sim_buffer_untouched(&read_only->buffer, 0, REGION_BYTES),
+		  "a region that is only for reading was written");
+	if (process->engine)
+		sim_process_crash(process);
+	release_buffers();
+	sim_close();
+	return 0;
+}

@@ -1,0 +1,3 @@
+ops_tests = files(
+  'atomic_table_test.c', 'flood_test.c', 'hostile_test.c', 'match_test.c', 'matching_test.c',
+  'record_test.c', 'request_test.c', 'rma_test.c')

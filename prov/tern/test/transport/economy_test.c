@@ -1,0 +1,107 @@
+/* What ordinary traffic costs in datagrams, allocations and memory. */
+#include <criterion/criterion.h>
+
+#include "sim/script.h"
+
+TestSuite(economy, .timeout = 300);
+
+static void ping_pong(int rounds)
+{
+	for (int i = 0; i < 2 * rounds; i++) {
+		struct sim_op *receive = sim_expect(!(i % 2), 8);
+
+		sim_offer(i % 2, !(i % 2), 8);
+		sim_await(receive);
+	}
+}
+
+Test(economy, a_ping_pong_costs_one_datagram_each_way)
+{
+	sim_open_running(2);
+	ping_pong(20);
+
+	uint64_t sent = sim_network.sent;
+
+	ping_pong(1000);
+	/* Credit is granted a few times, ever more rarely. */
+	cr_assert_leq(sim_network.sent - sent, 2000 + 8, "%" PRIu64, sim_network.sent - sent);
+	sim_close();
+}
+
+Test(economy, a_one_way_sender_does_not_wait_for_acks)
+{
+	sim_open_running(2);
+	sim_move(0, 1, 8, 1);
+	for (int i = 0; i < 20; i++)
+		cr_assert_lt(sim_move(0, 1, 8, 1), 3 * sim_network.delay_ns);
+	sim_close();
+}
+
+Test(economy, a_lone_message_leaves_in_the_call_that_posts_it)
+{
+	sim_open_running(2);
+	sim_move(0, 1, 8, 1);
+	sim_run_for(TERN_SECOND);
+
+	uint64_t sent = sim_network.sent;
+
+	sim_offer(0, 1, 8);
+	cr_assert_eq(sim_network.sent, sent + 1);
+	sim_close();
+}
+
+Test(economy, small_messages_share_datagrams)
+{
+	sim_open_running(2);
+	sim_move(0, 1, SIM_MIB, 1);
+
+	uint64_t sent = sim_transport_stats(0).traffic.tx_pkts;
+
+	for (uint64_t tag = 1; tag <= 63 * 20; tag++)
+		sim_send(sim_at(0),
+			 (struct sim_post){
+				 .peer = sim_host(1), .len = 8, .tag = tag, .flags = FI_TAGGED });
+	sim_drain();
+	cr_assert_leq(sim_transport_stats(0).traffic.tx_pkts - sent, 20 + 4);
+	sim_close();
+}
+
+Test(economy, idle_connections_are_silent)
+{
+	sim_open_running(2);
+	ping_pong(5);
+	sim_move(0, 1, SIM_MIB, 1);
+	sim_run_for(5 * TERN_SECOND);
+
+	uint64_t sent = sim_network.sent;
+
+	sim_run_for(500 * TERN_SECOND);
+	cr_assert_eq(sim_network.sent, sent);
+	cr_assert(sim_peer_stats(0, 1).connected);
+	cr_assert_eq(sim_transport_stats(0).active_peers, 0);
+	sim_close();
+}
+
+Test(economy, an_idle_peer_takes_at_most_256_bytes)
+{
+	const uint32_t peers = 4000;
+
+	sim_open_running(1 + peers);
+	sim_move(0, 1, 8, 1);
+	sim_run_for(5 * TERN_SECOND);
+	for (uint32_t i = 2; i <= peers; i++)
+		sim_move(0, i, 8, 1);
+	sim_run_for(5 * TERN_SECOND);
+	cr_assert_eq(sim_transport_stats(0).peers, peers);
+	for (uint32_t i = 1; i <= peers; i++)
+		sim_process_crash(sim_at(i));
+
+	size_t with_peers = sim_memory.bytes;
+
+	sim_process_crash(sim_at(0));
+	sim_start(0, NULL);
+	cr_assert_lt(sim_memory.bytes, SIM_MIB);
+	cr_assert_leq((with_peers - sim_memory.bytes) / peers, 256, "%zu bytes",
+		      (with_peers - sim_memory.bytes) / peers);
+	sim_close();
+}

@@ -1,0 +1,148 @@
+/* Delivery over a network that loses, repeats, reorders and delays. */
+#include <criterion/criterion.h>
+
+#include "sim/script.h"
+
+TestSuite(loss, .timeout = 300);
+
+static uint64_t victim;
+
+static bool drop_the_victim(struct sim_datagram *datagram)
+{
+	return sim_network.sent != victim;
+}
+
+static double resent_share(uint32_t at)
+{
+	struct tern_traffic traffic = sim_transport_stats(at).traffic;
+
+	return (double)traffic.resent_pkts / (double)traffic.tx_pkts;
+}
+
+Test(loss, everything_arrives_over_the_worst_network)
+{
+	sim_open_running(2);
+	sim_network.loss = 0.3;
+	sim_network.duplication = sim_network.reordering = 0.1;
+	sim_network.delay_ns = sim_network.reorder_ns = 100 * TERN_MS;
+	sim_move(0, 1, 8, 500);
+	sim_move(1, 0, 100 * SIM_KIB, 3);
+	cr_assert_eq(sim_ledger_count(SIM_SUCCEEDED), 2 * 503);
+	sim_close();
+}
+
+Test(loss, any_one_datagram_may_be_lost_from_the_handshake_to_the_goodbye)
+{
+	for (victim = 1;; victim++) {
+		sim_open_running(2);
+		sim_network.tap = drop_the_victim;
+		sim_move(0, 1, 8, 1);
+		sim_move(1, 0, 70 * SIM_KIB, 1);
+		sim_process_close(sim_at(0));
+		sim_wait_for_closes();
+		cr_assert_eq(sim_at(1)->deaths, 0, "without datagram %" PRIu64, victim);
+
+		bool last = sim_network.sent < victim;
+
+		sim_close();
+		if (last)
+			break;
+	}
+	cr_assert_gt(victim, 50);
+}
+
+Test(loss, there_is_no_resend_storm)
+{
+	static const double shares[] = { 0.01, 0.1, 0.3 };
+
+	for (size_t i = 0; i < TERN_COUNT_OF(shares); i++) {
+		sim_open_running(2);
+		sim_network.loss = shares[i];
+		sim_move(0, 1, 256 * SIM_KIB, 16);
+		cr_assert_lt(resent_share(0), 1.5 * shares[i] + 0.01, "%f at loss %f",
+			     resent_share(0), shares[i]);
+		sim_close();
+	}
+}
+
+Test(loss, steady_reordering_is_not_taken_for_loss)
+{
+	sim_open_running(2);
+	sim_network.delay_ns = 100 * TERN_US;
+	sim_host(1)->bottleneck = (struct sim_bottleneck){ 10000000000, SIM_MIB, 0, 0 };
+	sim_network.reordering = 0.05;
+	sim_network.reorder_ns = 100 * TERN_US;
+	sim_move(0, 1, SIM_MIB, 16);
+	cr_assert_lt(resent_share(0), 0.02, "%f", resent_share(0));
+	sim_close();
+}
+
+Test(loss, a_lost_last_packet_is_resent_within_ten_round_trips)
+{
+	sim_open_running(2);
+	sim_network.delay_ns = 50 * TERN_US;
+	for (int i = 0; i < 20; i++)
+		sim_move(0, 1, 8, 1);
+	sim_network.tap = drop_the_victim;
+	victim = sim_network.sent + 1;
+	cr_assert_lt(sim_move(0, 1, 8, 1), 10 * 2 * sim_network.delay_ns);
+	cr_assert_eq(sim_transport_stats(0).traffic.resent_pkts, 1);
+	sim_close();
+}
+
+Test(loss, a_descheduled_peer_costs_few_resends)
+{
+	struct sim_op *send, *receive;
+
+	sim_open_running(2);
+	sim_move_partly(0, 1, &send, &receive);
+	sim_process_pause(sim_at(1), 20 * TERN_MS);
+	cr_assert_eq(sim_await(send), 0);
+	cr_assert_lt(sim_transport_stats(0).traffic.resent_pkts, 40);
+	sim_close();
+}
+
+Test(loss, traffic_resumes_within_a_second_of_a_partition_healing)
+{
+	struct sim_op *send, *receive;
+
+	sim_open_running(2);
+	sim_move_partly(0, 1, &send, &receive);
+	sim_partition(sim_host(1), 55 * TERN_SECOND, true, true);
+	sim_run_for(TERN_SECOND);
+
+	uint64_t sent = sim_network.sent;
+
+	sim_run_for(54 * TERN_SECOND);
+	cr_assert_lt(sim_network.sent - sent, 54 * 10, "probes back off");
+	sim_run_for(TERN_SECOND);
+	cr_assert(send->outcome == SIM_SUCCEEDED && receive->outcome == SIM_SUCCEEDED);
+	sim_close();
+}
+
+Test(loss, nothing_notices_when_counters_and_timestamps_wrap)
+{
+	/* The default clock wraps after a millisecond, and the counters almost at once. */
+	sim_open_running(2);
+	while (sim_now_ns < 3 * TERN_MS) {
+		sim_move(0, 1, 1000, 100);
+		sim_move(0, 1, 100 * SIM_KIB, 2);
+		cr_assert_lt(sim_peer_stats(0, 1).rtt_ns, 200 * TERN_US);
+	}
+	cr_assert_eq(sim_transport_stats(0).traffic.resent_pkts, 0);
+	sim_close();
+}
+
+Test(loss, a_link_that_is_often_full_loses_nothing)
+{
+	struct sim_process_config config = sim_process_defaults();
+
+	config.link.refusal = 0.5;
+	config.link.refusal_ns = 20 * TERN_US;
+	sim_open(1, 2);
+	sim_start_all(&config);
+	sim_move(0, 1, 8, 1000);
+	sim_move(0, 1, SIM_MIB, 4);
+	cr_assert_lt(resent_share(0), 0.02);
+	sim_close();
+}
