@@ -17,6 +17,7 @@
 #define CUT_FOR_LOSS 0.7f
 #define CALM_ROUNDS_BEFORE_HASTE 3
 #define STARVED_ROUNDS_BEFORE_REBASE 24
+#define CUTS_PER_DRAIN 64
 
 static float clamp(float value, float low, float high)
 {
@@ -46,8 +47,10 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 
 static uint64_t target_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt)
 {
+	float smallness = cc->window < 1 ? 2 - cc->window * 4 / 3 : 2 / (2 + cc->window);
+
 	return TARGET_BASE_NS + rtt->min_ns / 8 +
-	       (uint64_t)((float)TARGET_SMALL_WINDOW_NS * 2 / (2 + cc->window));
+	       (uint64_t)((float)TARGET_SMALL_WINDOW_NS * smallness);
 }
 
 static void cut(struct tern_congestion *cc, float factor, float floor, uint64_t last_stamp)
@@ -61,7 +64,8 @@ static void cut(struct tern_congestion *cc, float factor, float floor, uint64_t 
 
 static void grow(struct tern_congestion *cc, uint64_t target)
 {
-	float step = clamp(cc->window / 4, 0.125f, 1);
+	/* Marks come before the delay that evens small windows out, so the steps must do that. */
+	float step = clamp(cc->ever_marked ? (cc->window + 4) / 32 : cc->window / 4, 0.125f, 1);
 
 	cc->calm_rounds = cc->delay_ns < target / 2 ? cc->calm_rounds + 1 : 0;
 	/* A queue that stays empty means spare capacity, which one packet a round finds too slowly.
@@ -70,6 +74,20 @@ static void grow(struct tern_congestion *cc, uint64_t target)
 		step += cc->window / 8;
 	if (cc->round.window_full)
 		cc->window = clamp(cc->window + step, WINDOW_MIN, WINDOW_MAX);
+}
+
+/*
+ * A flow that starts behind a standing queue takes that for the path, and starves the flows that
+ * know better. So at first, and then rarely, a delayed flow lets its packets drain for one round.
+ */
+static void drain_now_and_then(struct tern_congestion *cc)
+{
+	uint32_t cuts = ++cc->delay_cuts;
+
+	if (cc->window < 2 || ((cuts & (cuts - 1)) && cuts % CUTS_PER_DRAIN))
+		return;
+	cc->drained_window = cc->window;
+	cc->window = 1;
 }
 
 static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64_t last_stamp)
@@ -83,6 +101,7 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 	if (cc->round.marked_pkts) {
 		float share = (float)cc->round.marked_pkts / (float)(cc->round.acked_pkts + 1);
 
+		cc->ever_marked = true;
 		cut(cc, clamp(1 - share / 2, CUT_MOST, 0.95f), WINDOW_MIN, last_stamp);
 	} else if (cc->delay_ns <= target) {
 		cc->starved_rounds = 0;
@@ -91,6 +110,7 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 		float excess = (float)(cc->delay_ns - target) / (float)path_ns;
 
 		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
+		drain_now_and_then(cc);
 		/* We send next to nothing, so the route grew longer or others fill the queue. */
 		if (cc->window <= 1 && ++cc->starved_rounds >= STARVED_ROUNDS_BEFORE_REBASE) {
 			rtt->min_ns = tern_min(path_ns, UINT32_MAX);
@@ -118,10 +138,16 @@ void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 	if (signal->echo_stamp <= cc->round.end_stamp)
 		return;
 
-	round_ns = tern_max(tern_excess(signal->now_ns, cc->round.start_ns), rtt->min_ns + 1);
-	cc->path_pkts =
-		(uint32_t)((float)cc->round.acked_pkts * (float)rtt->min_ns / (float)round_ns);
-	judge_round(cc, rtt, signal->last_stamp);
+	if (cc->drained_window > 0) {
+		cc->window = cc->drained_window;
+		cc->drained_window = 0;
+	} else {
+		round_ns =
+			tern_max(tern_excess(signal->now_ns, cc->round.start_ns), rtt->min_ns + 1);
+		cc->path_pkts = (uint32_t)((float)cc->round.acked_pkts * (float)rtt->min_ns /
+					   (float)round_ns);
+		judge_round(cc, rtt, signal->last_stamp);
+	}
 	start_round(cc, signal->now_ns, signal->last_stamp);
 }
 

@@ -15,7 +15,9 @@ struct tern_congestion {
 	float undo_window;    /* from before the last cut for loss */
 	uint32_t undo_losses; /* since that cut, and not yet shown to be spurious */
 	uint32_t path_pkts;   /* what the path holds, at the rate of the last round */
-	uint32_t calm_rounds, starved_rounds;
+	float drained_window; /* to go back to after a round of draining; else 0 */
+	uint32_t calm_rounds, starved_rounds, delay_cuts;
+	bool ever_marked;
 	uint64_t delay_ns;  /* the last round's queueing delay */
 	uint64_t cut_stamp; /* packets up to here were sent before the last cut */
 	struct {

@@ -84,6 +84,27 @@ Test(congestion, incast_into_a_stock_socket_buffer_neither_collapses_nor_starves
 	sim_close();
 }
 
+Test(congestion, latecomers_to_a_standing_queue_do_not_starve_earlier_flows)
+{
+	const uint32_t senders = 4;
+	uint64_t before[4];
+
+	sim_open_running(1 + senders);
+	sim_host(0)->bottleneck = (struct sim_bottleneck){ GIGABIT, 128 * SIM_KIB, 0, 0 };
+	for (uint32_t i = 0; i < senders; i++) {
+		sim_expect(0, 8 * SIM_MIB);
+		sim_offer(1 + i, 0, 8 * SIM_MIB);
+		sim_run_for(5 * TERN_MS);
+	}
+	for (uint32_t i = 0; i < senders; i++)
+		before[i] = sim_peer_stats(0, 1 + i).traffic.rx_bytes;
+	sim_run_for_bytes(senders * SIM_MIB);
+	for (uint32_t i = 0; i < senders; i++)
+		cr_assert_gt(sim_peer_stats(0, 1 + i).traffic.rx_bytes - before[i], SIM_MIB / 4,
+			     "sender %u starves", 1 + i);
+	sim_close();
+}
+
 Test(congestion, the_window_grows_to_fill_a_long_path)
 {
 	sim_open_running(2);

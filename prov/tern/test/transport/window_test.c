@@ -58,11 +58,21 @@ Test(window, delay_and_ecn_each_shrink_it)
 {
 	float before = cc.window;
 
-	run_rounds(3, 2 * TERN_MS, false, true);
-	cr_assert_lt(cc.window, before / 2);
-	before = cc.window;
 	run_rounds(3, 0, true, true);
 	cr_assert_lt(cc.window, before / 2);
+	before = cc.window;
+	run_rounds(4, 2 * TERN_MS, false, true);
+	cr_assert(cc.window < before / 2 && cc.window > before / 4);
+}
+
+Test(window, a_delayed_flow_drains_for_one_round)
+{
+	float before = cc.window;
+
+	run_rounds(1, 200 * TERN_US, false, true);
+	cr_assert_eq(cc.window, 1);
+	run_rounds(1, 0, false, true);
+	cr_assert_gt(cc.window, before / 2);
 }
 
 Test(window, below_one_packet_it_is_paced)
