@@ -19,7 +19,7 @@ static void check_shut_out(struct node *stranger, struct node *member)
 	AWAIT_ERROR(&send->op, FI_EACCES);
 	AWAIT_ERROR(&write, FI_EACCES);
 	AWAIT_ERROR(&read, FI_EACCES);
-	CHECK(strcasestr(send->op.error_text, "key") && logged("key"));
+	CHECK(strcasestr(send->op.error_text, "key") && logged(send->op.error_text));
 	CHECK(!receive->op.done && node_stats(member).connects == 0);
 	CHECK_PATTERN(region, SMALL, 1);
 	CHECK_ZERO(buf, SMALL);

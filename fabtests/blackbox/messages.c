@@ -1,4 +1,6 @@
 /* Every form of send and receive, at every size where something changes. */
+#include <sys/mman.h>
+
 #include "harness/test.h"
 
 #define TAG UINT64_C(0x8000000000000001)
@@ -105,6 +107,9 @@ TEST(a_message_beyond_4_gib_arrives)
 
 	pattern_fill(out, MIRROR_PERIOD, 1);
 	pattern_fill(out + body, tail, 2);
+	/* Cheaper than a million page faults, where the kernel has it. */
+	madvise(out, body, MADV_POPULATE_READ);
+	madvise(in, body, MADV_POPULATE_READ);
 	post_any_receive(b, FI_TAGGED, in, body + tail, &receive);
 	POST(fi_tsend(a->ep, out, body + tail, NULL, a->peer, TAG, &send));
 	while (!receive.done && node_stats(b).rx_bytes < body - 64 * MIB)

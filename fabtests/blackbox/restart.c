@@ -133,7 +133,7 @@ TEST_WITH(UDP_LINK, a_closed_port_fails_a_send_without_any_timeout)
 	process_kill(start_victim(node));
 	lost = post_send(node, SMALL, 2);
 	AWAIT_ERROR(&lost->op, FI_ECONNREFUSED);
-	CHECK(strcasestr(lost->op.error_text, "port") && logged("port"));
+	CHECK(strcasestr(lost->op.error_text, "port") && logged(lost->op.error_text));
 }
 
 TEST(a_silent_peer_times_out_and_the_error_says_so)
@@ -150,7 +150,7 @@ TEST(a_silent_peer_times_out_and_the_error_says_so)
 	AWAIT_ERROR(&lost->op, FI_ETIMEDOUT);
 	CHECK_THAT(now_ms() - began_ms, >=, short_timeout_ms() - 1);
 	await_death(node, &lost->op, &peer->name);
-	CHECK(strcasestr(lost->op.error_text, "timed out") && logged("timed out"));
+	CHECK(strcasestr(lost->op.error_text, "timed out") && logged(lost->op.error_text));
 	process_kill(peer);
 }
 
@@ -217,7 +217,7 @@ TEST_WITH(OWN_NETWORK, what_the_old_process_may_have_seen_fails_and_is_not_repea
 	peer = START(listener, node, .name = peer->name);
 	AWAIT_ERROR(&seen->op, FI_ECONNRESET);
 	AWAIT_ERROR(&unacknowledged->op, FI_ECONNRESET);
-	CHECK(strcasestr(seen->op.error_text, "restarted") && logged("restarted"));
+	CHECK(strcasestr(seen->op.error_text, "restarted") && logged(seen->op.error_text));
 	AWAIT(&post_send(node, MEDIUM, 3)->op);
 	work_with_partner(node, peer);
 }

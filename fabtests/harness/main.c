@@ -157,5 +157,7 @@ int main(int argc, char **argv)
 	skip_reason =
 		mmap(NULL, TEXT_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(skip_reason != MAP_FAILED);
+	if (!only_list)
+		test_prepare();
 	return run_chosen(argv + optind, only_short, only_list);
 }

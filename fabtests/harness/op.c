@@ -7,6 +7,7 @@
 /* A wait that lasts longer than this starts to sleep, and leaves the cores to other tests. */
 #define SPIN_MS 2
 #define SETTLE_MS 50
+#define BULK_BYTES (4 * KIB)
 
 bool read_entry(struct node *node, struct op *op)
 {
@@ -71,6 +72,19 @@ static bool attend(struct node *node)
 	return completed;
 }
 
+/* Pausing in the middle of a transfer would throttle it, badly so on a busy machine. */
+static bool bulk_is_flowing(void)
+{
+	static _Thread_local uint64_t last_bytes;
+	uint64_t bytes = 0, before = last_bytes;
+
+	for (struct node *node = open_nodes; node; node = node->next)
+		if (node->options.attention != NO_CALLS)
+			bytes += node_stats(node).rx_bytes;
+	last_bytes = bytes;
+	return bytes - before > BULK_BYTES;
+}
+
 static void attend_all(int64_t waited_ms)
 {
 	bool completed = false;
@@ -78,7 +92,7 @@ static void attend_all(int64_t waited_ms)
 	for (struct node *node = open_nodes; node; node = node->next)
 		if (!node->options.share_cq)
 			completed |= attend(node);
-	if (completed)
+	if (completed || bulk_is_flowing())
 		return;
 	if (waited_ms < SPIN_MS)
 		sched_yield();

@@ -27,12 +27,24 @@ static void choose_network(unsigned int flags)
 	}
 }
 
+void test_prepare(void)
+{
+	struct fi_param *params;
+	int count;
+
+	setenv("FI_LOG_LEVEL", "warn", false);
+	setenv("FI_LOG_PROV", "tern", false);
+	/* Loading the providers takes longer than most tests. Open RDMA devices survive no fork. */
+	if (link_is_ip()) {
+		OK(fi_getparams(&params, &count));
+		fi_freeparams(params);
+	}
+}
+
 void test_run(const struct test *test)
 {
 	choose_network(test->flags);
 	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	set("FI_PROVIDER", "tern");
-	setenv("FI_LOG_LEVEL", "warn", false);
 	test->run();
 	test_clean_up();
 }

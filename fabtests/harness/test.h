@@ -36,6 +36,9 @@ struct test {
 
 void test_register(struct test *test);
 
+/* Call once, before forking for the tests. */
+void test_prepare(void);
+
 /* Runs a test in this process, in a network that suits it. */
 void test_run(const struct test *test);
 
