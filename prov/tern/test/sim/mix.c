@@ -122,6 +122,7 @@ static void draw_weights(struct sim_mix *mix)
 		mix->weights[i] = sim_chance(0.4) ? sim_scale(1, 16) : 0;
 	mix->weights[SIM_MESSAGE] += sim_scale(8, 256);
 	mix->weights[SIM_SECOND_HALF] += mix->weights[SIM_MESSAGE] / 4;
+	mix->weights[SIM_STARVE] *= 2;
 	mix->weights[SIM_PEEK] /= 2;
 	mix->weights[SIM_CLOSE_REGION] /= 4;
 	mix->weights[SIM_CHANGE_DIRECTORY] /= 4;

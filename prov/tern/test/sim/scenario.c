@@ -105,8 +105,9 @@ static void check_retirement(void)
 		const struct sim_process *process = sim_process_on(&sim_network.hosts[i]);
 		uint64_t idle_ns = process->config.idle_timeout_ns;
 
+		/* Where peers never time out, an unanswered offer is kept for an hour. */
 		SIM_CHECK(!idle_ns || sim_run_until(has_no_peers, process,
-						    3 * idle_ns + 200 * TERN_SECOND),
+						    3 * idle_ns + 4000 * TERN_SECOND),
 			  "%u keeps idle peers", i);
 	}
 }
