@@ -136,5 +136,6 @@ static inline bool tern_flow_drained(const struct tern_flow *flow)
 /* Whether nothing waits on the peer or is held for it. */
 static inline bool tern_flow_quiet(const struct tern_flow *flow)
 {
-	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count;
+	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count &&
+	       !flow->rx.frames_done;
 }

@@ -106,6 +106,25 @@ Test(flood, past_the_envelope_limit_the_sender_waits_and_nothing_is_lost)
 	sim_close();
 }
 
+Test(flood, a_packet_that_stalls_halfway_is_not_handed_up_afresh_after_a_rest)
+{
+	sim_open_running(2);
+	sim_move(0, 1, 8, 1);
+
+	struct sim_post post = { .peer = sim_host(1), .len = 8, .flags = FI_TAGGED | FI_MORE };
+	struct sim_op *receive = sim_expect(1, 8);
+
+	sim_send(sim_at(0), post);
+	sim_offer(0, 1, 9);
+	sim_memory.failure_share = 1;
+	sim_await(receive);
+	sim_partition(sim_host(1), TERN_SECOND, true, true);
+	sim_memory.failure_share = 0;
+	sim_run_for(2 * TERN_SECOND);
+	cr_assert_eq(sim_process_stats(sim_at(1)).unexpected_msgs, 1);
+	sim_close();
+}
+
 Test(flood, failing_allocations_lose_nothing)
 {
 	for (uint64_t seed = 0; seed < 20; seed++) {
