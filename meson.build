@@ -29,8 +29,9 @@ if provider_dir == ''
   provider_dir = reachable ? searched_dir : get_option('libdir') / 'libfabric'
 endif
 if prefix / provider_dir != searched_dir
-  meson.add_install_script('sh', '-c',
-    'echo "For libfabric to find tern: export FI_PROVIDER_PATH=$0"', prefix / provider_dir)
+  # Some versions of meson show a script's command line and not its output, so both say it.
+  meson.add_install_script('echo',
+    'For libfabric to find tern: export FI_PROVIDER_PATH=' + prefix / provider_dir)
 endif
 doc_dir = get_option('datadir') / 'doc' / 'tern'
 install_headers('include/rdma/fi_ext_tern.h', subdir: 'rdma')
