@@ -75,16 +75,19 @@ case_advice() {
 
 case_blocked_port() {
 	loss_rules 100 'meta l4proto udp' | on_host a nft -f -
-	pair 1 --timeout 2
+	pair 1 --timeout 5
 	expect 1 'firewall.*FI_TERN_PORT_RANGE'
 }
 
 case_server_dies() {
-	local client
+	local server client
 
-	ip netns exec a timeout --signal KILL 1 "$perf" --server &
-	exec {client}< <(on_host b "$perf" --test latency --time 60 --timeout 60 "$HOST_A" 2>&1)
-	output=$(timeout 20 cat <&"$client")
+	ip netns exec a "$perf" --server &
+	server=$!
+	exec {client}< <(on_host b "$perf" --test latency --time 600 --timeout 600 "$HOST_A" 2>&1)
+	read -ru "$client" # its first line shows that the two have met
+	kill -KILL "$server"
+	output=$(timeout 60 cat <&"$client")
 	expect 1 '^tern-perf: (the other side has gone|an operation failed)'
 }
 
