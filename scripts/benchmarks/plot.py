@@ -18,7 +18,7 @@ STYLES = {
     "bbr": ("tcp (bbr)", "#cc79a7"),
 }
 PANEL_WIDTH, HEIGHT = 480, 380
-LEFT, RIGHT, TOP, BOTTOM = 64, 456, 36, 300
+LEFT, RIGHT, TOP, BOTTOM = 88, 452, 36, 300
 
 
 def read_curves(lines: Iterable[str], test: str, figure: str) -> Curves:
