@@ -1,5 +1,6 @@
 /* fi_atomic(3). libfabric counts elements here, and the engine bytes. */
 #include "api/post.h"
+#include "util/iov.h"
 
 /* What the fetch and compare forms add to a struct fi_msg_atomic. */
 struct extras {
@@ -73,6 +74,9 @@ static ssize_t post_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 	    !convert_ranges(ranges, msg, size))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_DATA,
 				 "an atomic's vector is NULL, or has too many pieces\n");
+	if (flags & FI_INJECT && tern_iov_len(operand, request.iov_count) > TERN_INJECT_SIZE)
+		return TERN_FAIL(FI_EMSGSIZE, FI_LOG_EP_DATA,
+				 "an injected atomic takes at most %d bytes\n", TERN_INJECT_SIZE);
 	engine = tern_post_begin(ep);
 	if (!engine)
 		return tern_ep_not_enabled();

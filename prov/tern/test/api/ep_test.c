@@ -49,6 +49,9 @@ Test(ep, bad_posts_give_their_code_and_a_reason)
 		      -FI_EOPNOTSUPP);
 	cr_assert_ret(fi_atomic(a.ep, buf, sizeof(buf), NULL, a.addr, 0, 0, FI_UINT8, FI_SUM, NULL),
 		      -FI_EMSGSIZE);
+	cr_assert_ret(
+		fi_inject_atomic(a.ep, buf, TERN_INJECT_SIZE + 1, a.addr, 0, 0, FI_UINT8, FI_SUM),
+		-FI_EMSGSIZE);
 	/* In bytes, this count wraps to 8. */
 	cr_assert_ret(
 		fi_atomic(a.ep, buf, SIZE_MAX / 8 + 2, NULL, a.addr, 0, 0, FI_UINT64, FI_SUM, NULL),

@@ -11,6 +11,8 @@ struct fi_provider tern_provider = { .name = "tern" };
 static void define(void)
 {
 	fixture_prepare();
+	/* libfabric starts at its first call, and drops what was defined before. */
+	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
 	tern_settings_define();
 }
 
