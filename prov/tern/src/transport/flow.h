@@ -49,6 +49,7 @@ struct tern_flow_tx {
 	bool probe_allowed;	   /* one resend may ignore the window */
 	uint64_t last_stamp, echo_stamp;
 	uint64_t paced_until_ns;
+	uint64_t stuck_since_ns; /* when the oldest packet became that, or last had an excuse */
 	struct tern_congestion cc;
 
 	/* The peer lacks what is in flight from before this stamp, as we learnt at that time. */

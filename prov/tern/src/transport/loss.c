@@ -2,6 +2,8 @@
 
 #include "transport/timer.h"
 
+#define RESENDS_WITHOUT_BACK_OFF 8
+
 static struct tern_packet *packet_of(struct tern_list *link)
 {
 	return tern_container_of(link, struct tern_packet, link);
@@ -46,6 +48,7 @@ static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
 		struct tern_packet *packet = tx->oldest;
 
 		tx->oldest = packet->next;
+		tx->stuck_since_ns = flow->transport->now_ns;
 		acked_pkts += mark_arrived(tx, packet);
 		if (packet->bulk)
 			release_frame(flow, packet->bulk);
@@ -170,9 +173,15 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 		tx->missing_at_ns = signal.now_ns;
 		tern_loss_detect(flow);
 	}
+	if (header->flags & TERN_HDR_STALLED)
+		tx->stuck_since_ns = signal.now_ns;
 	if (flow->peer->state == TERN_PEER_CONNECTED &&
 	    (signal.acked_pkts || (news && !(header->flags & TERN_HDR_STALLED)))) {
-		flow->probes = 0;
+		/* A path that carries pings but not data must not keep us resending at full speed.
+		 */
+		flow->probes = tx->oldest && !signal.acked_pkts
+				       ? tern_excess(tx->oldest->resends, RESENDS_WITHOUT_BACK_OFF)
+				       : 0;
 		tern_timer_restart_probe(flow);
 	}
 	if (tern_flow_has_queued(flow) || !tern_list_empty(&tx->lost))

@@ -141,10 +141,12 @@ static struct tern_packet *new_packet(struct tern_flow *flow)
 	packet->resends = packet->next_piece = 0;
 	tern_pack_fill(flow, packet, peer->mtu - TERN_HEADER_SIZE);
 	peer->tx_order += packet->records != NULL;
-	if (tx->oldest)
+	if (tx->oldest) {
 		tx->newest->next = packet;
-	else
+	} else {
 		tx->oldest = packet;
+		tx->stuck_since_ns = flow->transport->now_ns;
+	}
 	tx->newest = packet;
 	return packet;
 }

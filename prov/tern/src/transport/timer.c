@@ -11,6 +11,9 @@
 /* Later probes are small pings: a peer that is merely descheduled has all our data already. */
 #define PROBES_WITH_DATA 2
 
+/* A peer that answers pings, but never gets a packet sent this often, is as good as silent. */
+#define RESENDS_OF_A_DEAD_PATH 48
+
 /* Nobody's latency depends on these, and a close asks every peer at once. */
 #define FAREWELL_PROBE_MIN_NS (500 * TERN_US)
 
@@ -87,8 +90,10 @@ static uint64_t check_silence(struct tern_flow *flow, uint64_t late_ns)
 		flow->excused = true;
 	}
 	silence_ns = now_ns - flow->silent_since_ns;
+	if (flow->tx.oldest && flow->tx.oldest->resends >= RESENDS_OF_A_DEAD_PATH)
+		silence_ns = tern_max(silence_ns, now_ns - flow->tx.stuck_since_ns);
 	if (silence_ns < timeout_ns)
-		return flow->silent_since_ns + timeout_ns;
+		return now_ns - silence_ns + timeout_ns;
 	tern_flow_lose(flow,
 		       flow->peer->state == TERN_PEER_CONNECTING && flow->port_closed
 			       ? TERN_CAUSE_NEVER_LISTENED

@@ -1,6 +1,7 @@
 /* The size of datagrams. */
 #include <criterion/criterion.h>
 
+#include "sim/history.h"
 #include "sim/script.h"
 
 TestSuite(path, .timeout = 300);
@@ -82,4 +83,13 @@ Test(path, loss_is_not_taken_for_a_black_hole_for_long)
 	sim_move(0, 1, SIM_MIB, 8);
 	sim_network.loss = 0;
 	cr_assert_eq(settled_size(), 1472);
+}
+
+Test(path, one_that_carries_pings_but_no_full_datagram_times_out_calmly)
+{
+	open_path(1472, 1472, 600);
+	sim_history_outage(sim_host(1), 120 * TERN_SECOND);
+	sim_expect(1, 10 * SIM_KIB);
+	cr_assert_eq(sim_await(sim_offer(0, 1, 10 * SIM_KIB)), FI_ETIMEDOUT);
+	cr_assert_lt(sim_transport_stats(0).traffic.resent_pkts, 2000);
 }
