@@ -12,4 +12,5 @@ api_tests = executable('api-tests',
            '-DTERN_MANUAL="@0@"'.format(meson.project_source_root() / 'man/fi_tern.7.md')],
   dependencies: [criterion, libfabric, xxhash, threads],
   gnu_symbol_visibility: 'hidden')
-test('api', api_tests, depends: tern_lib, suite: 'unit', timeout: 300)
+# Run in parallel, Criterion's own runner leaks, which fails the test under AddressSanitizer.
+test('api', api_tests, args: '--jobs=1', depends: tern_lib, suite: 'unit', timeout: 300)
