@@ -15,6 +15,7 @@ from typing import Any, Iterator
 
 TAP_CASE = re.compile(r"^(not )?ok\b.*$", re.MULTILINE)
 OUTPUT_LINES_SHOWN = 100
+LOG_NAMES = "testlog*.json"  # meson adds the name of any wrapper
 
 
 def cases(test: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -51,8 +52,9 @@ def report(test: dict[str, Any]) -> Counter[str]:
 
 
 def main() -> int:
-    log = Path(sys.argv[1], "meson-logs", "testlog.json")
-    log.unlink(missing_ok=True)
+    logs = Path(sys.argv[1], "meson-logs")
+    for log in logs.glob(LOG_NAMES):
+        log.unlink()
     meson = subprocess.run(
         ["meson", "test", "--no-rebuild", "-C", *sys.argv[1:]],
         env={**os.environ, "CRITERION_OUTPUTS": "tap:-"},
@@ -62,8 +64,9 @@ def main() -> int:
         check=False,
     )
     total: Counter[str] = Counter()
-    for line in log.read_text().splitlines() if log.exists() else []:
-        total += report(json.loads(line))
+    for log in logs.glob(LOG_NAMES):
+        for line in log.read_text().splitlines():
+            total += report(json.loads(line))
     if not total or (meson.returncode and not total["failed"]):
         print(f"not ok - meson test\n{meson.stdout}")
         total["failed"] += 1

@@ -23,6 +23,8 @@ enter_private_network() {
 		# The first process of a PID namespace gets only the signals that it handles.
 		trap 'exit 130' INT
 		trap 'exit 143' TERM
+		# Criterion and MPI name files in /tmp by PID, which two runs at once must not share.
+		(($$ != 1)) || { echo "$RANDOM" >/proc/sys/kernel/ns_last_pid || true; } 2>/dev/null
 		ip link set lo up
 		return
 	fi
