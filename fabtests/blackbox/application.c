@@ -15,7 +15,8 @@ static void list_descriptors_after_exec(const char *path)
 	shell("exec ls /proc/self/fd >%s", path);
 }
 
-TEST(a_program_that_we_run_inherits_no_descriptor)
+/* A core provider's descriptors are its own affair. */
+TEST_WITH(UDP_LINK, a_program_that_we_run_inherits_no_descriptor)
 {
 	const char *before = temporary_file(""), *after = temporary_file("");
 

@@ -177,7 +177,9 @@ TEST_WITH(SHORT, a_peer_restarted_while_idle_works_both_ways_under_its_old_index
 
 	WAIT_UNTIL(node_stats(node).active_peers == 0);
 	process_kill(peer);
-	work_with_partner(node, START(partner, node, .name = peer->name));
+	peer = START(partner, node, .name = peer->name);
+	await_unexpected(node, 1);
+	work_with_partner(node, peer);
 }
 
 ROLE(listener)
@@ -195,8 +197,8 @@ TEST(a_send_that_finds_the_peer_restarted_reaches_the_new_process)
 	WAIT_UNTIL(node_stats(node).active_peers == 0);
 	process_kill(peer);
 	peer = START(listener, node, .name = peer->name);
-	/* Ages are compared with a margin for the clocks of different hosts. */
-	settle();
+	/* The new process must be older than the round trip that tells us its age. */
+	run_for(short_timeout_ms());
 	AWAIT(&post_send(node, MEDIUM, 3)->op);
 	work_with_partner(node, peer);
 }

@@ -57,7 +57,7 @@ def main() -> int:
         log.unlink()
     meson = subprocess.run(
         ["meson", "test", "--no-rebuild", "-C", *sys.argv[1:]],
-        env={**os.environ, "CRITERION_OUTPUTS": "tap:-"},
+        env={**os.environ, "CRITERION_ENABLE_TAP": "1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
