@@ -54,7 +54,8 @@ TEST(resends_and_duplicates_are_counted)
 	set("FI_TERN_FAULTS", "drop=10%%,dup=10%%,seed=9");
 	PAIR(a, b);
 
-	transfer(a, b, 4 * MIB);
+	for (int i = 0; i < 200; i++)
+		transfer(a, b, SMALL);
 	CHECK(node_stats(a).resent_pkts > 0 && node_peer_stats(a).resent_pkts > 0);
 	CHECK_THAT(node_stats(b).drop_duplicate, >, 0);
 }
