@@ -3,14 +3,15 @@
 #include "sim/history.h"
 #include "sim/memory.h"
 
-#define BUCKETS 1021
 #define NAMING_FLAGS (FI_TAGGED | FI_REMOTE_CQ_DATA)
 
 static struct sim_message **by_hash, **by_host;
+static size_t buckets;
 
 void sim_messages_open(void)
 {
-	by_hash = sim_keep(BUCKETS * sizeof(struct sim_message *));
+	buckets = 1021 + 2 * sim_network.host_count;
+	by_hash = sim_keep(buckets * sizeof(struct sim_message *));
 	by_host = sim_keep(sim_network.host_count * sizeof(struct sim_message *));
 }
 
@@ -26,7 +27,7 @@ static struct sim_message **find(const struct sim_host *host, uint64_t flags, ui
 	tag = flags & FI_TAGGED ? tag : 0;
 	data = flags & FI_REMOTE_CQ_DATA ? data : 0;
 
-	struct sim_message **place = &by_hash[(host->index + 31 * tag + data + 97 * len) % BUCKETS];
+	struct sim_message **place = &by_hash[(host->index + 31 * tag + data + 97 * len) % buckets];
 
 	for (; *place; place = &(*place)->same_hash) {
 		const struct sim_op *op = &(*place)->op;

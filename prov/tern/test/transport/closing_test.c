@@ -132,6 +132,7 @@ Test(closing, memory_returns_after_100000_short_lived_clients)
 	struct sim_process_config server = sim_process_defaults();
 
 	server.knows_nobody = true;
+	server.peer_timeout_ns = TERN_SECOND; /* fewer probes to those that vanished */
 	sim_open(1, 1 + clients);
 	sim_start(0, &server);
 
