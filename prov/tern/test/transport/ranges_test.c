@@ -68,4 +68,5 @@ Test(ranges, reserving_fails_without_memory)
 {
 	sim_memory.failure_share = 1;
 	cr_assert_not(tern_ranges_reserve(&set, BASE));
+	sim_memory.failure_share = 0;
 }

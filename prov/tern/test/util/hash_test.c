@@ -47,6 +47,7 @@ Test(hash, inserting_works_without_memory)
 	fill();
 	cr_assert_eq(table.mask + 1, TERN_HASH_MIN_BUCKETS);
 	expect_insertion_order();
+	sim_memory.failure_share = 0;
 }
 
 Test(hash, only_an_empty_table_is_trimmed)

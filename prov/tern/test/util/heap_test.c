@@ -41,4 +41,5 @@ Test(heap, a_failed_insert_changes_nothing)
 	sim_memory.failure_share = 1;
 	cr_assert_not(tern_heap_insert(&heap, &node, 5));
 	cr_assert_eq(tern_heap_due_ns(&heap), TERN_NEVER);
+	sim_memory.failure_share = 0;
 }

@@ -29,4 +29,5 @@ Test(pool, a_failed_allocation_uses_none_of_the_limit)
 	sim_memory.failure_share = 1;
 	cr_assert_null(tern_pool_get(&pool));
 	cr_assert_eq(pool.in_use, 0);
+	sim_memory.failure_share = 0;
 }
