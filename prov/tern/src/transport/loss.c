@@ -137,6 +137,16 @@ static uint64_t sample_rtt(struct tern_flow *flow, const struct tern_header *hea
 	return total_ns - host_ns;
 }
 
+/*
+ * A slow reader answers old probes while newer ones wait in its queue. If each such answer brought
+ * a fresh round of quick probes, they would fill that queue for good.
+ */
+static bool ends_back_off(const struct tern_flow *flow, const struct tern_header *header)
+{
+	return !(header->flags & TERN_HDR_STALLED) &&
+	       (!flow->probes || flow->tx.echo_stamp >= flow->probe_from_ns >> TERN_STAMP_SHIFT);
+}
+
 void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 		      const struct tern_control *control, uint64_t waited_ns)
 {
@@ -176,7 +186,7 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	if (header->flags & TERN_HDR_STALLED)
 		tx->stuck_since_ns = signal.now_ns;
 	if (flow->peer->state == TERN_PEER_CONNECTED &&
-	    (signal.acked_pkts || (news && !(header->flags & TERN_HDR_STALLED)))) {
+	    (signal.acked_pkts || (news && ends_back_off(flow, header)))) {
 		/* A path that carries pings but not data must not keep us resending at full speed.
 		 */
 		flow->probes = tx->oldest && !signal.acked_pkts

@@ -102,6 +102,27 @@ Test(loss, a_descheduled_peer_costs_few_resends)
 	sim_close();
 }
 
+Test(loss, probes_do_not_bury_a_slow_reader)
+{
+	struct sim_process_config slow = sim_process_defaults();
+
+	slow.link = (struct sim_link_traits){ .tx_batch = 1, .rx_batch = 1 };
+	slow.latency_ns = 5 * TERN_MS;
+	sim_open(1, 9);
+	sim_network.delay_ns = TERN_US;
+	sim_host(0)->rx_capacity_bytes = 32 * SIM_KIB;
+	for (uint32_t i = 0; i < 9; i++)
+		sim_start(i, i ? NULL : &slow);
+	for (uint32_t i = 1; i < 9; i++) {
+		sim_expect(0, 100 * SIM_KIB);
+		sim_offer(i, 0, 100 * SIM_KIB);
+	}
+	/* It reads 400 datagrams a second, and needs 600. */
+	sim_run_for(15 * TERN_SECOND);
+	cr_assert_eq(sim_ledger_count(SIM_SUCCEEDED), 16);
+	sim_close();
+}
+
 Test(loss, traffic_resumes_within_a_second_of_a_partition_healing)
 {
 	struct sim_op *send, *receive;
