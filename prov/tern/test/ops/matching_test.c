@@ -102,6 +102,18 @@ Test(matching, a_peek_leaves_and_a_claim_hides_and_a_discard_drops)
 	cr_assert_eq(sim_await(&sim_redeem(claim, (struct sim_post){ .len = SIM_MIB })->op), 0);
 }
 
+Test(matching, a_claim_on_a_dead_senders_message_fails_with_the_cause)
+{
+	arrive(1, 1, SIM_MIB);
+
+	struct sim_receive *claim = want(NULL, 1, 0, FI_PEEK | FI_CLAIM);
+
+	sim_process_crash(sim_at(1));
+	sim_run_for(100 * TERN_SECOND);
+	cr_assert_eq(sim_await(&sim_redeem(claim, (struct sim_post){ .len = 8 })->op),
+		     FI_ETIMEDOUT);
+}
+
 Test(matching, a_cancel_ends_only_a_receive_that_is_unmatched)
 {
 	struct sim_receive *unmatched = want(NULL, 1, 0, 0);

@@ -5,9 +5,13 @@
 /* Several peer timeouts, and the longest pause. */
 #define PATIENCE_NS (400 * TERN_SECOND)
 
-#define for_each_running(process)                                                                  \
-	for (struct sim_process *process = sim_processes; process; process = process->next)        \
-		if (process->life == SIM_RUNNING)
+/* The first process from this one on that is running, or NULL. */
+static struct sim_process *running(struct sim_process *process)
+{
+	while (process && process->life != SIM_RUNNING)
+		process = process->next;
+	return process;
+}
 
 void sim_open(uint64_t seed, uint32_t host_count)
 {
@@ -29,7 +33,8 @@ void sim_heal(void)
 	sim_memory.failure_share = 0;
 	for (uint32_t i = 0; i < sim_network.host_count; i++)
 		sim_network.hosts[i].deaf_until_ns = sim_network.hosts[i].mute_until_ns = 0;
-	for_each_running(process) process->link.traits.refusal = 0;
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		each->link.traits.refusal = 0;
 }
 
 static void require(bool (*done)(const void *), const void *arg, const struct sim_process *process,
@@ -106,24 +111,28 @@ void sim_wait_for_closes(void)
 
 void sim_drain(void)
 {
-	for_each_running(process) sim_run_for(tern_excess(process->paused_until_ns, sim_now_ns));
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		sim_run_for(tern_excess(each->paused_until_ns, sim_now_ns));
 	SIM_TRACE("the world drains");
-	for_each_running(process) receive_the_rest(process);
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		receive_the_rest(each);
 	sim_wait_for_closes();
-	for_each_running(process)
-	{
-		require(transmitted, process, process, "a transmit operation does not end");
-		sim_ledger_settle(process);
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next)) {
+		require(transmitted, each, each, "a transmit operation does not end");
+		sim_ledger_settle(each);
 	}
-	for_each_running(process) require_delivery(process);
-	for_each_running(process) cancel_the_rest(process);
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		require_delivery(each);
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		cancel_the_rest(each);
 }
 
 void sim_close(void)
 {
 	sim_heal();
 	sim_drain();
-	for_each_running(process) sim_process_close(process);
+	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
+		sim_process_close(each);
 	sim_wait_for_closes();
 	sim_ledger_audit();
 	sim_buffers_audit();

@@ -29,7 +29,7 @@ static uint64_t run_incast(double least_fairness)
 	for (uint32_t i = 0; i < SENDERS; i++) {
 		double bytes = (double)sim_peer_stats(0, 1 + i).traffic.rx_bytes;
 
-		cr_assert_gt(bytes, SHARE_BYTES / 8, "sender %u starves with %.0f", 1 + i, bytes);
+		cr_assert_gt(bytes, SHARE_BYTES / 8.0, "sender %u starves with %.0f", 1 + i, bytes);
 		sum += bytes;
 		squares += bytes * bytes;
 	}
