@@ -90,10 +90,12 @@ static void open_verbs(void)
 #define ON_EVERY_LINK(name)                                                                        \
 	static void name(void);                                                                    \
 	ON(udp, name)                                                                              \
-	ON(udp_ipv6, name) ON(udp_plain, name) ON(faults_udp, name) ON(faults_core, name)          \
-		ON(core_udp, name) ON(core_strict, name) ON(core_verbs, name)                      \
-			ON(verbs, name) static void                                                \
-			name(void)
+	ON(udp_ipv6, name)                                                                         \
+	ON(udp_plain, name)                                                                        \
+	ON(faults_udp, name)                                                                       \
+	ON(faults_core, name)                                                                      \
+	ON(core_udp, name)                                                                         \
+	ON(core_strict, name) ON(core_verbs, name) ON(verbs, name) static void name(void)
 
 ON_EVERY_LINK(describes_itself)
 {
