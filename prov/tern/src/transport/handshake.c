@@ -22,6 +22,7 @@ struct tern_offer {
 	struct tern_peer *peer;
 	uint64_t expires_ns;
 	struct terms terms;
+	bool outdated; /* we have since connected to what seems a later process at its address */
 };
 
 /*
@@ -207,6 +208,9 @@ static void establish(struct tern_flow *flow, const struct terms *terms)
 	tern_mtu_start(peer, tern_min(terms->max_datagram, transport->config.link->max_datagram));
 	/* Whoever sent this request, or an earlier one, has no further use for our answer. */
 	drop_offers(transport, place_for(peer, terms->remote_id));
+	for (struct tern_offer *offer = peer->offers; offer; offer = offer->older)
+		offer->outdated = offer->terms.incarnation != terms->incarnation &&
+				  offer->terms.born_by_ns <= terms->born_by_ns;
 
 	transport->stats.connects++;
 	flow->owed = 0;
@@ -337,6 +341,15 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	flow = tern_transport_flow(transport, peer);
 	if (!flow) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+		return false;
+	}
+	/*
+	 * Taken for a restart, a dead process's late packet would have us repeat what its successor
+	 * has seen. Ages are inexact, so ask: if the connection is the stale one, a reset ends it.
+	 */
+	if (tern_peer_connected(peer) && offer->outdated) {
+		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
+		tern_flow_owe(flow, TERN_OWE_PROBE);
 		return false;
 	}
 	if (tern_peer_connected(peer))

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "sim/script.h"
+#include "transport/wire.h"
 
 #define TIMEOUT_NS (60 * TERN_SECOND)
 
@@ -156,6 +157,41 @@ Test(peers, a_restarted_peer_may_speak_first)
 	sim_start(1, NULL);
 	cr_assert_lt(sim_move(1, 0, 8, 1), TERN_MS);
 	sim_move(0, 1, 8, 1);
+	sim_close();
+}
+
+static struct sim_datagram *delayed;
+
+static bool delay_data(struct sim_datagram *datagram)
+{
+	if (datagram->data[1] != TERN_PKT_DATA)
+		return true;
+	if (!delayed)
+		delayed = sim_datagram_copy(datagram);
+	return false;
+}
+
+Test(peers, a_late_first_packet_of_the_old_process_makes_nothing_arrive_twice)
+{
+	sim_open_running(2);
+	sim_network.tap = delay_data;
+	sim_offer(1, 0, 8);
+	sim_run_for(TERN_MS);
+	sim_network.tap = NULL;
+	sim_process_crash(sim_at(1));
+	sim_start(1, NULL);
+	sim_run_for(TERN_MS);
+	sim_move(0, 1, 8, 1);
+
+	/* The new process gets this message, but its ack comes after the late packet. */
+	struct sim_op *send = sim_offer(0, 1, 8);
+
+	sim_host(1)->mute_until_ns = sim_now_ns + TERN_MS;
+	sim_run_for(100 * TERN_US);
+	sim_network_forge(delayed);
+	cr_assert_eq(sim_await(send), 0);
+	cr_assert_eq(sim_process_stats(sim_at(1)).unexpected_msgs, 1);
+	cr_assert_eq(sim_at(0)->deaths, 0);
 	sim_close();
 }
 
