@@ -138,5 +138,5 @@ static inline bool tern_flow_drained(const struct tern_flow *flow)
 static inline bool tern_flow_quiet(const struct tern_flow *flow)
 {
 	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count &&
-	       !flow->rx.frames_done;
+	       !flow->rx.stalled;
 }

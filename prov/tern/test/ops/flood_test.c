@@ -125,6 +125,24 @@ Test(flood, a_packet_that_stalls_halfway_is_not_handed_up_afresh_after_a_rest)
 	sim_close();
 }
 
+Test(flood, a_target_that_has_no_room_for_many_timeouts_is_alive)
+{
+	sim_open_running(2);
+	sim_move(0, 1, 8, 1);
+	sim_at(1)->shared.events.limit = 0;
+
+	struct sim_post post = { .peer = sim_host(1),
+				 .len = 8,
+				 .flags = FI_WRITE | FI_REMOTE_CQ_DATA };
+	struct sim_op *write = &sim_rma(sim_at(0), post, 1, TERN_CAUSE_NONE)->op;
+
+	sim_run_for(5 * sim_at(0)->config.peer_timeout_ns);
+	cr_assert_eq(write->outcome, SIM_PENDING);
+	sim_at(1)->shared.events.limit = TERN_DOMAIN_OPS_LIMIT;
+	cr_assert_eq(sim_await(write), 0);
+	sim_close();
+}
+
 Test(flood, failing_allocations_lose_nothing)
 {
 	for (uint64_t seed = 0; seed < 20; seed++) {
