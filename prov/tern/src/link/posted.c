@@ -34,6 +34,7 @@ int tern_posted_init(struct tern_posted *posted, const struct tern_port *port,
 	posted->port = port;
 	posted->link.name_len = port->name_len;
 	posted->link.max_datagram = port->max_datagram;
+	posted->link.hides_waits = true;
 	posted->link.rx_capacity_bytes = (posted->rx.count - lent) * port->max_datagram;
 	tern_routes_init(&posted->routes, &ops->routes);
 	tern_posted_reclaim_receives(posted);

@@ -22,6 +22,7 @@ static void note_arrival(struct tern_flow *flow, const struct tern_header *heade
 	    now_ns - state->echo_at_ns < ECHO_COMPARABLE_NS)
 		return;
 	state->has_echo = true;
+	state->echo_wait_unknown = flow->transport->waits_unknown;
 	state->echo = header->stamp;
 	state->echo_at_ns = tern_excess(now_ns, rx->waited_ns);
 }
@@ -91,6 +92,7 @@ void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 {
 	const struct tern_transport *transport = flow->transport;
 	const struct tern_flow_rx *rx = &flow->rx;
+	uint64_t delay_us = (transport->now_ns - rx->echo_at_ns) / TERN_US;
 
 	*header = (struct tern_header){
 		.flags = (rx->has_echo ? TERN_HDR_ECHO : 0) |
@@ -98,8 +100,8 @@ void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 			 (rx->stalled ? TERN_HDR_STALLED : 0),
 		.ack = flow->peer->rx_seq,
 		.echo = rx->echo,
-		.delay_us = tern_min((transport->now_ns - rx->echo_at_ns) / TERN_US,
-				     TERN_DELAY_UNKNOWN),
+		.delay_us = rx->echo_wait_unknown ? TERN_DELAY_UNKNOWN
+						  : tern_min(delay_us, TERN_DELAY_UNKNOWN),
 		.window_kib = tern_share_kib(&transport->share,
 					     transport->config.link->rx_capacity_bytes),
 	};

@@ -96,8 +96,7 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 	uint64_t target = target_ns(cc, rtt);
 
 	/* The least delay of the round: a standing queue raises it, a hiccup in a host does not. */
-	if (path_ns != TERN_NEVER)
-		cc->delay_ns = tern_excess(path_ns, rtt->min_ns);
+	cc->delay_ns = path_ns == TERN_NEVER ? cc->delay_ns / 2 : tern_excess(path_ns, rtt->min_ns);
 	if (cc->round.marked_pkts) {
 		float share = (float)cc->round.marked_pkts / (float)(cc->round.acked_pkts + 1);
 

@@ -65,7 +65,7 @@ struct tern_flow_rx {
 	uint16_t frames_done;	 /* of the packet whose turn it is, when handing up stalled */
 	bool stalled;
 
-	bool has_echo, answers_promptly, awaiting_reply;
+	bool has_echo, echo_wait_unknown, answers_promptly, awaiting_reply;
 	uint32_t echo;
 	uint64_t echo_at_ns, data_at_ns;
 	uint64_t ack_due_ns;

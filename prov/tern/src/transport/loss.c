@@ -123,17 +123,24 @@ static void take_report(struct tern_flow *flow, const struct tern_control *contr
 	tern_congestion_on_spurious(&tx->cc, control->needless_resends);
 }
 
-/* Returns the round trip's time on the network, or TERN_NEVER if the peer could not say. */
+/* Returns the round trip's time on the network, or TERN_NEVER if that cannot be told. */
 static uint64_t sample_rtt(struct tern_flow *flow, const struct tern_header *header,
 			   uint64_t waited_ns)
 {
 	uint64_t total_ns =
 		tern_excess(flow->transport->now_ns, flow->tx.echo_stamp << TERN_STAMP_SHIFT);
 	uint64_t host_ns = tern_min(header->delay_us * TERN_US + waited_ns, total_ns);
+	struct tern_rtt *rtt = &flow->peer->rtt;
 
-	if (header->delay_us == TERN_DELAY_UNKNOWN)
+	if (header->delay_us == TERN_DELAY_UNKNOWN || flow->transport->waits_unknown) {
+		/* It still says when to probe. All beyond the known path is put down to the hosts.
+		 */
+		uint64_t path_ns = rtt->mean_ns ? tern_min(rtt->min_ns, total_ns) : total_ns;
+
+		tern_rtt_update(rtt, path_ns, total_ns - path_ns);
 		return TERN_NEVER;
-	tern_rtt_update(&flow->peer->rtt, total_ns - host_ns, host_ns);
+	}
+	tern_rtt_update(rtt, total_ns - host_ns, host_ns);
 	return total_ns - host_ns;
 }
 

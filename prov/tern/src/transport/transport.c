@@ -12,6 +12,9 @@
 /* Timers wait for the link to drain, as the answer may be in it, but no longer than this. */
 #define TIMER_PATIENCE_NS (200 * TERN_US)
 
+/* A wait in the host that may pass for queueing delay: half of what congestion control allows. */
+#define HARMLESS_WAIT_NS (60 * TERN_US)
+
 /* Flows that one flush serves, so that receiving is not kept waiting. */
 #define FLUSH_FLOWS 256
 
@@ -111,6 +114,10 @@ static bool run_round(struct tern_transport *transport)
 	/* Preempted since the first reading, we would take a round trip for shorter than it was. */
 	if (batch.count)
 		now_ns = tern_transport_clock(transport);
+	transport->waits_unknown =
+		link->hides_waits && now_ns - transport->drained_ns > HARMLESS_WAIT_NS;
+	if (batch.drained)
+		transport->drained_ns = now_ns;
 	for (uint32_t i = 0; i < batch.count; i++)
 		tern_dispatch(transport, &batch.items[i]);
 	if (tern_unlikely(!tern_list_empty(&transport->doomed)))

@@ -42,6 +42,8 @@ struct tern_transport {
 	bool blocked;		 /* the last flush met a full link or a lack of memory */
 	struct tern_heap timers; /* has every flow */
 	uint64_t timers_ran_ns;
+	uint64_t drained_ns; /* when the link was last seen empty */
+	bool waits_unknown;  /* what is being read may have lain in this host for long */
 	struct tern_peer_table peers;
 	struct tern_pool packets;
 	struct tern_share share;

@@ -121,6 +121,23 @@ Test(congestion, the_window_grows_to_fill_a_long_path)
 	sim_close();
 }
 
+Test(congestion, a_slow_reader_whose_link_hides_waits_is_not_taken_for_congestion)
+{
+	struct sim_process_config slow = sim_process_defaults();
+
+	slow.link.hides_wait = true;
+	sim_open(1, 2);
+	sim_start(0, NULL);
+	sim_start(1, &slow);
+	sim_move(0, 1, SIM_MIB, 1);
+	sim_at(1)->config.latency_ns = 4 * TERN_MS;
+	sim_move(0, 1, 8, 1);
+	for (int i = 0; i < 10; i++)
+		sim_move(0, 1, 100 * SIM_KIB, 1);
+	cr_assert_geq(sim_peer_stats(0, 1).window_pkts, 64);
+	sim_close();
+}
+
 Test(congestion, sparse_loss_barely_slows_a_flow)
 {
 	sim_open_running(2);
