@@ -43,6 +43,12 @@ static int leave_changed(struct tern_cntr *cntr)
 	return 0;
 }
 
+/* What to count as seen after a set: counting on from value must never look like no change. */
+static uint64_t never_reached_from(uint64_t value)
+{
+	return value - 1;
+}
+
 static int cntr_add(struct fid_cntr *fid, uint64_t value)
 {
 	struct tern_cntr *cntr = enter(fid);
@@ -56,6 +62,7 @@ static int cntr_set(struct fid_cntr *fid, uint64_t value)
 	struct tern_cntr *cntr = enter(fid);
 
 	cntr->counter.value = value;
+	cntr->seen_value = never_reached_from(value);
 	return leave_changed(cntr);
 }
 
@@ -73,6 +80,7 @@ static int cntr_seterr(struct fid_cntr *fid, uint64_t errors)
 	struct tern_cntr *cntr = enter(fid);
 
 	cntr->counter.errors = cntr->known_errors = errors;
+	cntr->seen_errors = never_reached_from(errors);
 	return leave_changed(cntr);
 }
 

@@ -45,6 +45,23 @@ Test(cntr, trywait_refuses_once_after_a_change)
 	cr_assert_ok(fi_trywait(fix.fabric, &fid, 1));
 }
 
+Test(cntr, trywait_notices_a_count_back_to_the_value_before_a_reset)
+{
+	struct fid *fid = &cntr->fid;
+
+	cr_assert_ok(fi_cntr_add(cntr, 1));
+	cr_assert_ok(fi_cntr_adderr(cntr, 1));
+	cr_assert(fi_cntr_read(cntr) == 1 && fi_cntr_readerr(cntr) == 1);
+
+	cr_assert_ok(fi_cntr_set(cntr, 0));
+	cr_assert_ok(fi_cntr_add(cntr, 1));
+	cr_assert_ret(fi_trywait(fix.fabric, &fid, 1), -FI_EAGAIN);
+	cr_assert_ok(fi_cntr_seterr(cntr, 0));
+	cr_assert_ok(fi_cntr_adderr(cntr, 1));
+	cr_assert_ret(fi_trywait(fix.fabric, &fid, 1), -FI_EAGAIN);
+	cr_assert_ok(fi_trywait(fix.fabric, &fid, 1));
+}
+
 /* Each waits for its turn and then gives the next theirs, so one lost wake-up stops them all. */
 static void *take_turns(void *first)
 {
