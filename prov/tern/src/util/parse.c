@@ -268,7 +268,7 @@ const uint8_t *tern_parse_key(const uint8_t *bytes, size_t *len)
 		bytes += sizeof(byte_order_mark);
 		*len -= sizeof(byte_order_mark);
 	}
-	while (*len && (bytes[*len - 1] == '\n' || bytes[*len - 1] == '\r'))
+	while (*len && is_space((char)bytes[*len - 1]))
 		--*len;
 	return bytes;
 }

@@ -37,5 +37,5 @@ bool tern_parse_port_range(const char *text, uint16_t *min, uint16_t *max);
 bool tern_parse_faults(const char *text, double *drop, double *dup, double *reorder,
 		       uint64_t *seed);
 
-/* A key file's contents without a leading byte order mark and trailing line ends. */
+/* A key file's contents without a leading byte order mark and trailing white space. */
 const uint8_t *tern_parse_key(const uint8_t *bytes, size_t *len);

@@ -122,3 +122,14 @@ Test(parse, what_editors_add_is_no_part_of_a_key)
 		cr_assert(len == 6 && !memcmp(key, " a key", len), "file %zu", i);
 	}
 }
+
+Test(parse, blanks_at_the_end_of_a_key_file_are_no_part_of_the_key)
+{
+	static const uint8_t padded[] = "key \t\n   \n", blank[] = " \n";
+	size_t len = sizeof(padded) - 1;
+
+	cr_assert(tern_parse_key(padded, &len) == padded && len == strlen("key"));
+	len = sizeof(blank) - 1;
+	tern_parse_key(blank, &len);
+	cr_assert_eq(len, 0);
+}
