@@ -202,6 +202,17 @@ static int list_port(struct survey *survey)
 	return tern_listing_add(survey->listing, port, &aliases, TERN_RANK_NOT_IP);
 }
 
+/* FI_TERN_IFACE may name a port that is down, or its device: that is no typing error. */
+static void skip_port(struct survey *survey, struct ibv_device *device)
+{
+	char domain[TERN_PORT_NAME_MAX];
+	struct tern_port_aliases aliases = { .device = ibv_get_device_name(device),
+					     .domain = domain };
+
+	name_domain(domain, device, survey->number);
+	tern_listing_preference(survey->listing, &aliases);
+}
+
 static int list_device(struct survey *survey, struct ibv_device *device)
 {
 	struct ibv_device_attr attr;
@@ -223,6 +234,8 @@ static int list_device(struct survey *survey, struct ibv_device *device)
 		if (!ibv_query_port(survey->context, number, &survey->attr) &&
 		    survey->attr.state == IBV_PORT_ACTIVE)
 			ret = list_port(survey);
+		else
+			skip_port(survey, device);
 	}
 	ibv_close_device(survey->context);
 	return ret;

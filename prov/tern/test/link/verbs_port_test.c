@@ -1,0 +1,66 @@
+/* Listing verbs ports, on a stand-in for a device whose one port is down. */
+#include <infiniband/verbs.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+
+#include "support.h"
+#include "wrap.h"
+
+static struct ibv_device down = { .name = "down0", .transport_type = IBV_TRANSPORT_IB };
+static struct ibv_device *devices[] = { &down, NULL };
+static struct ibv_context opened = { .device = &down };
+static bool standing_in;
+
+WRAP(struct ibv_device **, ibv_get_device_list, int *count)
+{
+	return standing_in ? devices : __real_ibv_get_device_list(count);
+}
+
+WRAP(void, ibv_free_device_list, struct ibv_device **list)
+{
+	if (!standing_in)
+		__real_ibv_free_device_list(list);
+}
+
+WRAP(struct ibv_context *, ibv_open_device, struct ibv_device *device)
+{
+	return standing_in ? &opened : __real_ibv_open_device(device);
+}
+
+WRAP(int, ibv_close_device, struct ibv_context *context)
+{
+	return standing_in ? 0 : __real_ibv_close_device(context);
+}
+
+WRAP(int, ibv_query_device, struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	attr->phys_port_cnt = 1;
+	return standing_in ? 0 : __real_ibv_query_device(context, attr);
+}
+
+WRAP(int, ibv_query_port, struct ibv_context *context, uint8_t number, struct ibv_port_attr *attr)
+{
+	attr->state = IBV_PORT_DOWN;
+	return standing_in ? 0 : __real_ibv_query_port(context, number, attr);
+}
+
+static int list(const char *iface)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_ANY, iface);
+	struct tern_port *ports;
+	size_t count;
+	int ret = tern_port_list(&settings, &ports, &count);
+
+	if (!ret)
+		free(ports);
+	return ret;
+}
+
+Test(verbs_port, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
+{
+	standing_in = true;
+	cr_assert_eq(list("down0,lo"), 0);
+	cr_assert_eq(list("down0:1,lo"), 0);
+	cr_assert_eq(list("down0"), -FI_ENODATA);
+	cr_assert_eq(list("down0:2,lo"), -FI_EINVAL);
+}
