@@ -44,18 +44,6 @@ static inline struct tern_list *tern_list_shift(struct tern_list *list)
 	return node;
 }
 
-/* Moves all of from's nodes to the end of list. */
-static inline void tern_list_splice(struct tern_list *list, struct tern_list *from)
-{
-	if (tern_list_empty(from))
-		return;
-	from->next->prev = list->prev;
-	list->prev->next = from->next;
-	from->prev->next = list;
-	list->prev = from->prev;
-	tern_list_init(from);
-}
-
 #define tern_list_first(list, type, field) tern_container_of((list)->next, type, field)
 
 /* The body may remove the current node, and no other. */

@@ -43,15 +43,3 @@ Test(list, a_walk_may_remove_its_node_even_twice)
 	}
 	cr_assert_str_eq(spell(&list), "13");
 }
-
-Test(list, splicing_moves_every_node_to_the_end)
-{
-	struct tern_list other;
-
-	fill(&list, 0, 2);
-	fill(&other, 2, 5);
-	tern_list_splice(&list, &other);
-	cr_assert(tern_list_empty(&other));
-	tern_list_splice(&list, &other);
-	cr_assert_str_eq(spell(&list), "01234");
-}
