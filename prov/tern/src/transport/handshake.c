@@ -20,7 +20,7 @@ struct tern_offer {
 	struct tern_list link;
 	struct tern_offer *older;
 	struct tern_peer *peer;
-	uint64_t expires_ns;
+	uint64_t made_ns, expires_ns;
 	struct terms terms;
 	bool outdated; /* we have since connected to what seems a later process at its address */
 };
@@ -50,26 +50,29 @@ static struct terms terms_of(struct tern_transport *transport, struct tern_peer 
 	};
 }
 
-/* Drops the offer that *place points to, and all older ones of its peer. */
-static void drop_offers(struct tern_transport *transport, struct tern_offer **place)
+static void drop_offer(struct tern_transport *transport, struct tern_offer **place)
 {
-	while (*place) {
-		struct tern_offer *offer = *place;
+	struct tern_offer *offer = *place;
 
-		*place = offer->older;
-		tern_list_remove(&offer->link);
-		transport->offer_count--;
-		free(offer);
-	}
+	*place = offer->older;
+	tern_list_remove(&offer->link);
+	transport->offer_count--;
+	free(offer);
 }
 
-static struct tern_offer **place_of(struct tern_offer *offer)
+/*
+ * The sender of remote_id was alive at that time, so whoever asked before is it, or is gone. A
+ * later request may be its successor's, and keeps its offer.
+ */
+static void drop_offers_outlived(struct tern_transport *transport, struct tern_peer *peer,
+				 uint64_t remote_id, uint64_t alive_ns)
 {
-	struct tern_offer **place = &offer->peer->offers;
-
-	while (*place != offer)
-		place = &(*place)->older;
-	return place;
+	for (struct tern_offer **place = &peer->offers; *place;) {
+		if ((*place)->terms.remote_id == remote_id || (*place)->made_ns < alive_ns)
+			drop_offer(transport, place);
+		else
+			place = &(*place)->older;
+	}
 }
 
 /* The place of the peer's offer to this id; it holds NULL if there is none. */
@@ -88,15 +91,10 @@ uint64_t tern_handshake_expire(struct tern_transport *transport, uint64_t until_
 		struct tern_offer *offer =
 			tern_list_first(&transport->offers, struct tern_offer, link);
 		struct tern_peer *peer = offer->peer;
-		struct tern_offer **place;
 
 		if (offer->expires_ns > until_ns)
 			return offer->expires_ns;
-		place = place_of(offer);
-		*place = offer->older;
-		tern_list_shift(&transport->offers);
-		transport->offer_count--;
-		free(offer);
+		drop_offer(transport, place_for(peer, offer->terms.remote_id));
 		tern_transport_reap(transport, peer);
 	}
 	return TERN_NEVER;
@@ -112,6 +110,7 @@ static struct tern_offer *add_offer(struct tern_transport *transport, struct ter
 	*offer = (struct tern_offer){
 		.older = peer->offers,
 		.peer = peer,
+		.made_ns = transport->now_ns,
 		.terms = terms_of(transport, peer, hello),
 	};
 	tern_list_init(&offer->link);
@@ -119,7 +118,8 @@ static struct tern_offer *add_offer(struct tern_transport *transport, struct ter
 	transport->offer_count++;
 	for (int i = 0; i < TERN_PEER_OFFERS_MAX && *place; i++)
 		place = &(*place)->older;
-	drop_offers(transport, place);
+	if (*place)
+		drop_offer(transport, place);
 	return offer;
 }
 
@@ -191,7 +191,8 @@ static bool authentic(struct tern_transport *transport, const struct tern_arriva
 	       !memcmp(&named, sender, sizeof(named));
 }
 
-static void establish(struct tern_flow *flow, const struct terms *terms)
+/* The peer is known to have been alive at alive_ns or later. */
+static void establish(struct tern_flow *flow, const struct terms *terms, uint64_t alive_ns)
 {
 	struct tern_transport *transport = flow->transport;
 	struct tern_peer *peer = flow->peer;
@@ -206,8 +207,7 @@ static void establish(struct tern_flow *flow, const struct terms *terms)
 	peer->tx_order = peer->rx_order = TERN_FIRST_ORDER;
 	peer->retire_attempt = peer->retire_refused = 0;
 	tern_mtu_start(peer, tern_min(terms->max_datagram, transport->config.link->max_datagram));
-	/* Whoever sent this request, or an earlier one, has no further use for our answer. */
-	drop_offers(transport, place_for(peer, terms->remote_id));
+	drop_offers_outlived(transport, peer, terms->remote_id, alive_ns);
 	for (struct tern_offer *offer = peer->offers; offer; offer = offer->older)
 		offer->outdated = offer->terms.incarnation != terms->incarnation &&
 				  offer->terms.born_by_ns <= terms->born_by_ns;
@@ -315,7 +315,7 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 		terms = terms_of(transport, peer, &hello);
 		tern_rtt_note_handshake(&peer->rtt,
 					transport->now_ns - peer->flow->silent_since_ns);
-		establish(peer->flow, &terms);
+		establish(peer->flow, &terms, peer->flow->silent_since_ns);
 		peer->unconfirmed = transport->auth.keyed;
 		if (peer->unconfirmed)
 			tern_flow_owe(peer->flow, TERN_OWE_CONFIRM);
@@ -354,6 +354,6 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	}
 	if (tern_peer_connected(peer))
 		tern_reset_replaced(flow, terms.incarnation, terms.born_by_ns);
-	establish(flow, &terms);
+	establish(flow, &terms, offer->made_ns);
 	return true;
 }
