@@ -1,6 +1,6 @@
 #include "ops/credit.h"
 
-/* A window grows by this factor with each grant. A resting sender keeps one such step. */
+/* A window grows by this factor with each grant. */
 #define WINDOW_GROWTH 4
 
 /* No grant takes more than this part of what is left, so latecomers find some. */
@@ -159,7 +159,7 @@ void tern_credit_return_surplus(struct tern_session *session)
 	for (int i = 0; i < TERN_CURRENCIES; i++) {
 		struct tern_credit *credit = &tern_session_partner(session)->credit[i];
 
-		record.credit[i] = tern_excess(credit->spendable, WINDOW_GROWTH * minimum[i]);
+		record.credit[i] = tern_excess(credit->spendable, minimum[i]);
 		credit->spendable -= record.credit[i];
 	}
 	send_credit(session, &record);

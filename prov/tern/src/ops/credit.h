@@ -39,7 +39,7 @@ void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes);
 /* Grants what the peer is due, if anything. */
 void tern_credit_top_up(struct tern_session *session);
 
-/* Gives back what we have beyond a small reserve. */
+/* Gives back what we have beyond the minimum. */
 void tern_credit_return_surplus(struct tern_session *session);
 
 /* A CREDIT or RETURN record. */

@@ -275,14 +275,14 @@ void tern_transmit_on_lost(struct tern_session *session, const struct tern_cause
 
 void tern_transmit_withdraw_all(struct tern_session *session)
 {
-	tern_list_for_each(link, &session->waiting)
-		if (transmit_of(link)->out.iov_count)
-			finish(session, transmit_of(link));
+	bool withdrew = false, fenced_off = false;
+
 	tern_list_for_each(link, &session->started) {
 		struct tern_transmit *transmit = transmit_of(link);
 
 		if (!transmit->out.iov_count)
 			continue;
+		withdrew = true;
 		stop_awaiting(session, transmit);
 		tern_out_withdraw(&transmit->out);
 		if (!was_sent(transmit)) {
@@ -290,6 +290,15 @@ void tern_transmit_withdraw_all(struct tern_session *session)
 			tern_session_partner(session)->credit[TERN_ENVELOPES].spendable++;
 		}
 		if (tern_out_settled(&transmit->out))
+			finish(session, transmit);
+	}
+	tern_list_for_each(link, &session->waiting) {
+		struct tern_transmit *transmit = transmit_of(link);
+
+		/* What lies behind a fence would tell the peer that all before it had happened. */
+		fenced_off |= withdrew && transmit->fenced;
+		withdrew |= transmit->out.iov_count > 0;
+		if (fenced_off || transmit->out.iov_count)
 			finish(session, transmit);
 	}
 	tern_transmit_start_waiting(session);

@@ -36,5 +36,8 @@ enum tern_verdict tern_transmit_on_reply(struct tern_session *session,
 void tern_transmit_on_lost(struct tern_session *session, const struct tern_cause *cause,
 			   uint64_t unseen_after_ns);
 
-/* For closing: lets go of every user buffer. Operations held in a private copy go on. */
+/*
+ * For closing: lets go of every user buffer. Operations held in a private copy go on, unless they
+ * are behind a fence that can no longer be met.
+ */
 void tern_transmit_withdraw_all(struct tern_session *session);

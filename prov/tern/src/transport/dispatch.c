@@ -150,6 +150,15 @@ static bool on_packet(struct tern_transport *transport, const struct tern_arriva
 	}
 }
 
+/* Every version's request has its sender's name in the same place. */
+static void refuse_version(struct tern_transport *transport, const struct tern_arrival *arrival)
+{
+	struct tern_hello hello;
+	bool named = tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello);
+
+	tern_reset_refuse(transport, arrival, named ? &hello.name : NULL, TERN_REFUSE_VERSION);
+}
+
 void tern_dispatch(struct tern_transport *transport, const struct tern_rx *rx)
 {
 	struct tern_arrival arrival = { .bytes = rx->data, .rx = rx };
@@ -168,7 +177,7 @@ void tern_dispatch(struct tern_transport *transport, const struct tern_rx *rx)
 				  arrival.prefix.type != TERN_PKT_REFUSE)) {
 			tern_transport_drop(transport, TERN_DROP_VERSION);
 			if (arrival.prefix.type == TERN_PKT_REQUEST)
-				tern_reset_refuse(transport, &arrival, NULL, TERN_REFUSE_VERSION);
+				refuse_version(transport, &arrival);
 		} else if (!on_packet(transport, &arrival)) {
 			tern_transport_drop(transport, TERN_DROP_MALFORMED);
 		}

@@ -39,6 +39,21 @@ Test(flood, payload_stays_within_the_limit_and_a_posted_receive_is_still_matched
 	sim_close();
 }
 
+Test(flood, resting_senders_leave_the_pool_to_others)
+{
+	const uint32_t resting = 40;
+
+	open_with_limit(2 + resting, SIM_MIB);
+	for (uint32_t i = 0; i < resting; i++)
+		sim_move(2 + i, 0, 10000, 20);
+	sim_run_for(TERN_SECOND);
+	for (int i = 0; i < 100; i++)
+		sim_offer(1, 0, 10000);
+	sim_run_for(10 * TERN_MS);
+	cr_assert_gt(sim_process_stats(sim_at(0)).unexpected_bytes, 800 * SIM_KIB);
+	sim_close();
+}
+
 Test(flood, credit_returns_once_messages_are_received)
 {
 	open_with_limit(2, 256 * SIM_KIB);

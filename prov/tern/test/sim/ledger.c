@@ -277,6 +277,10 @@ void sim_ledger_settle(struct sim_process *process)
 void sim_ledger_abandon(struct sim_process *process)
 {
 	tern_list_for_each(node, &process->pending)
+		if (op_of(node)->request.flags & FI_FENCE)
+			process->fenced_off_from =
+				tern_min(process->fenced_off_from, op_of(node)->id);
+	tern_list_for_each(node, &process->pending)
 		end(op_of(node), SIM_UNKNOWN);
 }
 

@@ -62,7 +62,8 @@ bool sim_message_owed(const struct sim_message *message)
 	if (sim_message_confirmed(message))
 		return true;
 	if (op->outcome == SIM_FAILED || sim_history_troubled(sender, op->peer, op->posted_ns) ||
-	    sender->life == SIM_CRASHED || sender->lingered_out)
+	    sender->life == SIM_CRASHED || sender->lingered_out ||
+	    op->id >= sender->fenced_off_from)
 		return false;
 	return op->outcome == SIM_SUCCEEDED || op->request.flags & FI_INJECT;
 }

@@ -199,6 +199,7 @@ struct sim_process *sim_process_start(struct sim_host *host,
 
 	SIM_CHECK(!host->link, "host %u is in use", host->index);
 	process->host = host;
+	process->fenced_off_from = UINT32_MAX;
 	process->config = *config;
 	process->on_entry = sim_ledger_complete;
 	process->wake.fire = wake;

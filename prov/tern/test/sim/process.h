@@ -42,6 +42,8 @@ struct sim_process {
 	struct sim_event wake;
 	uint64_t clock_offset_ns, paused_until_ns, closing_since_ns;
 	uint32_t idle_wakes;
+	uint32_t
+		fenced_off_from; /* the first operation that closing may have left behind a fence */
 	bool lingered_out; /* closing took so long that it may have given up */
 
 	struct tern_list pending, regions;

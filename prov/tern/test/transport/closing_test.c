@@ -91,6 +91,23 @@ Test(closing, either_side_may_close_in_mid_transfer)
 	}
 }
 
+Test(closing, a_fenced_message_does_not_arrive_without_the_write_before_it)
+{
+	sim_open_running(2);
+
+	struct sim_post post = { .peer = sim_host(1), .len = 4 * SIM_MIB, .flags = FI_WRITE };
+
+	sim_rma(sim_at(0), post, 1, TERN_CAUSE_NONE);
+	post.len = 8;
+	post.flags = FI_TAGGED | FI_FENCE;
+	sim_send(sim_at(0), post);
+	sim_run_for_bytes(SIM_MIB);
+	sim_process_close(sim_at(0));
+	sim_wait_for_closes();
+	cr_assert_eq(sim_process_stats(sim_at(1)).unexpected_msgs, 0);
+	sim_close();
+}
+
 Test(closing, retirement_fails_nothing_however_it_races_with_traffic)
 {
 	struct sim_process_config config = sim_process_defaults();

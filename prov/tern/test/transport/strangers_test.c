@@ -88,9 +88,13 @@ static bool change_version(struct sim_datagram *datagram)
 	return true;
 }
 
-Test(strangers, a_wrong_version_fails_the_operation_and_is_named)
+static void check_wrong_version(bool link_hides_sender)
 {
-	sim_open_running(2);
+	struct sim_process_config config = sim_process_defaults();
+
+	config.link.hides_sender = link_hides_sender;
+	sim_open(1, 2);
+	sim_start_all(&config);
 	sim_network.tap = change_version;
 
 	struct sim_op *send = sim_offer(0, 1, 8);
@@ -101,6 +105,12 @@ Test(strangers, a_wrong_version_fails_the_operation_and_is_named)
 	cr_assert_lt(sim_now_ns, TERN_MS);
 	cr_assert_eq(sim_transport_stats(1).drops[TERN_DROP_VERSION], 1);
 	sim_close();
+}
+
+Test(strangers, a_wrong_version_fails_the_operation_and_is_named)
+{
+	check_wrong_version(false);
+	check_wrong_version(true);
 }
 
 Test(strangers, the_key_never_travels, .fini = forget_recording)
