@@ -53,7 +53,9 @@ static inline void tern_hash_remove(struct tern_hash *table, struct tern_hash_no
 }
 
 /* Visits the links of the nodes that may have this hash, oldest first. The caller compares keys. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): node is a name being declared */
 #define tern_hash_for_each(node, table, hash)                                                      \
 	for (struct tern_list *node##_head = tern_hash_bucket(table, hash),                        \
 			      *node = node##_head->next;                                           \
 	     node != node##_head; node = node->next)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -47,6 +47,8 @@ static inline struct tern_list *tern_list_shift(struct tern_list *list)
 #define tern_list_first(list, type, field) tern_container_of((list)->next, type, field)
 
 /* The body may remove the current node, and no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): node is a name being declared */
 #define tern_list_for_each(node, list)                                                             \
 	for (struct tern_list *node = (list)->next, *node##_next = node->next; node != (list);     \
 	     node = node##_next, node##_next = node->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
