@@ -155,7 +155,6 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 	while (!batch->drained && batch->count < limit &&
 	       !(core->was_drained && batch->items[0].len < TERN_DATAGRAM_MIN));
 	core->was_drained = batch->drained;
-	tern_posted_stamp(&core->posted, now_ns, batch);
 }
 
 bool tern_core_arm(struct tern_link *link)

@@ -31,7 +31,6 @@ int tern_posted_init(struct tern_posted *posted, const struct tern_port *port,
 	void *pool;
 
 	posted->ops = ops;
-	posted->drained_ns = tern_clock_ns();
 	posted->port = port;
 	posted->link.name_len = port->name_len;
 	posted->link.max_datagram = port->max_datagram;
@@ -113,19 +112,6 @@ void tern_posted_deliver(struct tern_posted *posted, uint32_t slot, size_t len,
 	item->data = tern_posted_slot(&posted->rx, slot) + posted->rx.prefix;
 	item->len = len > posted->link.max_datagram ? 0 : len;
 	posted->rx_idle[posted->rx_idle_count++] = slot;
-}
-
-/*
- * Completions carry no time of arrival, so this gives the longest that the wait can have been. With
- * 0, the time for which a receiver was descheduled would pass for a queue in the network.
- */
-void tern_posted_stamp(struct tern_posted *posted, uint64_t now_ns,
-		       const struct tern_rx_batch *batch)
-{
-	for (uint32_t i = 0; i < batch->count; i++)
-		posted->items[i].waited_ns = tern_excess(now_ns, posted->drained_ns);
-	if (batch->drained)
-		posted->drained_ns = now_ns;
 }
 
 bool tern_posted_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch)

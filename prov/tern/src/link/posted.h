@@ -55,7 +55,6 @@ struct tern_posted {
 	/* The receive slots that the device does not have. */
 	uint32_t rx_idle_count;
 	uint16_t rx_idle[TERN_POSTED_RX_SLOTS];
-	uint64_t drained_ns; /* when the receive queue was last seen empty */
 	struct tern_rx items[TERN_POSTED_BATCH];
 };
 
@@ -94,10 +93,6 @@ void tern_posted_reclaim_receives(struct tern_posted *posted);
 /* Adds a receive slot that holds len bytes, prefix included, to a batch, and counts it as idle. */
 void tern_posted_deliver(struct tern_posted *posted, uint32_t slot, size_t len,
 			 struct tern_rx_batch *batch);
-
-/* Ends a receive call: says how long the batch's datagrams have waited. */
-void tern_posted_stamp(struct tern_posted *posted, uint64_t now_ns,
-		       const struct tern_rx_batch *batch);
 
 /* For tern_link_ops. */
 bool tern_posted_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch);

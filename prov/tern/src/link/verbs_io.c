@@ -243,7 +243,6 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 	batch->drained = !polled_earlier && verbs->arrived_count < TERN_POSTED_BATCH;
 	verbs->arrived_count = 0;
 	link->backlogged |= verbs->broken;
-	tern_posted_stamp(&verbs->posted, now_ns, batch);
 }
 
 bool tern_verbs_arm(struct tern_link *link)
