@@ -78,7 +78,6 @@ static int domain_close(struct fid *fid)
 	tern_poller_fini(&domain->poller);
 	tern_link_domain_close(domain->link_domain);
 	tern_key_clear(&domain->key);
-	tern_lock_fini(&domain->lock);
 	atomic_fetch_sub(&domain->fabric->children, 1);
 	free(domain);
 	return 0;

@@ -186,7 +186,6 @@ static int eq_close(struct fid *fid)
 	while (eq->count)
 		drop(eq);
 	tern_wait_fini(&eq->wait);
-	tern_lock_fini(&eq->lock);
 	atomic_fetch_sub(&eq->fabric->children, 1);
 	free(eq);
 	return 0;

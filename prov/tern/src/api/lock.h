@@ -1,24 +1,30 @@
-/* A mutex that a polling loop cannot keep other threads from. */
+/*
+ * A mutex that a polling loop cannot keep other threads from. It is a bare futex because a message
+ * takes it up to three times, and glibc's costs a tenth of the message rate.
+ */
 #pragma once
-#include <pthread.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "util/base.h"
 
+enum {
+	TERN_LOCK_FREE,
+	TERN_LOCK_HELD,
+	TERN_LOCK_CONTENDED
+};
+
 struct tern_lock {
-	pthread_mutex_t mutex;
+	atomic_uint state;
 	atomic_uint waiting;
 };
 
 static inline void tern_lock_init(struct tern_lock *lock)
 {
-	*lock = (struct tern_lock){ .mutex = PTHREAD_MUTEX_INITIALIZER };
-}
-
-static inline void tern_lock_fini(struct tern_lock *lock)
-{
-	pthread_mutex_destroy(&lock->mutex);
+	*lock = (struct tern_lock){ 0 };
 }
 
 static inline bool tern_lock_wanted(const struct tern_lock *lock)
@@ -28,7 +34,9 @@ static inline bool tern_lock_wanted(const struct tern_lock *lock)
 
 static inline bool tern_lock_try(struct tern_lock *lock)
 {
-	return !pthread_mutex_trylock(&lock->mutex);
+	unsigned int expected = TERN_LOCK_FREE;
+
+	return atomic_compare_exchange_strong(&lock->state, &expected, TERN_LOCK_HELD);
 }
 
 static inline void tern_lock_take(struct tern_lock *lock)
@@ -36,7 +44,8 @@ static inline void tern_lock_take(struct tern_lock *lock)
 	if (tern_likely(tern_lock_try(lock)))
 		return;
 	atomic_fetch_add_explicit(&lock->waiting, 1, memory_order_relaxed);
-	pthread_mutex_lock(&lock->mutex);
+	while (atomic_exchange(&lock->state, TERN_LOCK_CONTENDED) != TERN_LOCK_FREE)
+		syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, TERN_LOCK_CONTENDED, NULL);
 	atomic_fetch_sub_explicit(&lock->waiting, 1, memory_order_relaxed);
 }
 
@@ -50,5 +59,6 @@ static inline void tern_lock_take_last(struct tern_lock *lock)
 
 static inline void tern_lock_release(struct tern_lock *lock)
 {
-	pthread_mutex_unlock(&lock->mutex);
+	if (tern_unlikely(atomic_exchange(&lock->state, TERN_LOCK_FREE) == TERN_LOCK_CONTENDED))
+		syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
 }

@@ -61,19 +61,31 @@ static void choose_methods(struct tern_poller *poller)
 		choose_method(poller, POLLED(node, member));
 }
 
-static void set_timer(struct tern_poller *poller, uint64_t due_ns)
+static void arm_timer_fd(int fd, uint64_t due_ns)
 {
 	struct itimerspec timer = { 0 };
 
-	if (due_ns == poller->timer_ns)
-		return;
-	poller->timer_ns = due_ns;
 	if (due_ns != TERN_NEVER) {
 		due_ns = tern_max(due_ns, 1); /* 0 would disarm it */
 		timer.it_value.tv_sec = (time_t)(due_ns / TERN_SECOND);
 		timer.it_value.tv_nsec = (long)(due_ns % TERN_SECOND);
 	}
-	timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+	timerfd_settime(fd, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+static void set_timer(struct tern_poller *poller, uint64_t due_ns)
+{
+	if (due_ns != poller->timer_ns)
+		arm_timer_fd(poller->timer_fd, due_ns);
+	poller->timer_ns = due_ns;
+}
+
+void tern_poller_postpone_takeover(struct tern_poller *poller, uint64_t now_ns)
+{
+	/* In this order, or the thread could spin on a timer that has already fired. */
+	if (poller->threaded)
+		arm_timer_fd(poller->watchdog_fd, now_ns + TERN_TAKEOVER_MAX_NS);
+	atomic_store(&poller->takeover_ns, now_ns + TERN_TAKEOVER_MAX_NS);
 }
 
 static void advance_timer(struct tern_poller *poller, uint64_t due_ns)
@@ -132,6 +144,11 @@ int tern_poller_init(struct tern_poller *poller, bool threaded)
 	ret = tern_epoll_add(poller->fd, poller->timer_fd, NULL);
 	if (ret)
 		goto err_close_timer;
+	poller->watchdog_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (poller->watchdog_fd < 0) {
+		ret = tern_system_error("timerfd_create");
+		goto err_close_timer;
+	}
 	return 0;
 
 err_close_timer:
@@ -143,6 +160,7 @@ err_close_fd:
 
 void tern_poller_fini(struct tern_poller *poller)
 {
+	close(poller->watchdog_fd);
 	close(poller->timer_fd);
 	close(poller->fd);
 }
@@ -275,10 +293,7 @@ bool tern_poller_round(struct tern_poller *poller)
 
 bool tern_poller_progress(struct tern_poller *poller)
 {
-	/* The lock already excludes other writers, and a locked add would cost more. */
-	atomic_store_explicit(&poller->rounds,
-			      atomic_load_explicit(&poller->rounds, memory_order_relaxed) + 1,
-			      memory_order_relaxed);
+	tern_poller_note_round(poller, tern_clock_ns());
 	return tern_poller_round(poller);
 }
 

@@ -13,6 +13,10 @@
 #include "util/heap.h"
 #include "util/list.h"
 
+/* The thread takes over between these times after the application's last round. */
+#define TERN_TAKEOVER_MIN_NS (400 * TERN_US)
+#define TERN_TAKEOVER_MAX_NS (1500 * TERN_US)
+
 /* An enabled endpoint. Its owner sets engine and link. */
 struct tern_polled {
 	struct tern_engine *engine;
@@ -32,7 +36,8 @@ enum tern_thread_state {
 
 struct tern_poller {
 	struct tern_list posted, direct, members;
-	atomic_uint rounds; /* by the application; the thread reads it without the lock */
+	_Atomic uint64_t
+		takeover_ns; /* the thread stays away until then; it reads this without the lock */
 	bool watching;	    /* links are in the epoll set; always so while anyone sleeps */
 	bool arrived;	    /* in any round since the thread last cleared this */
 	uint32_t count;
@@ -43,6 +48,7 @@ struct tern_poller {
 	enum tern_thread_state thread_state;
 	bool threaded; /* the domain has a thread, or will once an endpoint is enabled */
 	int thread_bell;
+	int watchdog_fd; /* readable from takeover_ns on */
 	int fd; /* readable when a round is needed, after tern_poller_arm */
 	int timer_fd;
 	uint64_t timer_ns;
@@ -78,6 +84,19 @@ void tern_poller_unblock(struct tern_poller *poller);
 void tern_poller_touch_all(struct tern_poller *poller, void (*touch)(struct tern_engine *engine));
 
 void tern_poller_alert(struct tern_poller *poller, struct tern_polled *polled);
+
+void tern_poller_postpone_takeover(struct tern_poller *poller, uint64_t now_ns);
+
+/*
+ * The application has made a round at that time. Putting a timer off once a millisecond costs it a
+ * tenth of what a thread does that wakes as often on its core.
+ */
+static inline void tern_poller_note_round(struct tern_poller *poller, uint64_t now_ns)
+{
+	if (tern_unlikely(now_ns + TERN_TAKEOVER_MIN_NS >
+			  atomic_load_explicit(&poller->takeover_ns, memory_order_relaxed)))
+		tern_poller_postpone_takeover(poller, now_ns);
+}
 
 /* Call after anything but a round that may have given the engine work. */
 static inline void tern_poller_posted(struct tern_poller *poller, struct tern_polled *polled)

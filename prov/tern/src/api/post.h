@@ -57,7 +57,12 @@ static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
 static inline ssize_t tern_post_end(struct tern_ep *ep, const struct tern_request *request,
 				    int result)
 {
-	tern_poller_posted(&ep->domain->poller, &ep->polled);
+	struct tern_poller *poller = &ep->domain->poller;
+
+	tern_poller_posted(poller, &ep->polled);
+	/* A long run of posts makes rounds of its own, which are all that a lone endpoint needs. */
+	if (poller->count == 1)
+		tern_poller_note_round(poller, tern_engine_last_round_ns(ep->polled.engine));
 	if (tern_unlikely(result) && result != -FI_EAGAIN)
 		tern_post_explain(ep, request, -result);
 	tern_lock_release(&ep->domain->lock);

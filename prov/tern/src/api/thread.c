@@ -13,7 +13,7 @@
 #define RECENT_NS (10 * TERN_MS)
 
 /* The pause when the application holds or wants the lock. */
-#define BACK_OFF_NS (50 * TERN_US)
+#define BACK_OFF_NS (250 * TERN_US)
 
 /* The threads that are running, to be stopped at exit. */
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,11 +22,6 @@ static struct tern_list running = { &running, &running };
 static bool stopping(const struct tern_thread *thread)
 {
 	return atomic_load(&thread->stopping);
-}
-
-static unsigned int application_rounds(const struct tern_thread *thread)
-{
-	return atomic_load_explicit(&thread->poller->rounds, memory_order_relaxed);
 }
 
 /* One round, then a sleep for as long as nothing needs another. Releases the lock. */
@@ -60,16 +55,12 @@ static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 static void *run(void *argument)
 {
 	struct tern_thread *thread = argument;
-	unsigned int rounds = application_rounds(thread);
 	uint64_t active_ns = 0;
 
 	pthread_setname_np(pthread_self(), "tern-progress");
 	while (!stopping(thread)) {
-		unsigned int latest = application_rounds(thread);
-
-		if (latest != rounds) {
-			rounds = latest;
-			tern_bell_sleep(thread->bell, -1, TICK_NS);
+		if (tern_clock_ns() < atomic_load(&thread->poller->takeover_ns)) {
+			tern_bell_sleep(thread->bell, thread->poller->watchdog_fd, TERN_NEVER);
 		} else if (tern_lock_wanted(thread->lock) || !tern_lock_try(thread->lock)) {
 			tern_bell_sleep(thread->bell, -1, BACK_OFF_NS);
 		} else {

@@ -1,5 +1,7 @@
 /* A domain's progress thread, which takes over when the application's progress calls stop. */
 #pragma once
+#include <pthread.h>
+
 #include "api/lock.h"
 #include "api/poller.h"
 

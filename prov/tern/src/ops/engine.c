@@ -253,6 +253,11 @@ uint64_t tern_engine_due_ns(const struct tern_engine *engine)
 	return tern_transport_due_ns(&engine->transport);
 }
 
+uint64_t tern_engine_last_round_ns(const struct tern_engine *engine)
+{
+	return engine->transport.round_ns;
+}
+
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats)
 {
 	*stats = (struct tern_engine_stats){

@@ -134,6 +134,9 @@ void tern_engine_send_acks(struct tern_engine *engine);
  */
 uint64_t tern_engine_due_ns(const struct tern_engine *engine);
 
+/* When the link was last read. Posting reads it too, now and then, if it sends much. */
+uint64_t tern_engine_last_round_ns(const struct tern_engine *engine);
+
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats);
 
 /* The first peer at or after *cursor, which starts at 0 and moves past it. False at the end. */

@@ -20,6 +20,8 @@
 
 /* While the window is shut, posting reads acks each time that this much more has queued. */
 #define POLL_EVERY_BYTES (UINT64_C(64) << 10)
+/* While it is open, posting full batches reads them this often. */
+#define POLL_EVERY_NS (150 * TERN_US)
 
 void tern_transport_init(struct tern_transport *transport,
 			 const struct tern_transport_config *config, const struct tern_upper *upper)
@@ -110,6 +112,7 @@ static bool run_round(struct tern_transport *transport)
 	uint64_t now_ns = tern_transport_clock(transport);
 	struct tern_rx_batch batch;
 
+	transport->round_ns = now_ns;
 	link->ops->receive(link, now_ns, &batch);
 	/* Preempted since the first reading, we would take a round trip for shorter than it was. */
 	if (batch.count)
@@ -166,11 +169,11 @@ void tern_transport_post(struct tern_flow *flow, bool more_follows)
 		return;
 	tern_send_flow(flow, true);
 	tx->polled_at_bytes = 0;
-	if (tx->queued_bytes >= TERN_BATCH_BYTES) {
-		/* An application that only posts would never see its window open. */
+	if (tx->queued_bytes >= TERN_BATCH_BYTES)
 		tx->polled_at_bytes = tx->queued_bytes;
+	/* An application that only posts would never see its window open, or repair a loss. */
+	if (tx->polled_at_bytes || transport->now_ns - transport->round_ns > POLL_EVERY_NS)
 		run_round(transport);
-	}
 }
 
 void tern_transport_send_acks(struct tern_transport *transport)

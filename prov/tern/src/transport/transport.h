@@ -41,7 +41,7 @@ struct tern_transport {
 	struct tern_list ready, doomed;
 	bool blocked;		 /* the last flush met a full link or a lack of memory */
 	struct tern_heap timers; /* has every flow */
-	uint64_t timers_ran_ns;
+	uint64_t round_ns, timers_ran_ns;
 	uint64_t drained_ns; /* when the link was last seen empty */
 	bool waits_unknown;  /* what is being read may have lain in this host for long */
 	struct tern_peer_table peers;
