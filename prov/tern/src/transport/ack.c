@@ -53,7 +53,7 @@ void tern_ack_on_data(struct tern_flow *flow, const struct tern_header *header,
 		ack_within(flow, TERN_BURST_ACK_DELAY_NS);
 	} else if (flow->rx.answers_promptly && !flow->rx.ranges.count) {
 		flow->rx.awaiting_reply = true;
-		ack_within(flow, TERN_ACK_DELAY_NS);
+		ack_within(flow, tern_rtt_ack_delay_ns(&flow->peer->rtt));
 	} else {
 		tern_flow_owe(flow, TERN_OWE_ACK);
 	}
@@ -116,7 +116,7 @@ static void mark_acked(struct tern_flow *flow)
 
 void tern_ack_on_data_sent(struct tern_flow *flow)
 {
-	if (flow->transport->now_ns - flow->rx.data_at_ns < TERN_ACK_DELAY_NS)
+	if (flow->transport->now_ns - flow->rx.data_at_ns < tern_rtt_ack_delay_ns(&flow->peer->rtt))
 		flow->rx.answers_promptly = true;
 	if (!tern_ack_needs_control(flow))
 		mark_acked(flow);

@@ -80,11 +80,13 @@ static void grow(struct tern_congestion *cc, uint64_t target)
  * A flow that starts behind a standing queue takes that for the path, and starves the flows that
  * know better. So at first, and then rarely, a delayed flow lets its packets drain for one round.
  */
-static void drain_now_and_then(struct tern_congestion *cc)
+static void drain_now_and_then(struct tern_congestion *cc, const struct tern_rtt *rtt)
 {
 	uint32_t cuts = ++cc->delay_cuts;
+	/* Draining idles the path for two round trips, which a long one can seldom afford. */
+	bool early = !(cuts & (cuts - 1)) && rtt->min_ns <= TERN_MS;
 
-	if (cc->window < 2 || ((cuts & (cuts - 1)) && cuts % CUTS_PER_DRAIN))
+	if (cc->window < 2 || (!early && cuts % CUTS_PER_DRAIN))
 		return;
 	cc->drained_window = cc->window;
 	cc->window = 1;
@@ -109,7 +111,7 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 		float excess = (float)(cc->delay_ns - target) / (float)path_ns;
 
 		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
-		drain_now_and_then(cc);
+		drain_now_and_then(cc, rtt);
 		/* We send next to nothing, so the route grew longer or others fill the queue. */
 		if (cc->window <= 1 && ++cc->starved_rounds >= STARVED_ROUNDS_BEFORE_REBASE) {
 			rtt->min_ns = tern_min(path_ns, UINT32_MAX);

@@ -140,7 +140,10 @@ static uint64_t sample_rtt(struct tern_flow *flow, const struct tern_header *hea
 		tern_rtt_update(rtt, path_ns, total_ns - path_ns);
 		return TERN_NEVER;
 	}
-	tern_rtt_update(rtt, total_ns - host_ns, host_ns);
+	/* An ack that rides on a resend has waited for the peer's timer, which must not slow ours.
+	 */
+	tern_rtt_update(rtt, total_ns - host_ns,
+			header->flags & (TERN_HDR_RESEND | TERN_HDR_PROBE) ? 0 : host_ns);
 	return total_ns - host_ns;
 }
 

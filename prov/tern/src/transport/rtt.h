@@ -2,8 +2,9 @@
 #pragma once
 #include "util/base.h"
 
-/* The longest that an ack waits for a reply to ride on. */
+/* How long an ack waits for a reply to ride on: on hosts with cores to spare, and at most. */
 #define TERN_ACK_DELAY_NS (16 * TERN_US)
+#define TERN_ACK_DELAY_MAX_NS TERN_MS
 
 #define TERN_PROBE_MIN_NS (24 * TERN_US)
 #define TERN_PROBE_FIRST_NS TERN_MS /* before any sample */
@@ -41,6 +42,14 @@ static inline void tern_rtt_update(struct tern_rtt *rtt, uint64_t path_ns, uint6
 	rtt->deviation_ns = (3 * (uint64_t)rtt->deviation_ns + error) / 4;
 	rtt->mean_ns = (7 * (uint64_t)rtt->mean_ns + sample) / 8;
 	rtt->min_ns = tern_min(rtt->min_ns, path_ns);
+}
+
+/* Where processes wait for cores, a reply is prompt if it takes no longer than they do. */
+static inline uint64_t tern_rtt_ack_delay_ns(const struct tern_rtt *rtt)
+{
+	uint64_t host_ns = tern_excess(rtt->mean_ns, 8 * (uint64_t)rtt->min_ns);
+
+	return tern_min(tern_max(host_ns, TERN_ACK_DELAY_NS), TERN_ACK_DELAY_MAX_NS);
 }
 
 /* The wait before a probe, when so many have gone unanswered. The first two are equally quick. */
