@@ -96,6 +96,9 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 {
 	uint64_t path_ns = cc->round.min_path_ns;
 	uint64_t target = target_ns(cc, rtt);
+	/* A long path jitters by milliseconds, and takes long to fill again after a needless cut.
+	 */
+	uint64_t tolerated_ns = target + (uint64_t)rtt->min_ns * 3 / 8;
 
 	/* The least delay of the round: a standing queue raises it, a hiccup in a host does not. */
 	cc->delay_ns = path_ns == TERN_NEVER ? cc->delay_ns / 2 : tern_excess(path_ns, rtt->min_ns);
@@ -104,11 +107,11 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64
 
 		cc->ever_marked = true;
 		cut(cc, clamp(1 - share / 2, CUT_MOST, 0.95f), WINDOW_MIN, last_stamp);
-	} else if (cc->delay_ns <= target) {
+	} else if (cc->delay_ns <= tolerated_ns) {
 		cc->starved_rounds = 0;
 		grow(cc, target);
 	} else if (path_ns != TERN_NEVER) {
-		float excess = (float)(cc->delay_ns - target) / (float)path_ns;
+		float excess = (float)(cc->delay_ns - tolerated_ns) / (float)path_ns;
 
 		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
 		drain_now_and_then(cc, rtt);

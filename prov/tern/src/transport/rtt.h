@@ -29,9 +29,14 @@ static inline void tern_rtt_note_handshake(struct tern_rtt *rtt, uint64_t taken_
 static inline void tern_rtt_update(struct tern_rtt *rtt, uint64_t path_ns, uint64_t host_ns)
 {
 	/* One descheduled peer must not slow the repair of the next hundred losses. */
-	uint64_t usual_host_ns = tern_min(host_ns, 2 * (uint64_t)rtt->mean_ns + TERN_ACK_DELAY_NS);
+	uint64_t usual_host_ns = tern_min(host_ns, rtt->mean_ns + TERN_ACK_DELAY_NS);
 	uint64_t sample = tern_min(path_ns + usual_host_ns + 1, UINT32_MAX);
-	uint64_t error = tern_max(sample, rtt->mean_ns) - tern_min(sample, rtt->mean_ns);
+	uint64_t error;
+
+	/* Nor must a stall that neither host could measure. A lasting change still gets through. */
+	if (rtt->mean_ns)
+		sample = tern_min(sample, 4 * (uint64_t)rtt->mean_ns + TERN_ACK_DELAY_NS);
+	error = tern_max(sample, rtt->mean_ns) - tern_min(sample, rtt->mean_ns);
 
 	if (!rtt->mean_ns) {
 		uint64_t least_ns = rtt->min_ns ? rtt->min_ns : sample;
@@ -58,8 +63,8 @@ static inline uint64_t tern_rtt_probe_ns(const struct tern_rtt *rtt, unsigned in
 	uint64_t wait_ns = TERN_PROBE_FIRST_NS;
 
 	if (rtt->mean_ns)
-		wait_ns = rtt->mean_ns + tern_max(rtt->mean_ns, 4 * (uint64_t)rtt->deviation_ns) +
-			  TERN_ACK_DELAY_NS;
+		wait_ns = rtt->mean_ns + tern_max(tern_max(rtt->mean_ns, TERN_ACK_DELAY_NS),
+						  4 * (uint64_t)rtt->deviation_ns);
 	wait_ns = tern_max(wait_ns, TERN_PROBE_MIN_NS) << tern_min(tern_excess(unanswered, 1), 20);
 	return tern_min(wait_ns, TERN_PROBE_MAX_NS);
 }
