@@ -38,8 +38,8 @@ struct tern_poller {
 	struct tern_list posted, direct, members;
 	_Atomic uint64_t
 		takeover_ns; /* the thread stays away until then; it reads this without the lock */
-	bool watching;	    /* links are in the epoll set; always so while anyone sleeps */
-	bool arrived;	    /* in any round since the thread last cleared this */
+	bool watching;	     /* links are in the epoll set; always so while anyone sleeps */
+	bool arrived;	     /* in any round since the thread last cleared this */
 	uint32_t count;
 	uint32_t sleepers; /* blocked calls, and wait descriptors that are armed */
 	uint32_t blocked;  /* calls inside a blocking wait */
@@ -49,7 +49,7 @@ struct tern_poller {
 	bool threaded; /* the domain has a thread, or will once an endpoint is enabled */
 	int thread_bell;
 	int watchdog_fd; /* readable from takeover_ns on */
-	int fd; /* readable when a round is needed, after tern_poller_arm */
+	int fd;		 /* readable when a round is needed, after tern_poller_arm */
 	int timer_fd;
 	uint64_t timer_ns;
 	struct tern_heap timers;

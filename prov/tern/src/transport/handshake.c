@@ -38,6 +38,15 @@ static uint64_t spare_id(struct tern_transport *transport, struct tern_peer *pee
 	return peer->spare_id;
 }
 
+/*
+ * An offer may outlive a connection that took its id. Its requester may be using it, so we go on
+ * asking under that id, which can then be paired with that requester's alone.
+ */
+static uint64_t request_id(const struct tern_peer *peer)
+{
+	return peer->offers ? peer->offers->terms.local_id : peer->spare_id;
+}
+
 static struct terms terms_of(struct tern_transport *transport, struct tern_peer *peer,
 			     const struct tern_hello *hello)
 {
@@ -229,7 +238,8 @@ void tern_handshake_connect(struct tern_flow *flow)
 
 bool tern_handshake_send_request(struct tern_flow *flow)
 {
-	return send_hello(flow->transport, flow->peer, spare_id(flow->transport, flow->peer), NULL);
+	spare_id(flow->transport, flow->peer);
+	return send_hello(flow->transport, flow->peer, request_id(flow->peer), NULL);
 }
 
 bool tern_handshake_send_confirm(struct tern_flow *flow)
@@ -292,7 +302,7 @@ struct tern_peer *tern_handshake_connecting(struct tern_transport *transport, ui
 	struct tern_peer *peer = tern_peer_at(&transport->peers, id & TERN_SLOT_MASK);
 
 	return peer && peer->state == TERN_PEER_CONNECTING && id > TERN_SLOT_MASK &&
-			       peer->spare_id == id
+			       (id == peer->spare_id || id == request_id(peer))
 		       ? peer
 		       : NULL;
 }
@@ -311,8 +321,13 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 	} else if (!authentic(transport, arrival, &hello, &peer->dest.addr)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
 		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+	} else if (arrival->prefix.id != peer->spare_id &&
+		   hello.id != peer->offers->terms.remote_id) {
+		drop_offer(transport, &peer->offers);
+		tern_flow_owe(peer->flow, TERN_OWE_PROBE);
 	} else {
 		terms = terms_of(transport, peer, &hello);
+		terms.local_id = arrival->prefix.id;
 		tern_rtt_note_handshake(&peer->rtt,
 					transport->now_ns - peer->flow->silent_since_ns);
 		establish(peer->flow, &terms, peer->flow->silent_since_ns);

@@ -44,7 +44,7 @@ struct sim_process {
 	uint32_t idle_wakes;
 	uint32_t
 		fenced_off_from; /* the first operation that closing may have left behind a fence */
-	bool lingered_out; /* closing took so long that it may have given up */
+	bool lingered_out;	 /* closing took so long that it may have given up */
 
 	struct tern_list pending, regions;
 	struct tern_list

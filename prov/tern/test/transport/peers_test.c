@@ -195,6 +195,38 @@ Test(peers, a_late_first_packet_of_the_old_process_makes_nothing_arrive_twice)
 	sim_close();
 }
 
+/* Of what host 1 sends, its first response is delayed and all that could confirm an offer lost. */
+static bool delay_response(struct sim_datagram *datagram)
+{
+	if (datagram->from != sim_host(1))
+		return true;
+	if (datagram->data[1] == TERN_PKT_RESPONSE && !delayed) {
+		delayed = sim_datagram_copy(datagram);
+		return false;
+	}
+	return datagram->data[1] < TERN_PKT_DATA;
+}
+
+Test(peers, a_late_response_of_the_old_process_fails_nothing_of_the_new_one)
+{
+	sim_open_running(2);
+	sim_network.tap = delay_response;
+	sim_offer(0, 1, 8);
+	sim_run_for(100 * TERN_US);
+	sim_process_crash(sim_at(1));
+	sim_start(1, NULL);
+
+	struct sim_op *send = sim_offer(1, 0, 8);
+
+	sim_run_for(100 * TERN_US);
+	sim_network_forge(delayed);
+	sim_run_for(500 * TERN_US);
+	sim_network.tap = NULL;
+	cr_assert_eq(sim_await(send), 0);
+	cr_assert_eq(sim_at(1)->deaths, 0);
+	sim_close();
+}
+
 Test(peers, a_large_message_may_stay_unmatched_for_many_timeouts)
 {
 	sim_open_running(2);
