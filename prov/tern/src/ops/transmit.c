@@ -155,6 +155,7 @@ void tern_transmit_submit(struct tern_session *session, struct tern_transmit *tr
 void tern_transmit_start_waiting(struct tern_session *session)
 {
 	while (!tern_list_empty(&session->waiting) &&
+	       /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
 	       may_start(session, transmit_of(session->waiting.next)))
 		start(session, transmit_of(tern_list_shift(&session->waiting)));
 }
@@ -267,10 +268,12 @@ void tern_transmit_on_lost(struct tern_session *session, const struct tern_cause
 		tern_list_remove(link);
 		tern_list_append(first_waiting, link);
 	}
-	if (unseen_after_ns == TERN_MOVE_NONE)
-		tern_list_for_each(link, &session->waiting)
-			fail(session, transmit_of(link), cause);
-	tern_transmit_start_waiting(session);
+	if (unseen_after_ns != TERN_MOVE_NONE) {
+		tern_transmit_start_waiting(session);
+		return;
+	}
+	tern_list_for_each(link, &session->waiting)
+		fail(session, transmit_of(link), cause);
 }
 
 void tern_transmit_withdraw_all(struct tern_session *session)

@@ -41,17 +41,16 @@ void tern_ack_on_data(struct tern_flow *flow, const struct tern_header *header,
 		      const struct tern_rx *rx, bool unexpected)
 {
 	struct tern_transport *transport = flow->transport;
+	bool may_wait = !unexpected && !(header->flags & TERN_HDR_ACK_NOW);
 
 	note_arrival(flow, header, rx);
 	flow->rx.data_at_ns = transport->now_ns;
 	if (header->flags & (TERN_HDR_MORE | TERN_HDR_ACK_NOW))
 		tern_share_count(&transport->share, &flow->rx.share_epoch, transport->now_ns);
 
-	if (unexpected || (header->flags & TERN_HDR_ACK_NOW)) {
-		tern_flow_owe(flow, TERN_OWE_ACK);
-	} else if (header->flags & TERN_HDR_MORE) {
+	if (may_wait && (header->flags & TERN_HDR_MORE)) {
 		ack_within(flow, TERN_BURST_ACK_DELAY_NS);
-	} else if (flow->rx.answers_promptly && !flow->rx.ranges.count) {
+	} else if (may_wait && flow->rx.answers_promptly && !flow->rx.ranges.count) {
 		flow->rx.awaiting_reply = true;
 		ack_within(flow, tern_rtt_ack_delay_ns(&flow->peer->rtt));
 	} else {

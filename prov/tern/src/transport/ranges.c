@@ -27,10 +27,10 @@ bool tern_ranges_find(const struct tern_range *ranges, uint32_t count, uint32_t 
 
 bool tern_ranges_reserve(struct tern_ranges *set, uint32_t seq)
 {
-	if (!set->items)
+	if (!set->items) {
 		set->items = malloc(TERN_RANGES_MAX * sizeof(*set->items));
-	if (!set->items)
-		return false;
+		return set->items;
+	}
 	return set->count < TERN_RANGES_MAX || tern_ranges_find(set->items, set->count, seq - 1) ||
 	       tern_ranges_find(set->items, set->count, seq + 1);
 }
