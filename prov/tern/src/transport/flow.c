@@ -56,7 +56,8 @@ struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_p
 	if (!flow)
 		return NULL;
 	if (!tern_heap_insert(&transport->timers, &flow->timer,
-			      tern_transport_clock(transport) + tern_timer_rest_ns(transport))) {
+			      tern_transport_clock(transport) +
+				      tern_timer_rest_ns(transport, peer))) {
 		free(flow);
 		return NULL;
 	}

@@ -8,6 +8,10 @@
 #define TIMERS_PER_RUN 256
 #define REST_NS (50 * TERN_MS)
 
+/* A newcomer's flow has learnt nothing worth keeping, and newcomers come in crowds. */
+#define NEWCOMER_PKTS 8
+#define NEWCOMER_REST_NS (4 * TERN_MS)
+
 /* Later probes are small pings: a peer that is merely descheduled has all our data already. */
 #define PROBES_WITH_DATA 2
 
@@ -25,9 +29,11 @@ static uint64_t longest_wait_ns(const struct tern_transport *transport)
 	return timeout_ns ? tern_min(timeout_ns / 16 + 1, TERN_PROBE_MAX_NS) : TERN_PROBE_MAX_NS;
 }
 
-uint64_t tern_timer_rest_ns(const struct tern_transport *transport)
+uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_peer *peer)
 {
-	return tern_min(REST_NS, longest_wait_ns(transport));
+	bool newcomer = peer->traffic.rx_pkts + peer->traffic.tx_pkts < NEWCOMER_PKTS;
+
+	return tern_min(newcomer ? NEWCOMER_REST_NS : REST_NS, longest_wait_ns(transport));
 }
 
 static uint64_t probe_due_ns(const struct tern_flow *flow)
@@ -148,7 +154,7 @@ static void fire(struct tern_flow *flow)
 			probe(flow);
 		due_ns = tern_min(due_ns, probe_due_ns(flow));
 	} else {
-		uint64_t rest_ns = tern_timer_rest_ns(transport);
+		uint64_t rest_ns = tern_timer_rest_ns(transport, flow->peer);
 
 		if (due_ns == TERN_NEVER && !flow->owed && tern_list_empty(&flow->doomed_link) &&
 		    now_ns >= flow->silent_since_ns + rest_ns) {
