@@ -95,10 +95,15 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 {
 	struct tern_session *session = tern_session_of(flow);
 	struct tern_engine *engine = tern_session_engine(session);
+	struct tern_cause sender_cause = *cause;
 
 	if (engine->config.on_death && tern_cause_is_death(cause->kind))
 		engine->config.on_death(engine->config.transport.context, cause);
-	tern_incoming_fail_all(session, cause, true);
+	/* A peer with a message under way never agrees to retire: its reset means that it gave up.
+	 */
+	if (cause->kind == TERN_CAUSE_RETIRED)
+		sender_cause.kind = TERN_CAUSE_RESET;
+	tern_incoming_fail_all(session, &sender_cause, true);
 	tern_service_on_lost(session);
 	tern_credit_reset(engine, tern_session_partner(session));
 	tern_credit_start_session(session);

@@ -18,3 +18,5 @@ simulator = declare_dependency(
 tern_sim = executable('tern-sim', 'faults.c', 'main.c', 'mix.c', 'scenario.c', 'workload.c',
                       dependencies: simulator, override_options: sim_options)
 test('seeds', tern_sim, args: ['1', '3000'], suite: 'sim', timeout: 600)
+# A reset meets a retiring endpoint that has a message under way.
+test('reset_while_retiring', tern_sim, args: ['34077', '1'], suite: 'sim')
