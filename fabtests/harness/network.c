@@ -31,6 +31,11 @@ bool link_is_udp(void)
 	return chooses("FI_TERN_LINK", "udp", true);
 }
 
+bool link_is_verbs(void)
+{
+	return chooses("FI_TERN_LINK", "verbs", false);
+}
+
 bool link_is_ip(void)
 {
 	return link_is_udp() || (chooses("FI_TERN_LINK", "core", false) &&

@@ -2,9 +2,10 @@
 #pragma once
 #include "harness/node.h"
 
-/* Whether the environment chooses the udp link, and whether that or a core over UDP. */
+/* The link that the environment chooses. */
 bool link_is_udp(void);
-bool link_is_ip(void);
+bool link_is_verbs(void);
+bool link_is_ip(void); /* udp, or a core over UDP */
 
 /* Moves the process to a new network namespace that has only loopback. False if it may not. */
 bool enter_own_network(void);
