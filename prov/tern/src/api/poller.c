@@ -13,8 +13,8 @@
 /* Links that one round reads. epoll rotates its list, so the others come next. */
 #define EVENTS_MAX 64
 
-/* Rounds without a sleep after which the application counts as polling again. */
-#define WATCH_ROUNDS 512
+/* The time without a sleep after which the application counts as polling again. */
+#define WATCH_NS (500 * TERN_US)
 
 /* The sleep between rounds while epoll refuses a link. */
 #define UNWATCHED_SLEEP_NS TERN_MS
@@ -23,6 +23,7 @@
 
 static bool watch(struct tern_poller *poller, struct tern_polled *polled)
 {
+	polled->link->unwatched = false;
 	if (!polled->watched)
 		polled->watched = !tern_epoll_add(poller->fd, polled->link->fd, polled);
 	poller->watching = true;
@@ -34,6 +35,7 @@ static void unwatch(struct tern_poller *poller, struct tern_polled *polled)
 	if (polled->watched)
 		epoll_ctl(poller->fd, EPOLL_CTL_DEL, polled->link->fd, NULL);
 	polled->watched = false;
+	polled->link->unwatched = true;
 }
 
 static bool is_direct(const struct tern_polled *polled)
@@ -107,11 +109,12 @@ static uint64_t arm_links(struct tern_poller *poller)
 	uint64_t due_ns = tern_heap_due_ns(&poller->timers);
 
 	poller->watching = true;
+	poller->armed_ns = tern_clock_ns();
 	tern_list_for_each(node, &poller->direct) {
 		struct tern_polled *polled = POLLED(node, direct);
 
 		if (!watch(poller, polled))
-			due_ns = tern_min(due_ns, tern_clock_ns() + UNWATCHED_SLEEP_NS);
+			due_ns = tern_min(due_ns, poller->armed_ns + UNWATCHED_SLEEP_NS);
 		due_ns = tern_min(due_ns, arm_link(polled));
 	}
 	return due_ns;
@@ -169,6 +172,7 @@ int tern_poller_add(struct tern_poller *poller, struct tern_polled *polled)
 {
 	if (!tern_heap_insert(&poller->timers, &polled->timer, TERN_NEVER))
 		return -FI_ENOMEM;
+	polled->link->unwatched = true;
 	tern_list_init(&polled->posted);
 	tern_list_init(&polled->direct);
 	tern_list_init(&polled->ready);
@@ -264,7 +268,6 @@ static void stop_watching(struct tern_poller *poller)
 	tern_list_for_each(node, &poller->direct)
 		unwatch(poller, POLLED(node, direct));
 	poller->watching = poller->count > DIRECT_MAX;
-	poller->rounds_awake = 0;
 }
 
 bool tern_poller_round(struct tern_poller *poller)
@@ -286,7 +289,7 @@ bool tern_poller_round(struct tern_poller *poller)
 		wake_thread(poller, TERN_THREAD_ASLEEP);
 	if (poller->sleepers || poller->thread_state == TERN_THREAD_ASLEEP)
 		advance_timer(poller, arm_links(poller));
-	else if (++poller->rounds_awake >= WATCH_ROUNDS)
+	else if (!tern_list_empty(&poller->direct) && tern_clock_ns() - poller->armed_ns > WATCH_NS)
 		stop_watching(poller);
 	return arrived;
 }
@@ -301,7 +304,6 @@ bool tern_poller_arm(struct tern_poller *poller)
 {
 	uint64_t due_ns = arm_links(poller);
 
-	poller->rounds_awake = 0;
 	if (!due_ns)
 		return false;
 	set_timer(poller, due_ns);

@@ -63,6 +63,7 @@ static void mirror_inner(struct faulty_link *faulty)
 
 	faulty->link.backlogged =
 		inner->backlogged || faulty->next < faulty->queued || faulty->held_count;
+	faulty->link.fd_always_armed = inner->fd_always_armed;
 	faulty->link.gso = inner->gso;
 	faulty->link.send_errors = inner->send_errors;
 }
@@ -118,6 +119,7 @@ static void send_held(struct faulty_link *faulty, uint64_t now_ns)
  */
 static bool catch_up(struct faulty_link *faulty, uint64_t now_ns)
 {
+	faulty->inner->unwatched = faulty->link.unwatched;
 	if (faulty->next < faulty->queued) {
 		struct tern_dest dest = { .addr = faulty->to };
 

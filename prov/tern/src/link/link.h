@@ -96,9 +96,10 @@ struct tern_link {
 	uint32_t max_datagram;	    /* between TERN_DATAGRAM_MIN and TERN_DATAGRAM_MAX */
 	uint32_t rx_capacity_bytes; /* of full datagrams, what really fits the receive queue */
 	int fd;			    /* to sleep on; close-on-exec */
-	bool fd_always_armed;	    /* fd shows every arrival without arm, so epoll can poll it */
-	bool hides_waits;	    /* it never knows a datagram's waited_ns */
-	bool backlogged;	    /* it holds unsent datagrams: call receive again soon */
-	bool gso, gro;		    /* the offloads in use, for statistics */
-	uint64_t send_errors;	    /* datagrams lost to an error of this host */
+	bool fd_always_armed; /* fd shows every arrival; can turn false only while unwatched */
+	bool unwatched;	      /* the owner's word that nobody waits on fd until it calls arm */
+	bool hides_waits;     /* it never knows a datagram's waited_ns */
+	bool backlogged;      /* it holds unsent datagrams: call receive again soon */
+	bool gso, gro;	      /* the offloads in use, for statistics */
+	uint64_t send_errors; /* datagrams lost to an error of this host */
 };

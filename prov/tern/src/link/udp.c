@@ -1,7 +1,6 @@
-/* Opening and closing the udp link: one socket, bound to one interface's address. */
+/* Opening and closing the udp link: which is bound to one interface's address. */
 #include "link/udp.h"
 
-#include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
@@ -16,53 +15,14 @@
 #define TX_BUFFER_BYTES ((size_t)65536)
 #define BUFFER_BYTES (TX_BUFFER_BYTES + TERN_UDP_RX_BYTES)
 
-static bool set_option(int fd, int level, int name, int value)
-{
-	return !setsockopt(fd, level, name, &value, sizeof(value));
-}
-
-/* PMTUDISC_PROBE never fragments and ignores ICMP's word on the path: the transport probes it. */
-static bool set_ip_options(int fd, bool ipv6, uint8_t dscp)
-{
-	int traffic_class = dscp << 2 | IPTOS_ECN_ECT0;
-
-	if (ipv6)
-		return set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) &&
-		       set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE) &&
-		       set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1) &&
-		       set_option(fd, IPPROTO_IPV6, IPV6_RECVERR, 1) &&
-		       set_option(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1) &&
-		       set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
-	return set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
-	       set_option(fd, IPPROTO_IP, IP_RECVERR, 1) &&
-	       set_option(fd, IPPROTO_IP, IP_RECVTOS, 1) &&
-	       set_option(fd, IPPROTO_IP, IP_TOS, traffic_class);
-}
-
-/* The kernel grants no more than net.core.rmem_max and wmem_max, without a word. */
-static bool size_buffers(struct tern_link *link, uint32_t wanted_bytes)
-{
-	int wanted = tern_min(wanted_bytes, INT32_MAX / 2);
-
-	if (wanted && (!set_option(link->fd, SOL_SOCKET, SO_RCVBUF, wanted) ||
-		       !set_option(link->fd, SOL_SOCKET, SO_SNDBUF, wanted)))
-		return false;
-	link->rx_capacity_bytes = tern_inet_rx_capacity(link->fd);
-	if (link->rx_capacity_bytes < wanted * 0.9)
-		TERN_INFO(FI_LOG_EP_CTRL,
-			  "net.core.rmem_max limits the socket to %u bytes of datagrams, not %d\n",
-			  link->rx_capacity_bytes, wanted);
-	return link->rx_capacity_bytes;
-}
-
 static void enable_offloads(struct tern_link *link)
 {
 	/* A kernel without GSO would ignore the control message, and send one huge datagram. */
-	link->gso = set_option(link->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
+	link->gso = tern_udp_set_option(link->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
 	if (!link->gso)
 		FI_WARN_ONCE(&tern_provider, FI_LOG_EP_CTRL,
 			     "the kernel refuses GSO: sending plain datagrams\n");
-	link->gro = set_option(link->fd, IPPROTO_UDP, UDP_GRO, 1);
+	link->gro = tern_udp_set_option(link->fd, IPPROTO_UDP, UDP_GRO, 1);
 	if (!link->gro)
 		FI_WARN_ONCE(&tern_provider, FI_LOG_EP_CTRL,
 			     "the kernel refuses GRO: receiving plain datagrams\n");
@@ -80,21 +40,24 @@ static int try_bind(void *context, const struct tern_addr *addr)
 	return 0;
 }
 
-static int open_socket(struct tern_udp *udp, const struct tern_link_settings *settings,
-		       uint8_t dscp)
+static int open_shared_socket(struct tern_udp *udp, bool offload)
 {
-	bool ipv6 = udp->port->addr_format == FI_SOCKADDR_IN6;
-	int fd = socket(ipv6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct tern_link *link = &udp->link;
+	int fd = link->fd = udp->shared.fd = tern_udp_open_socket(udp);
 
-	udp->link.fd = fd;
-	if (fd < 0 || !set_ip_options(fd, ipv6, dscp) ||
-	    !set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1) ||
-	    !size_buffers(&udp->link, settings->socket_buffer_bytes)) {
-		TERN_WARN(FI_LOG_EP_CTRL, "cannot set up a UDP socket: %s\n", strerror(errno));
-		return -errno;
+	if (fd < 0 || !(link->rx_capacity_bytes = tern_inet_rx_capacity(fd))) {
+		int error = fd < 0 ? -fd : errno;
+
+		TERN_WARN(FI_LOG_EP_CTRL, "cannot set up a UDP socket: %s\n", strerror(error));
+		return -error;
 	}
-	if (settings->offload)
-		enable_offloads(&udp->link);
+	/* The kernel grants no more than net.core.rmem_max and wmem_max, without a word. */
+	if (link->rx_capacity_bytes < udp->socket_buffer_bytes * 0.9)
+		TERN_INFO(FI_LOG_EP_CTRL,
+			  "net.core.rmem_max limits the socket to %u bytes of datagrams, not %u\n",
+			  link->rx_capacity_bytes, udp->socket_buffer_bytes);
+	if (offload)
+		enable_offloads(link);
 	return 0;
 }
 
@@ -125,7 +88,10 @@ static void udp_forget(struct tern_link *link, struct tern_dest *dest)
 
 static bool udp_arm(struct tern_link *link)
 {
-	return !tern_udp_of(link)->errors_queued;
+	struct tern_udp *udp = tern_udp_of(link);
+
+	tern_udp_release(udp);
+	return udp->dedication == TERN_UDP_UNDEDICATED && !udp->shared.errors_queued;
 }
 
 static void udp_close(struct tern_link *link)
@@ -134,6 +100,8 @@ static void udp_close(struct tern_link *link)
 
 	if (link->backlogged)
 		tern_udp_flush(udp);
+	if (udp->dedicated.fd >= 0)
+		close(udp->dedicated.fd);
 	if (link->fd >= 0)
 		close(link->fd);
 	if (udp->tx_buf)
@@ -160,12 +128,15 @@ static int udp_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	if (!udp)
 		return -FI_ENOMEM;
 	udp->port = &domain->port;
+	udp->dscp = dscp;
+	udp->socket_buffer_bytes = tern_min(domain->settings.socket_buffer_bytes, INT32_MAX / 2);
+	udp->dedicated.fd = -1;
 	udp->link.ops = &udp_ops;
 	udp->link.name_len = domain->port.name_len;
 	udp->link.max_datagram = domain->port.max_datagram;
 	udp->link.fd_always_armed = true;
 
-	ret = open_socket(udp, &domain->settings, dscp);
+	ret = open_shared_socket(udp, domain->settings.offload);
 	if (!ret)
 		ret = map_buffers(udp);
 	if (!ret)

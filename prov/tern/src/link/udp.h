@@ -1,5 +1,5 @@
 /*
- * The udp link's state, shared by its three files.
+ * The udp link's state, shared by its files.
  *
  * Sends and receives go through syscall(): in a process with threads, glibc's wrappers for them
  * switch thread cancellation on and off around each call.
@@ -9,6 +9,7 @@
  * poll needs no second system call.
  */
 #pragma once
+#include <string.h>
 #include <sys/socket.h>
 
 #include "link/inet.h"
@@ -27,8 +28,32 @@ struct tern_udp_control {
 					    2 * CMSG_SPACE(sizeof(int))]; /* GRO and TOS */
 };
 
+struct tern_udp_socket {
+	int fd;
+	bool errors_queued; /* the error queue may hold something */
+	bool errors_recent; /* it did, and the socket has not been seen empty since */
+	bool errors_had_turn;
+	uint8_t light_calls; /* how many more plain receives in a row may find a datagram */
+	uint64_t polled_ns, drained_ns;
+};
+
+enum tern_udp_dedication {
+	TERN_UDP_UNDEDICATED,
+	TERN_UDP_DEDICATED, /* the favourite's datagrams go through the dedicated socket */
+	TERN_UDP_RELEASING, /* they no longer do, but it may still hold some */
+};
+
 struct tern_udp {
 	struct tern_link link;
+	struct tern_udp_socket shared; /* link.fd */
+
+	/* See udp_dedicated.c. */
+	struct tern_udp_socket dedicated;
+	enum tern_udp_dedication dedication;
+	struct tern_addr favourite;
+	uint32_t favour;
+	bool dedication_refused; /* by the system, for good */
+	bool shared_had_turn;
 
 	uint8_t *tx_buf;
 	uint32_t reserved_size;
@@ -36,12 +61,7 @@ struct tern_udp {
 	uint32_t tx_next, tx_count, tx_last_size;
 	struct tern_addr tx_to;
 
-	bool errors_queued; /* the error queue may hold something */
-	bool errors_recent; /* it did, and the socket has not been seen empty since */
-	bool errors_had_turn;
-	uint8_t light_calls; /* how many more plain receives in a row may find a datagram */
 	uint32_t rx_slots, rx_slot_bytes;
-	uint64_t polled_ns, drained_ns;
 	uint8_t *rx_buf;
 	struct tern_rx items[TERN_UDP_RX_SLOTS];
 	struct mmsghdr messages[TERN_UDP_RX_SLOTS];
@@ -49,11 +69,30 @@ struct tern_udp {
 	struct tern_udp_control controls[TERN_UDP_RX_SLOTS];
 
 	const struct tern_port *port;
+	uint32_t socket_buffer_bytes;
+	uint8_t dscp;
 };
 
 static inline struct tern_udp *tern_udp_of(struct tern_link *link)
 {
 	return tern_container_of(link, struct tern_udp, link);
+}
+
+bool tern_udp_set_option(int fd, int level, int name, int value);
+
+/* An unbound socket with all of the link's options but the offloads; or -errno. */
+int tern_udp_open_socket(const struct tern_udp *udp);
+
+/* Takes note of a send to tx_to, which may begin or end a dedication. */
+void tern_udp_count_send(struct tern_udp *udp);
+
+/* Ends any dedication. Once the dedicated socket is seen empty, call tern_udp_finish_release. */
+void tern_udp_release(struct tern_udp *udp);
+void tern_udp_finish_release(struct tern_udp *udp);
+
+static inline bool tern_udp_sends_to_favourite(const struct tern_udp *udp)
+{
+	return !memcmp(&udp->tx_to, &udp->favourite, sizeof(udp->tx_to));
 }
 
 bool tern_udp_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch);

@@ -17,6 +17,9 @@
 #define LIGHT_POLL_GAP_NS (50 * TERN_US)
 #define LIGHT_CALLS 3
 
+/* During a dedication, a quiet shared socket is polled this often: about once a round trip. */
+#define SHARED_POLL_GAP_NS (6 * TERN_US)
+
 /* Enough for one recvmmsg to copy a full batch. */
 #define RECEIVE_CALL_NS (200 * TERN_US)
 
@@ -61,11 +64,11 @@ static bool reports_closed_port(struct msghdr *message)
 }
 
 /* Every other error is just loss, but must be read too, or the socket would stay readable. */
-static uint32_t receive_errors(struct tern_udp *udp)
+static uint32_t receive_errors(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
 	uint32_t count = 0;
 
-	udp->errors_recent = true;
+	socket->errors_recent = true;
 	for (int i = 0; i < ERRORS_PER_CALL && count < udp->rx_slots; i++) {
 		struct tern_rx *item = &udp->items[count];
 		_Alignas(struct cmsghdr) char control[256];
@@ -78,10 +81,10 @@ static uint32_t receive_errors(struct tern_udp *udp)
 			.msg_control = control,
 			.msg_controllen = sizeof(control),
 		};
-		ssize_t len = recvmsg(udp->link.fd, &message, MSG_ERRQUEUE);
+		ssize_t len = recvmsg(socket->fd, &message, MSG_ERRQUEUE);
 
 		if (len < 0) {
-			udp->errors_queued = errno == EINTR;
+			socket->errors_queued = errno == EINTR;
 			break;
 		}
 		if (reports_closed_port(&message) &&
@@ -95,35 +98,37 @@ static uint32_t receive_errors(struct tern_udp *udp)
 	return count;
 }
 
-static void note_nothing(struct tern_udp *udp, struct tern_rx_batch *batch)
+static void note_nothing(struct tern_udp *udp, struct tern_udp_socket *socket,
+			 struct tern_rx_batch *batch)
 {
 	if (tern_likely(errno == EAGAIN)) {
 		batch->drained = true;
-		udp->errors_recent = false;
-		if (udp->light_calls)
-			udp->light_calls = LIGHT_CALLS;
+		socket->errors_recent = false;
+		if (socket->light_calls)
+			socket->light_calls = LIGHT_CALLS;
 	} else if (errno != EINTR) {
-		udp->errors_queued = true;
-		batch->count = receive_errors(udp);
+		socket->errors_queued = true;
+		batch->count = receive_errors(udp, socket);
 	}
 }
 
-static void receive_one(struct tern_udp *udp, struct tern_rx_batch *batch)
+static void receive_one(struct tern_udp *udp, struct tern_udp_socket *socket,
+			struct tern_rx_batch *batch)
 {
 	struct tern_rx *item = &udp->items[0];
 	socklen_t name_len = udp->link.name_len;
-	long len = syscall(SYS_recvfrom, udp->link.fd, udp->rx_buf, (size_t)udp->rx_slot_bytes,
+	long len = syscall(SYS_recvfrom, socket->fd, udp->rx_buf, (size_t)udp->rx_slot_bytes,
 			   MSG_TRUNC, &item->from, &name_len);
 
 	if (len < 0) {
-		note_nothing(udp, batch);
+		note_nothing(udp, socket, batch);
 		return;
 	}
 	item->len = len > udp->rx_slot_bytes ? 0 : len;
 	item->flags = TERN_RX_FROM;
 	item->waited_ns = 0;
 	batch->count = 1;
-	udp->light_calls = len < TERN_DATAGRAM_MIN ? udp->light_calls - 1 : 0;
+	socket->light_calls = len < TERN_DATAGRAM_MIN ? socket->light_calls - 1 : 0;
 }
 
 static uint64_t nanoseconds(struct timespec time)
@@ -152,14 +157,15 @@ static void read_controls(struct msghdr *message, uint64_t wall_ns, struct tern_
 		item->flags |= TERN_RX_CONGESTED;
 }
 
-static void receive_many(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_batch *batch)
+static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, uint64_t now_ns,
+			 struct tern_rx_batch *batch)
 {
-	long count = syscall(SYS_recvmmsg, udp->link.fd, udp->messages, udp->rx_slots, 0, NULL);
+	long count = syscall(SYS_recvmmsg, socket->fd, udp->messages, udp->rx_slots, 0, NULL);
 	struct timespec wall;
 	uint64_t wall_ns;
 
 	if (count <= 0) {
-		note_nothing(udp, batch);
+		note_nothing(udp, socket, batch);
 		return;
 	}
 	/* Arrivals are stamped by the wall clock. */
@@ -174,38 +180,69 @@ static void receive_many(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_b
 		item->len = message->msg_flags & MSG_TRUNC ? 0 : udp->messages[i].msg_len;
 		read_controls(message, wall_ns, item);
 		/* This bounds the harm when someone sets the wall clock. */
-		item->waited_ns = tern_min(item->waited_ns,
-					   tern_excess(now_ns, udp->drained_ns) + RECEIVE_CALL_NS);
+		item->waited_ns = tern_min(
+			item->waited_ns, tern_excess(now_ns, socket->drained_ns) + RECEIVE_CALL_NS);
 		message->msg_controllen = sizeof(udp->controls[i]);
 	}
 	batch->count = count;
 	/* An ICMP error also cuts a batch short, and those come in bursts. */
-	batch->drained = count < udp->rx_slots && !udp->errors_recent;
-	udp->light_calls = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN ? LIGHT_CALLS : 0;
+	batch->drained = count < udp->rx_slots && !socket->errors_recent;
+	socket->light_calls = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN ? LIGHT_CALLS : 0;
+}
+
+static inline void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket,
+				uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	bool light = socket->light_calls && now_ns - socket->polled_ns < LIGHT_POLL_GAP_NS;
+
+	*batch = (struct tern_rx_batch){ .items = udp->items };
+	/* Errors and datagrams take turns, so that neither starves the other. */
+	if (tern_unlikely(socket->errors_queued) && !socket->errors_had_turn) {
+		batch->count = receive_errors(udp, socket);
+		socket->errors_had_turn = true;
+		if (batch->count)
+			return;
+	}
+
+	socket->errors_had_turn = false;
+	socket->polled_ns = now_ns;
+	if (light)
+		receive_one(udp, socket, batch);
+	else
+		receive_many(udp, socket, now_ns, batch);
+	if (batch->drained)
+		socket->drained_ns = now_ns;
+}
+
+/* One call reads datagrams from one socket only, and the two take turns when both have some. */
+static void receive_from_both(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	bool shared_drained = false;
+
+	if (!udp->shared_had_turn && now_ns - udp->shared.drained_ns >= SHARED_POLL_GAP_NS) {
+		receive_from(udp, &udp->shared, now_ns, batch);
+		shared_drained = batch->drained;
+		udp->shared_had_turn = batch->count;
+		batch->drained = false;
+		if (batch->count)
+			return;
+	}
+	udp->shared_had_turn = false;
+	receive_from(udp, &udp->dedicated, now_ns, batch);
+	if (tern_unlikely(udp->dedication == TERN_UDP_RELEASING) && batch->drained &&
+	    !udp->dedicated.errors_queued)
+		tern_udp_finish_release(udp);
+	batch->drained &= shared_drained;
 }
 
 void tern_udp_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
 {
 	struct tern_udp *udp = tern_udp_of(link);
-	bool light = udp->light_calls && now_ns - udp->polled_ns < LIGHT_POLL_GAP_NS;
 
-	*batch = (struct tern_rx_batch){ .items = udp->items };
 	if (tern_unlikely(link->backlogged))
 		tern_udp_flush(udp);
-	/* Errors and datagrams take turns, so that neither starves the other. */
-	if (tern_unlikely(udp->errors_queued) && !udp->errors_had_turn) {
-		batch->count = receive_errors(udp);
-		udp->errors_had_turn = true;
-		if (batch->count)
-			return;
-	}
-
-	udp->errors_had_turn = false;
-	udp->polled_ns = now_ns;
-	if (light)
-		receive_one(udp, batch);
+	if (udp->dedication == TERN_UDP_UNDEDICATED)
+		receive_from(udp, &udp->shared, now_ns, batch);
 	else
-		receive_many(udp, now_ns, batch);
-	if (batch->drained)
-		udp->drained_ns = now_ns;
+		receive_from_both(udp, now_ns, batch);
 }

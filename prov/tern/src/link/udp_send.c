@@ -15,32 +15,37 @@ static uint32_t unsent(const struct tern_udp *udp)
 	return udp->tx_count - udp->tx_next;
 }
 
+/* A send that names its destination looks up a route, even on a connected socket. */
+static struct tern_addr *name_for(struct tern_udp *udp, const struct tern_udp_socket *socket)
+{
+	return socket == &udp->shared ? &udp->tx_to : NULL;
+}
+
 /* The three ways to send each return how many datagrams left, or -1 with errno. */
 
-static long send_last(struct tern_udp *udp)
+static long send_last(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
-	long ret =
-		syscall(SYS_sendto, udp->link.fd, udp->tx_buf + udp->tx_next * udp->reserved_size,
-			(size_t)udp->tx_last_size, 0, &udp->tx_to, udp->link.name_len);
+	long ret = syscall(SYS_sendto, socket->fd, udp->tx_buf + udp->tx_next * udp->reserved_size,
+			   (size_t)udp->tx_last_size, 0, name_for(udp, socket), udp->link.name_len);
 
 	return ret < 0 ? ret : 1;
 }
 
-static struct msghdr message_of(struct tern_udp *udp, struct iovec *iov, uint32_t first,
-				uint32_t count)
+static struct msghdr message_of(struct tern_udp *udp, const struct tern_udp_socket *socket,
+				struct iovec *iov, uint32_t first, uint32_t count)
 {
 	iov->iov_base = udp->tx_buf + first * udp->reserved_size;
 	iov->iov_len = (count - 1) * udp->reserved_size +
 		       (first + count == udp->tx_count ? udp->tx_last_size : udp->reserved_size);
 	return (struct msghdr){
-		.msg_name = &udp->tx_to,
+		.msg_name = name_for(udp, socket),
 		.msg_namelen = udp->link.name_len,
 		.msg_iov = iov,
 		.msg_iovlen = 1,
 	};
 }
 
-static long send_segmented(struct tern_udp *udp)
+static long send_segmented(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
 	uint16_t segment = udp->reserved_size;
 	union {
@@ -48,7 +53,7 @@ static long send_segmented(struct tern_udp *udp)
 		struct cmsghdr header;
 	} control = { 0 };
 	struct iovec iov;
-	struct msghdr message = message_of(udp, &iov, udp->tx_next, unsent(udp));
+	struct msghdr message = message_of(udp, socket, &iov, udp->tx_next, unsent(udp));
 
 	control.header.cmsg_len = CMSG_LEN(sizeof(segment));
 	control.header.cmsg_level = IPPROTO_UDP;
@@ -56,10 +61,10 @@ static long send_segmented(struct tern_udp *udp)
 	memcpy(control.bytes + CMSG_LEN(0), &segment, sizeof(segment));
 	message.msg_control = &control;
 	message.msg_controllen = sizeof(control);
-	return syscall(SYS_sendmsg, udp->link.fd, &message, 0) < 0 ? -1 : (long)unsent(udp);
+	return syscall(SYS_sendmsg, socket->fd, &message, 0) < 0 ? -1 : (long)unsent(udp);
 }
 
-static long send_plain(struct tern_udp *udp)
+static long send_plain(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
 	struct mmsghdr messages[TERN_UDP_TX_DATAGRAMS];
 	struct iovec iovs[TERN_UDP_TX_DATAGRAMS];
@@ -67,12 +72,12 @@ static long send_plain(struct tern_udp *udp)
 
 	for (uint32_t i = 0; i < unsent(udp); i++)
 		messages[i] = (struct mmsghdr){
-			.msg_hdr = message_of(udp, &iovs[i], udp->tx_next + i, 1),
+			.msg_hdr = message_of(udp, socket, &iovs[i], udp->tx_next + i, 1),
 		};
-	sent = syscall(SYS_sendmmsg, udp->link.fd, messages, unsent(udp), 0);
+	sent = syscall(SYS_sendmmsg, socket->fd, messages, unsent(udp), 0);
 	/* sendmmsg swallows the error that stops it part of the way. */
 	if (sent != (long)unsent(udp))
-		udp->errors_queued = true;
+		socket->errors_queued = true;
 	return sent;
 }
 
@@ -91,14 +96,16 @@ static void lose(struct tern_udp *udp, uint32_t count, int error)
 
 void tern_udp_flush(struct tern_udp *udp)
 {
+	bool dedicated = udp->dedication == TERN_UDP_DEDICATED && tern_udp_sends_to_favourite(udp);
+	struct tern_udp_socket *socket = dedicated ? &udp->dedicated : &udp->shared;
 	int attempts = 0, gso_error = 0;
 
 	udp->link.backlogged = false;
 	while (unsent(udp)) {
 		bool segmented = udp->link.gso && !gso_error && unsent(udp) > 1;
-		long sent = segmented	      ? send_segmented(udp)
-			    : unsent(udp) > 1 ? send_plain(udp)
-					      : send_last(udp);
+		long sent = segmented	      ? send_segmented(udp, socket)
+			    : unsent(udp) > 1 ? send_plain(udp, socket)
+					      : send_last(udp, socket);
 		int error;
 
 		if (tern_likely(sent > 0)) {
@@ -127,7 +134,7 @@ void tern_udp_flush(struct tern_udp *udp)
 			     error);
 			continue;
 		}
-		udp->errors_queued = true;
+		socket->errors_queued = true;
 		if (segmented && (error == EIO || error == EINVAL))
 			gso_error = error;
 		else if (++attempts == SEND_ATTEMPTS)
@@ -161,5 +168,6 @@ void tern_udp_send(struct tern_link *link, struct tern_dest *dest, uint32_t coun
 	udp->tx_next = 0;
 	udp->tx_count = count;
 	udp->tx_last_size = last_size;
+	tern_udp_count_send(udp);
 	tern_udp_flush(udp);
 }

@@ -42,6 +42,13 @@ static void open_udp_plain(void)
 	open_pair(NULL);
 }
 
+static void open_udp_dedicated(void)
+{
+	open_udp();
+	make_favourite(a, b);
+	make_favourite(b, a);
+}
+
 /* The wrapper only reorders here, since these tests count what arrives. */
 static void open_faults_udp(void)
 {
@@ -92,6 +99,7 @@ static void open_verbs(void)
 	ON(udp, name)                                                                              \
 	ON(udp_ipv6, name)                                                                         \
 	ON(udp_plain, name)                                                                        \
+	ON(udp_dedicated, name)                                                                    \
 	ON(faults_udp, name)                                                                       \
 	ON(faults_core, name)                                                                      \
 	ON(core_udp, name)                                                                         \
@@ -219,6 +227,10 @@ ON_EVERY_LINK(wakes_a_sleeper_and_then_lets_it_sleep)
 {
 	struct tern_link *link = b->link;
 
+	while (!link->ops->arm(link)) {
+		node_poll(b);
+		be_patient();
+	}
 	for (uint32_t id = 0; id < 5; id++) {
 		cr_assert(node_poll(b).drained);
 		cr_assert(link->ops->arm(link));

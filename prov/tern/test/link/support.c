@@ -91,6 +91,14 @@ struct tern_port port_or_skip(const struct tern_link_settings *settings, const c
 	return best;
 }
 
+struct tern_link_settings udp_settings_or_skip(const char *host)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, host);
+
+	port_or_skip(&settings, strchr(host, ':') ? "loopback has no IPv6 address" : NULL);
+	return settings;
+}
+
 struct node *node_open(const struct tern_link_settings *settings)
 {
 	struct tern_port port = port_or_skip(settings, NULL);
@@ -225,6 +233,17 @@ void await_total(struct node *from, struct node *to, uint32_t total)
 	while (!node_poll(to).drained)
 		be_patient();
 	REQUIRE(to->total == total, "%u datagrams came, not %u", to->total, total);
+}
+
+void make_favourite(struct node *from, struct node *to)
+{
+	from->link->unwatched = true;
+	while (from->link->fd_always_armed) {
+		REQUIRE(to->total < 100, "no socket was dedicated");
+		send_one(from, to, 0, 64);
+		await_total(from, to, to->total + 1);
+	}
+	to->total = to->copies[0] = 0;
 }
 
 void expect_each_once(const struct node *node, uint32_t count)

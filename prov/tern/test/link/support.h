@@ -14,6 +14,21 @@
 			cr_assert_fail(__VA_ARGS__);                                               \
 	} while (0)
 
+#define IPV4 "127.0.0.1"
+#define IPV6 "::1"
+
+#define ON_BOTH_FAMILIES(suite, name)                                                              \
+	static void name(const char *host);                                                        \
+	Test(suite, name##_ipv4)                                                                   \
+	{                                                                                          \
+		name(IPV4);                                                                        \
+	}                                                                                          \
+	Test(suite, name##_ipv6)                                                                   \
+	{                                                                                          \
+		name(IPV6);                                                                        \
+	}                                                                                          \
+	static void name(const char *host)
+
 /* An open link, and what it has received. Every datagram's bytes are checked on arrival. */
 struct node {
 	struct tern_port port;
@@ -32,6 +47,8 @@ struct tern_link_settings settings_for(enum tern_link_choice choice, const char 
 
 /* The best port. Skips the test if there is none, as on a host without IPv6 or RDMA. */
 struct tern_port port_or_skip(const struct tern_link_settings *settings, const char *reason);
+
+struct tern_link_settings udp_settings_or_skip(const char *host);
 
 struct node *node_open(const struct tern_link_settings *settings);
 void node_close(struct node *node);
@@ -55,6 +72,10 @@ void await_count(struct node *a, struct node *b, const uint32_t *counter, uint32
 /* Polls both until to has total datagrams, and checks that no more follow at once. */
 void await_total(struct node *from, struct node *to, uint32_t total);
 void expect_each_once(const struct node *node, uint32_t count);
+
+/* Sends until from's udp link dedicates a socket to the peer, which then forgets those datagrams.
+ */
+void make_favourite(struct node *from, struct node *to);
 
 /* Call in a loop that waits: fails the test once it has run for too long. */
 void be_patient(void);

@@ -65,28 +65,12 @@ WRAP(int, setsockopt, int fd, int level, int name, const void *value, socklen_t 
 
 static void open_pair(const char *host, bool offload)
 {
-	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, host);
+	struct tern_link_settings settings = udp_settings_or_skip(host);
 
 	settings.offload = offload;
-	port_or_skip(&settings, strchr(host, ':') ? "loopback has no IPv6 address" : NULL);
 	a = node_open(&settings);
 	b = node_open(&settings);
 }
-
-#define IPV4 "127.0.0.1"
-#define IPV6 "::1"
-
-#define ON_BOTH_FAMILIES(name)                                                                     \
-	static void name(const char *host);                                                        \
-	Test(udp_kernel, name##_ipv4)                                                              \
-	{                                                                                          \
-		name(IPV4);                                                                        \
-	}                                                                                          \
-	Test(udp_kernel, name##_ipv6)                                                              \
-	{                                                                                          \
-		name(IPV6);                                                                        \
-	}                                                                                          \
-	static void name(const char *host)
 
 TestSuite(udp_kernel, .fini = close_nodes);
 
@@ -209,7 +193,7 @@ static void expect_quiet(struct node *node)
 /* Sends to a port that has closed, and waits until the kernel has the answer. */
 static struct tern_dest provoke_icmp(const char *host, uint32_t id)
 {
-	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, host);
+	struct tern_link_settings settings = udp_settings_or_skip(host);
 	struct node *closing = node_open(&settings);
 	struct tern_dest gone = closing->dest;
 
@@ -219,7 +203,7 @@ static struct tern_dest provoke_icmp(const char *host, uint32_t id)
 	return gone;
 }
 
-ON_BOTH_FAMILIES(a_closed_port_is_reported_with_our_bytes)
+ON_BOTH_FAMILIES(udp_kernel, a_closed_port_is_reported_with_our_bytes)
 {
 	struct tern_dest gone;
 	uint8_t sent[100];
@@ -235,7 +219,7 @@ ON_BOTH_FAMILIES(a_closed_port_is_reported_with_our_bytes)
 	expect_quiet(a);
 }
 
-ON_BOTH_FAMILIES(one_peers_icmp_error_neither_fails_a_send_to_another_nor_gets_lost)
+ON_BOTH_FAMILIES(udp_kernel, one_peers_icmp_error_neither_fails_a_send_to_another_nor_gets_lost)
 {
 	for (int offload = 0; offload < 2; offload++) {
 		open_pair(host, offload);
@@ -258,7 +242,7 @@ static bool has_fragmented(void)
 		      "/proc/net/snmp*");
 }
 
-ON_BOTH_FAMILIES(too_large_for_the_path_is_loss_and_never_fragments)
+ON_BOTH_FAMILIES(udp_kernel, too_large_for_the_path_is_loss_and_never_fragments)
 {
 	enter_private_network();
 	open_pair(host, true);
@@ -279,7 +263,7 @@ ON_BOTH_FAMILIES(too_large_for_the_path_is_loss_and_never_fragments)
 	cr_assert_eq(a->closed_ports, 0);
 }
 
-ON_BOTH_FAMILIES(sends_ect_with_the_dscp_and_reports_ce)
+ON_BOTH_FAMILIES(udp_kernel, sends_ect_with_the_dscp_and_reports_ce)
 {
 	bool ipv6 = strchr(host, ':');
 	int level = ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, option = ipv6 ? IPV6_TCLASS : IP_TOS, value;
