@@ -41,6 +41,7 @@ static void stop(struct tern_flow *flow)
 		struct tern_packet *packet = flow->tx.oldest;
 
 		flow->tx.oldest = packet->next;
+		tern_pool_cancel_promise(&flow->transport->packets, packet->followers);
 		tern_pool_put(&flow->transport->packets, packet);
 	}
 	tern_sequence_clear(flow);

@@ -23,6 +23,7 @@ struct tern_packet {
 	uint32_t seq;
 	uint16_t order, bulk_len, body_len;
 	uint8_t state, resends, next_piece;
+	uint8_t followers; /* the further packets that it stands for; see run.h */
 	bool as_probe;
 };
 

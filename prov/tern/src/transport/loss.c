@@ -1,5 +1,6 @@
 #include "transport/loss.h"
 
+#include "transport/run.h"
 #include "transport/timer.h"
 
 #define RESENDS_WITHOUT_BACK_OFF 8
@@ -47,8 +48,12 @@ static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
 	while (tx->oldest && tern_seq_before(tx->oldest->seq, ack)) {
 		struct tern_packet *packet = tx->oldest;
 
-		tx->oldest = packet->next;
 		tx->stuck_since_ns = flow->transport->now_ns;
+		if (packet->followers) {
+			acked_pkts += tern_run_take_ack(flow, packet, ack);
+			continue;
+		}
+		tx->oldest = packet->next;
 		acked_pkts += mark_arrived(tx, packet);
 		if (packet->bulk)
 			release_frame(flow, packet->bulk);
@@ -62,15 +67,20 @@ static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
 }
 
 /* Looks only at what was sent before the echo, so an ack costs what it newly tells. */
-static uint32_t take_selective(struct tern_flow_tx *tx, const struct tern_control *control)
+static uint32_t take_selective(struct tern_flow *flow, const struct tern_control *control)
 {
+	struct tern_flow_tx *tx = &flow->tx;
 	uint32_t acked_pkts = 0;
 
-	tern_list_for_each(link, &tx->in_flight) {
-		if (packet_of(link)->stamp > tx->echo_stamp)
+	for (struct tern_list *link = tx->in_flight.next; link != &tx->in_flight;) {
+		struct tern_packet *packet = packet_of(link);
+
+		if (packet->stamp > tx->echo_stamp)
 			break;
-		if (tern_ranges_find(control->ranges, control->range_count, packet_of(link)->seq))
-			acked_pkts += mark_arrived(tx, packet_of(link));
+		tern_run_unfold(flow, packet);
+		link = link->next;
+		if (tern_ranges_find(control->ranges, control->range_count, packet->seq))
+			acked_pkts += mark_arrived(tx, packet);
 	}
 	return acked_pkts;
 }
@@ -80,8 +90,8 @@ void tern_loss_detect(struct tern_flow *flow)
 	struct tern_flow_tx *tx = &flow->tx;
 
 	tx->reorder_due_ns = TERN_NEVER;
-	tern_list_for_each(link, &tx->in_flight) {
-		struct tern_packet *packet = packet_of(link);
+	while (!tern_list_empty(&tx->in_flight)) {
+		struct tern_packet *packet = packet_of(tx->in_flight.next);
 		uint64_t overtaken_ns, due_ns;
 
 		if (packet->stamp >= tx->missing_stamp)
@@ -93,6 +103,7 @@ void tern_loss_detect(struct tern_flow *flow)
 			tern_timer_at(flow, due_ns);
 			return;
 		}
+		tern_run_unfold(flow, packet);
 		mark_lost(flow, packet, false);
 		tern_congestion_on_loss(&tx->cc, &flow->peer->rtt, packet->stamp, tx->last_stamp);
 		tx->reorder_window_ns -= tx->reorder_window_ns / 64;
@@ -103,6 +114,7 @@ bool tern_loss_probe_tail(struct tern_flow *flow)
 {
 	if (tern_list_empty(&flow->tx.in_flight))
 		return false;
+	tern_run_unfold(flow, packet_of(flow->tx.in_flight.prev));
 	mark_lost(flow, packet_of(flow->tx.in_flight.prev), true);
 	flow->tx.probe_allowed = true;
 	return true;
@@ -181,7 +193,7 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	if (control) {
 		take_report(flow, control);
 		if (control->range_count)
-			signal.acked_pkts += take_selective(tx, control);
+			signal.acked_pkts += take_selective(flow, control);
 	}
 	signal.now_ns = flow->transport->now_ns;
 	signal.echo_stamp = tx->echo_stamp;

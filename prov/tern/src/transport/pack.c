@@ -1,7 +1,6 @@
 #include "transport/pack.h"
 
 #include "transport/handshake.h"
-#include "util/iov.h"
 
 /* While records and long payloads both wait, one packet in this many goes to the payloads. */
 #define LONG_BULK_SHARE 4
@@ -126,25 +125,40 @@ void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t r
 	packet->body_len = room - filling.room;
 }
 
+uint32_t tern_pack_run_pkts(const struct tern_flow *flow, const struct tern_packet *packet)
+{
+	const struct tern_flow_tx *tx = &flow->tx;
+	const struct tern_out *out = packet->bulk;
+	uint64_t end = out->limit;
+
+	if (!tern_list_empty(&tx->urgent))
+		return 0;
+	if (tx->long_bulk.next == &out->link) {
+		if (!tern_list_empty(&tx->short_bulk) || !tern_list_empty(&tx->records))
+			return 0;
+		end = tern_min(end, ((out->sent >> LONG_BULK_TURN_SHIFT) + 1)
+					    << LONG_BULK_TURN_SHIFT);
+	} else if (tx->short_bulk.next != &out->link || !tern_list_empty(&tx->long_bulk)) {
+		return 0;
+	}
+	/* The packet that ends a payload, or its turn, changes the queues. */
+	return (end - out->sent - 1) / packet->bulk_len;
+}
+
+void tern_pack_take_run(struct tern_flow *flow, const struct tern_packet *packet, uint32_t count)
+{
+	uint64_t bytes = (uint64_t)count * packet->bulk_len;
+
+	flow->tx.queued_bytes -= bytes;
+	packet->bulk->sent += bytes;
+	packet->bulk->unacked_frames += count;
+}
+
 size_t tern_pack_write(const struct tern_packet *packet, uint8_t *body)
 {
-	const struct tern_out *out = packet->bulk;
-	uint8_t *at = body;
+	uint8_t *at = packet->bulk ? tern_pack_write_bulk(packet, body) : body;
 
-	if (out) {
-		struct tern_bulk bulk = {
-			.id = out->id,
-			.offset = packet->bulk_offset,
-			.len = out->withdrawn ? 0 : packet->bulk_len,
-			.withdrawn = out->withdrawn,
-		};
-
-		tern_wire_put_bulk_head(&at, &bulk);
-		if (bulk.len)
-			tern_iov_read(at, out->iov, out->iov_count, bulk.offset, bulk.len);
-		at += bulk.len;
-	}
-	for (out = packet->records; out; out = out->next_in_packet) {
+	for (const struct tern_out *out = packet->records; out; out = out->next_in_packet) {
 		size_t inline_len = out->withdrawn ? 0 : out->inline_len;
 
 		tern_wire_put_frame_head(&at,

@@ -5,9 +5,10 @@
 #include "transport/mtu.h"
 #include "transport/pack.h"
 #include "transport/pieces.h"
+#include "transport/run.h"
 
 /* One turn's worth: enough to amortise a poll, little enough to keep other peers served. */
-#define TURN_PKTS 160
+#define TURN_PKTS 340
 
 /* We ask for about four acks a window, and at least one in this many packets. */
 #define ACK_EVERY_PKTS_MAX 256
@@ -138,7 +139,7 @@ static struct tern_packet *new_packet(struct tern_flow *flow)
 	packet->next = NULL;
 	packet->seq = peer->tx_seq++;
 	packet->order = peer->tx_order;
-	packet->resends = packet->next_piece = 0;
+	packet->resends = packet->next_piece = packet->followers = 0;
 	tern_pack_fill(flow, packet, peer->mtu - TERN_HEADER_SIZE);
 	peer->tx_order += packet->records != NULL;
 	if (tx->oldest) {
@@ -182,42 +183,78 @@ static uint16_t closing_flags(struct tern_flow *flow, uint32_t count, uint32_t w
 	return TERN_HDR_ACK_NOW;
 }
 
+/* A batch being built. Each packet is written as a full one that others follow. */
+struct building {
+	uint8_t *last; /* where the latest packet starts */
+	uint32_t stride, size;
+	uint64_t id;
+	struct tern_header header; /* the latest packet's */
+};
+
+static inline void put_headers(const struct building *batch, uint32_t len)
+{
+	tern_wire_put_prefix(batch->last, TERN_PKT_DATA, len, batch->id);
+	tern_wire_put_header(batch->last, &batch->header);
+}
+
+/* Works on copies, which the compiler knows that writing the packets cannot change. */
+static void write_followers(struct building *batch, const struct tern_packet *leader)
+{
+	struct tern_packet packet = *leader;
+	struct building run = *batch;
+
+	while (packet.followers) {
+		tern_run_advance(&packet, 1);
+		run.header.seq = packet.seq;
+		run.header.stamp = packet.stamp;
+		run.last += run.stride;
+		put_headers(&run, run.size);
+		tern_pack_write_bulk(&packet, run.last + TERN_HEADER_SIZE);
+	}
+	*batch = run;
+}
+
 /* Sends up to limit packets at once. Returns how many: 0 if the link is full or memory is short. */
 static uint32_t send_batch(struct tern_flow *flow, uint32_t limit, uint32_t window)
 {
 	struct tern_link *link = flow->transport->config.link;
-	uint64_t id = tern_peer_tx_id(flow->peer);
-	uint32_t size = flow->peer->mtu, count = 0;
-	struct tern_tx_batch batch;
+	struct building batch = { .size = flow->peer->mtu, .id = tern_peer_tx_id(flow->peer) };
+	uint32_t count = 0, len = batch.size;
+	struct tern_tx_batch room;
 	struct tern_packet *packet;
-	struct tern_header header;
 	uint16_t ack_flags, flags;
 
-	if (!link->ops->reserve(link, size, &batch) || !(packet = next_packet(flow, &flags)))
+	if (!link->ops->reserve(link, batch.size, &room))
 		return 0;
-	limit = tern_min(limit, batch.count);
-	tern_ack_fill(flow, &header);
-	ack_flags = header.flags;
-	for (uint8_t *at = batch.buf;; at += batch.stride) {
-		uint32_t len = TERN_HEADER_SIZE + tern_pack_write(packet, at + TERN_HEADER_SIZE);
-
-		launch(flow, packet, tern_send_stamp(flow));
-		header.flags = ack_flags | flags | (packet->records ? TERN_HDR_RECORDS : 0);
-		header.seq = packet->seq;
-		header.order = packet->order;
-		header.stamp = packet->stamp;
-		packet = ++count < limit ? next_packet(flow, &flags) : NULL;
-		header.flags |= packet ? TERN_HDR_MORE : closing_flags(flow, count, window);
-		tern_wire_put_prefix(at, TERN_PKT_DATA, packet ? size : len, id);
-		tern_wire_put_header(at, &header);
-		if (!packet) {
-			tern_send_reserved(flow, count, size, len);
-			return count;
-		}
+	batch.stride = room.stride;
+	limit = tern_min(limit, room.count);
+	tern_ack_fill(flow, &batch.header);
+	ack_flags = batch.header.flags;
+	while (count < limit && (packet = next_packet(flow, &flags))) {
 		/* All but the last datagram of a batch have one size. */
-		if (len < size)
-			memset(at + len, TERN_FRAME_PADDING, size - len);
+		if (len < batch.size)
+			memset(batch.last + len, TERN_FRAME_PADDING, batch.size - len);
+		batch.last = room.buf + count++ * room.stride;
+		len = TERN_HEADER_SIZE + tern_pack_write(packet, batch.last + TERN_HEADER_SIZE);
+		launch(flow, packet, tern_send_stamp(flow));
+		batch.header.flags = ack_flags | flags | TERN_HDR_MORE |
+				     (packet->records ? TERN_HDR_RECORDS : 0);
+		batch.header.seq = packet->seq;
+		batch.header.order = packet->order;
+		batch.header.stamp = packet->stamp;
+		put_headers(&batch, batch.size);
+		if (len == batch.size && !packet->records && !flags) {
+			count += tern_run_extend(flow, packet, limit - count);
+			write_followers(&batch, packet);
+		}
 	}
+	if (!count)
+		return 0;
+	batch.header.flags &= ~TERN_HDR_MORE;
+	batch.header.flags |= closing_flags(flow, count, window);
+	put_headers(&batch, len);
+	tern_send_reserved(flow, count, batch.size, len);
+	return count;
 }
 
 /* As send_batch. */
@@ -293,7 +330,9 @@ static enum turn send_data(struct tern_flow *flow, bool full_batches_only)
 
 		if (!count)
 			break;
-		if (sent >= TURN_PKTS || (full_batches_only && tx->queued_bytes < TERN_BATCH_BYTES))
+		if (sent >= TURN_PKTS ||
+		    (full_batches_only && tx->queued_bytes < TERN_BATCH_BYTES &&
+		     tern_list_empty(&tx->lost)))
 			return TURN_UNFINISHED;
 		count = send_some(flow, count, window);
 		if (!count)

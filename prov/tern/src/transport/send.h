@@ -8,7 +8,7 @@
 
 /*
  * Gives the flow one bounded turn. It stays on the ready list if it could send more. With
- * full_batches_only, what would make a partial batch waits for company.
+ * full_batches_only, new data that would make a partial batch waits for company.
  */
 void tern_send_flow(struct tern_flow *flow, bool full_batches_only);
 

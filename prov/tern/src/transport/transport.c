@@ -83,16 +83,20 @@ void tern_transport_reap(struct tern_transport *transport, struct tern_peer *pee
 	tern_peer_remove(&transport->peers, peer);
 }
 
-/* Each ready flow gets one turn, and goes to the back if it has more. */
-static void serve_ready(struct tern_transport *transport)
+/*
+ * Each ready flow gets one turn, and goes to the back if it has more. posting, unless it is NULL,
+ * is a flow that the application is still filling.
+ */
+static void serve_ready(struct tern_transport *transport, const struct tern_flow *posting)
 {
 	struct tern_list *last = transport->ready.prev;
 
 	transport->blocked = false;
 	for (int i = 0; i < FLUSH_FLOWS && !tern_list_empty(&transport->ready); i++) {
 		struct tern_list *link = transport->ready.next;
+		struct tern_flow *flow = tern_container_of(link, struct tern_flow, ready_link);
 
-		tern_send_flow(tern_container_of(link, struct tern_flow, ready_link), false);
+		tern_send_flow(flow, flow == posting);
 		if (link == last || transport->blocked)
 			break;
 	}
@@ -106,7 +110,7 @@ static void keep_house(struct tern_transport *transport)
 	transport->housekeeping_due_ns = tern_min(offer_due_ns, transport->sweep_due_ns);
 }
 
-static bool run_round(struct tern_transport *transport)
+static bool run_round(struct tern_transport *transport, const struct tern_flow *posting)
 {
 	struct tern_link *link = transport->config.link;
 	uint64_t now_ns = tern_transport_clock(transport);
@@ -134,21 +138,21 @@ static bool run_round(struct tern_transport *transport)
 			keep_house(transport);
 	}
 	if (!tern_list_empty(&transport->ready))
-		serve_ready(transport);
+		serve_ready(transport, posting);
 	return batch.count;
 }
 
 bool tern_transport_progress(struct tern_transport *transport)
 {
 	transport->epoch++;
-	return run_round(transport);
+	return run_round(transport, NULL);
 }
 
 void tern_transport_flush(struct tern_transport *transport)
 {
 	transport->epoch++;
 	if (!tern_list_empty(&transport->ready))
-		serve_ready(transport);
+		serve_ready(transport, NULL);
 }
 
 void tern_transport_post(struct tern_flow *flow, bool more_follows)
@@ -173,7 +177,7 @@ void tern_transport_post(struct tern_flow *flow, bool more_follows)
 		tx->polled_at_bytes = tx->queued_bytes;
 	/* An application that only posts would never see its window open, or repair a loss. */
 	if (tx->polled_at_bytes || transport->now_ns - transport->round_ns > POLL_EVERY_NS)
-		run_round(transport);
+		run_round(transport, flow);
 }
 
 void tern_transport_send_acks(struct tern_transport *transport)

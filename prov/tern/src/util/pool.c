@@ -19,13 +19,39 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 	};
 }
 
+static void shrink_cache(struct tern_pool *pool, uint32_t count)
+{
+	for (; pool->cached > count; pool->cached--)
+		free(tern_pool_get_promised(pool));
+}
+
 void tern_pool_trim(struct tern_pool *pool)
 {
-	while (pool->cache) {
-		void *object = pool->cache;
+	shrink_cache(pool, 0);
+}
 
-		pool->cache = *(void **)object;
-		free(object);
+bool tern_pool_promise(struct tern_pool *pool, uint32_t count)
+{
+	if (count > pool->limit - pool->in_use)
+		return false;
+	for (; pool->cached < count; pool->cached++) {
+		void **object = malloc(pool->object_size);
+
+		if (!object) {
+			shrink_cache(pool, pool->cache_limit);
+			return false;
+		}
+		*object = pool->cache;
+		pool->cache = object;
 	}
-	pool->cached = 0;
+	pool->cached -= count;
+	pool->in_use += count;
+	return true;
+}
+
+void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count)
+{
+	pool->in_use -= count;
+	pool->cached += count;
+	shrink_cache(pool, pool->cache_limit);
 }

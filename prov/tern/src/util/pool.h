@@ -10,7 +10,8 @@
 struct tern_pool {
 	void *cache;
 	size_t object_size;
-	uint32_t cached, cache_limit;
+	uint32_t cached,
+		cache_limit; /* promised objects lie in the cache too, but count as in use */
 	uint32_t in_use, limit;
 };
 
@@ -20,13 +21,25 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 /* Frees the cache. With nothing in use, the pool then owns no memory. */
 void tern_pool_trim(struct tern_pool *pool);
 
-/* An uninitialised object, or NULL at the pool's limit or without memory. */
-static inline void *tern_pool_get(struct tern_pool *pool)
+/* Sets count objects aside without touching them. False, as for tern_pool_get, if it cannot. */
+bool tern_pool_promise(struct tern_pool *pool, uint32_t count);
+void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count);
+
+static inline void *tern_pool_get_promised(struct tern_pool *pool)
 {
 	void *object = pool->cache;
 
-	if (tern_likely(object)) {
-		pool->cache = *(void **)object;
+	pool->cache = *(void **)object;
+	return object;
+}
+
+/* An uninitialised object, or NULL at the pool's limit or without memory. */
+static inline void *tern_pool_get(struct tern_pool *pool)
+{
+	void *object;
+
+	if (tern_likely(pool->cached)) {
+		object = tern_pool_get_promised(pool);
 		pool->cached--;
 	} else if (pool->in_use >= pool->limit || !(object = malloc(pool->object_size))) {
 		return NULL;

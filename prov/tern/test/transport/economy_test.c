@@ -66,6 +66,23 @@ Test(economy, small_messages_share_datagrams)
 	sim_close();
 }
 
+Test(economy, a_post_that_reads_acks_still_sends_only_full_batches)
+{
+	sim_open_running(2);
+	sim_move(0, 1, 64 * SIM_KIB, 100);
+
+	uint64_t sent = sim_network.sent;
+
+	sim_at(0)->clock_offset_ns += 200 * TERN_US;
+	sim_send(sim_at(0), (struct sim_post){ .peer = sim_host(1),
+					       .len = 64 * SIM_KIB,
+					       .flags = FI_TAGGED | FI_MORE });
+	cr_assert_eq(sim_network.sent - sent, 44, "%" PRIu64, sim_network.sent - sent);
+	sim_expect(1, 64 * SIM_KIB);
+	sim_drain();
+	sim_close();
+}
+
 Test(economy, idle_connections_are_silent)
 {
 	sim_open_running(2);

@@ -51,6 +51,25 @@ Test(loss, any_one_datagram_may_be_lost_from_the_handshake_to_the_goodbye)
 	cr_assert_gt(victim, 50);
 }
 
+Test(loss, a_long_payload_is_repaired_without_new_memory)
+{
+	struct sim_op *send, *receive;
+
+	sim_open_running(2);
+	/* The first gap makes the receiver allocate its record of gaps. */
+	sim_network.loss = 0.02;
+	sim_move_partly(0, 1, &send, &receive);
+
+	uint64_t resent = sim_transport_stats(0).traffic.resent_pkts;
+
+	sim_memory.failure_share = 1;
+	cr_assert_eq(sim_await(receive), 0);
+	cr_assert_gt(sim_transport_stats(0).traffic.resent_pkts, resent);
+	sim_memory.failure_share = 0;
+	cr_assert_eq(sim_await(send), 0);
+	sim_close();
+}
+
 Test(loss, there_is_no_resend_storm)
 {
 	static const double shares[] = { 0.01, 0.1, 0.3 };

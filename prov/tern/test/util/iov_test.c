@@ -20,6 +20,26 @@ Test(iov, every_range_reads_as_if_the_pieces_were_one)
 	}
 }
 
+Test(iov, streaming_copies_just_what_reading_does)
+{
+	_Alignas(TERN_CACHE_LINE) uint8_t got[512], expected[512], from[300];
+	const struct iovec pieces[] = { { from + 20, 280 }, { from, 20 } };
+	size_t differences = 0;
+
+	for (size_t i = 0; i < sizeof(from); i++)
+		from[i] = i % 251 + 1;
+	for (size_t misalignment = 0; misalignment < TERN_CACHE_LINE; misalignment++) {
+		for (size_t len = 0; len <= sizeof(from); len++) {
+			memset(got, 0, sizeof(got));
+			memset(expected, 0, sizeof(expected));
+			tern_iov_stream(got + misalignment, pieces, 2, 3, len);
+			tern_iov_read(expected + misalignment, pieces, 2, 3, len);
+			differences += memcmp(got, expected, sizeof(got)) != 0;
+		}
+	}
+	cr_assert_eq(differences, 0);
+}
+
 Test(iov, writing_skips_the_gaps_and_stops_at_the_end)
 {
 	tern_iov_write(iov, 4, 2, "0123456789", 10);
