@@ -13,7 +13,8 @@
 /* Links that one round reads. epoll rotates its list, so the others come next. */
 #define EVENTS_MAX 64
 
-/* The time without a sleep after which the application counts as polling again. */
+/* After so many rounds without a sleep, and then so long, the application counts as polling. */
+#define WATCH_ROUNDS 8
 #define WATCH_NS (500 * TERN_US)
 
 /* The sleep between rounds while epoll refuses a link. */
@@ -35,7 +36,7 @@ static void unwatch(struct tern_poller *poller, struct tern_polled *polled)
 	if (polled->watched)
 		epoll_ctl(poller->fd, EPOLL_CTL_DEL, polled->link->fd, NULL);
 	polled->watched = false;
-	polled->link->unwatched = true;
+	polled->link->unwatched = poller->count <= DIRECT_MAX;
 }
 
 static bool is_direct(const struct tern_polled *polled)
@@ -51,6 +52,7 @@ static void reschedule(struct tern_poller *poller, struct tern_polled *polled)
 
 static void choose_method(struct tern_poller *poller, struct tern_polled *polled)
 {
+	polled->link->unwatched = poller->count <= DIRECT_MAX && !polled->watched;
 	tern_list_remove(&polled->direct);
 	if (poller->count <= DIRECT_MAX || !polled->link->fd_always_armed || !watch(poller, polled))
 		tern_list_append(&poller->direct, &polled->direct);
@@ -109,12 +111,12 @@ static uint64_t arm_links(struct tern_poller *poller)
 	uint64_t due_ns = tern_heap_due_ns(&poller->timers);
 
 	poller->watching = true;
-	poller->armed_ns = tern_clock_ns();
+	poller->rounds_awake = 0;
 	tern_list_for_each(node, &poller->direct) {
 		struct tern_polled *polled = POLLED(node, direct);
 
 		if (!watch(poller, polled))
-			due_ns = tern_min(due_ns, poller->armed_ns + UNWATCHED_SLEEP_NS);
+			due_ns = tern_min(due_ns, tern_clock_ns() + UNWATCHED_SLEEP_NS);
 		due_ns = tern_min(due_ns, arm_link(polled));
 	}
 	return due_ns;
@@ -172,7 +174,6 @@ int tern_poller_add(struct tern_poller *poller, struct tern_polled *polled)
 {
 	if (!tern_heap_insert(&poller->timers, &polled->timer, TERN_NEVER))
 		return -FI_ENOMEM;
-	polled->link->unwatched = true;
 	tern_list_init(&polled->posted);
 	tern_list_init(&polled->direct);
 	tern_list_init(&polled->ready);
@@ -268,6 +269,17 @@ static void stop_watching(struct tern_poller *poller)
 	tern_list_for_each(node, &poller->direct)
 		unwatch(poller, POLLED(node, direct));
 	poller->watching = poller->count > DIRECT_MAX;
+	poller->rounds_awake = 0;
+}
+
+static void count_round_awake(struct tern_poller *poller)
+{
+	if (poller->rounds_awake < WATCH_ROUNDS) {
+		poller->rounds_awake++;
+		poller->awake_ns = tern_clock_ns();
+	} else if (tern_clock_ns() - poller->awake_ns > WATCH_NS) {
+		stop_watching(poller);
+	}
 }
 
 bool tern_poller_round(struct tern_poller *poller)
@@ -289,8 +301,8 @@ bool tern_poller_round(struct tern_poller *poller)
 		wake_thread(poller, TERN_THREAD_ASLEEP);
 	if (poller->sleepers || poller->thread_state == TERN_THREAD_ASLEEP)
 		advance_timer(poller, arm_links(poller));
-	else if (!tern_list_empty(&poller->direct) && tern_clock_ns() - poller->armed_ns > WATCH_NS)
-		stop_watching(poller);
+	else if (!tern_list_empty(&poller->direct))
+		count_round_awake(poller);
 	return arrived;
 }
 

@@ -44,7 +44,8 @@ struct tern_poller {
 	uint32_t sleepers; /* blocked calls, and wait descriptors that are armed */
 	uint32_t blocked;  /* calls inside a blocking wait */
 	uint32_t wait_fds; /* wait descriptors that include fd */
-	uint64_t armed_ns; /* when fd was last made ready for a sleep */
+	uint32_t rounds_awake;
+	uint64_t awake_ns; /* when rounds_awake last grew */
 	enum tern_thread_state thread_state;
 	bool threaded; /* the domain has a thread, or will once an endpoint is enabled */
 	int thread_bell;

@@ -1,4 +1,4 @@
-/* Opening and closing the udp link: which is bound to one interface's address. */
+/* Opening and closing the udp link, which is bound to one interface's address. */
 #include "link/udp.h"
 
 #include <netinet/udp.h>

@@ -52,6 +52,7 @@ struct tern_udp {
 	enum tern_udp_dedication dedication;
 	struct tern_addr favourite;
 	uint32_t favour;
+	uint32_t handover_calls; /* left for reading what the shared socket held at the start */
 	bool dedication_refused; /* by the system, for good */
 	bool shared_had_turn;
 

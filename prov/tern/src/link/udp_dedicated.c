@@ -15,34 +15,38 @@
 #define FAVOUR_FULL 32
 #define FAVOUR_COST 8
 
-/*
- * Between dedications the socket is connected to this port of our own address, from which nothing
- * comes. Closing it would not do: a forked child's copy would go on taking the peer's datagrams.
- */
-#define PARKING_PORT 1
+/* No interface has this index, so a socket that is bound to it gets nothing. */
+#define NO_INTERFACE INT32_MAX
 
 /* More than can reach a socket in the moment that it takes to park it. */
 #define STRAGGLERS_MAX 256
 
-static bool connect_to(struct tern_udp *udp, const struct tern_addr *addr)
-{
-	union tern_sockaddr name = { *addr };
+/* Enough to empty a full shared socket, unless other peers keep filling it. */
+#define HANDOVER_CALLS 512
 
-	return !connect(udp->dedicated.fd, &name.any, udp->link.name_len);
+/* This also unbinds the socket from its interface, which setsockopt allows only root to do. */
+static bool disconnect(int fd)
+{
+	struct sockaddr nobody = { .sa_family = AF_UNSPEC };
+
+	return !connect(fd, &nobody, sizeof(nobody));
 }
 
-static void park(struct tern_udp *udp)
+/* Closing the socket would not do: a forked child's copy would go on taking the peer's datagrams.
+ */
+static bool park(int fd)
 {
-	union tern_sockaddr nowhere = { udp->link.name };
+	return disconnect(fd) &&
+	       tern_udp_set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, NO_INTERFACE);
+}
 
-	_Static_assert(offsetof(struct sockaddr_in, sin_port) ==
-			       offsetof(struct sockaddr_in6, sin6_port),
-		       "both families keep the port in one place");
-	nowhere.in.sin_port = htons(PARKING_PORT);
-	udp->dedication = TERN_UDP_RELEASING;
-	/* Our address is gone, so nothing arrives now. The socket is closed before it can again. */
-	if (!connect_to(udp, &nowhere.addr))
-		udp->dedication_refused = true;
+/* As in a VRF, or with a link-local name. Parking would undo it. */
+static bool is_bound_to_interface(int fd)
+{
+	int index = 0;
+	socklen_t len = sizeof(index);
+
+	return getsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, &len) || index;
 }
 
 static bool share_port(const struct tern_udp *udp, bool shared)
@@ -51,20 +55,30 @@ static bool share_port(const struct tern_udp *udp, bool shared)
 	       tern_udp_set_option(udp->dedicated.fd, SOL_SOCKET, SO_REUSEPORT, shared);
 }
 
-/* The port is shared only around the bind, so that it stays ours alone. Returns 0 or -errno. */
-static int open_dedicated(struct tern_udp *udp)
+/* The port is shared only around the bind, so that it stays ours alone. */
+static bool bind_to_our_port(struct tern_udp *udp)
 {
 	union tern_sockaddr name = { udp->link.name };
-	int fd = udp->dedicated.fd = tern_udp_open_socket(udp), ret = 0;
+	bool bound;
 
-	if (fd < 0)
-		return fd;
-	if ((udp->link.gro && !tern_udp_set_option(fd, IPPROTO_UDP, UDP_GRO, 1)) ||
-	    !share_port(udp, true) || bind(fd, &name.any, udp->link.name_len))
-		ret = -errno;
-	if (!share_port(udp, false) && !ret)
-		ret = -errno;
-	return ret;
+	/* If the port is free, this thread is in another network namespace than the link. */
+	if (!bind(udp->dedicated.fd, &name.any, udp->link.name_len) || errno != EADDRINUSE)
+		return false;
+	bound = share_port(udp, true) && !bind(udp->dedicated.fd, &name.any, udp->link.name_len);
+	return share_port(udp, false) && bound;
+}
+
+static bool open_dedicated(struct tern_udp *udp)
+{
+	int fd;
+
+	if (is_bound_to_interface(udp->shared.fd))
+		return false;
+	fd = udp->dedicated.fd = tern_udp_open_socket(udp);
+	/* Before Linux 5.7, only root can park a socket. */
+	return fd >= 0 && park(fd) && disconnect(fd) &&
+	       (!udp->link.gro || tern_udp_set_option(fd, IPPROTO_UDP, UDP_GRO, 1)) &&
+	       bind_to_our_port(udp);
 }
 
 /* What arrived after the socket was last read has long been taken for lost. */
@@ -77,22 +91,21 @@ static void discard_stragglers(struct tern_udp *udp)
 
 static void dedicate(struct tern_udp *udp)
 {
-	int ret = 0;
+	union tern_sockaddr peer = { udp->favourite };
 
-	if (udp->dedicated.fd < 0)
-		ret = open_dedicated(udp);
-	else
+	if (udp->dedicated.fd >= 0) {
 		discard_stragglers(udp);
-	if (ret) {
-		TERN_INFO(FI_LOG_EP_DATA, "cannot open a second socket for a busy peer: %s\n",
-			  strerror(-ret));
+	} else if (!open_dedicated(udp)) {
+		TERN_INFO(FI_LOG_EP_DATA, "cannot open a second socket for a busy peer\n");
 		udp->dedication_refused = true;
 		tern_udp_finish_release(udp);
 		return;
 	}
 	udp->link.fd_always_armed = false;
 	udp->dedication = TERN_UDP_DEDICATED;
-	if (!connect_to(udp, &udp->favourite))
+	udp->handover_calls = HANDOVER_CALLS;
+	if (!disconnect(udp->dedicated.fd) ||
+	    connect(udp->dedicated.fd, &peer.any, udp->link.name_len))
 		tern_udp_release(udp);
 }
 
@@ -115,8 +128,11 @@ void tern_udp_count_send(struct tern_udp *udp)
 void tern_udp_release(struct tern_udp *udp)
 {
 	udp->favour = 0;
-	if (udp->dedication == TERN_UDP_DEDICATED)
-		park(udp);
+	if (udp->dedication != TERN_UDP_DEDICATED)
+		return;
+	udp->dedication = TERN_UDP_RELEASING;
+	udp->handover_calls = 0;
+	udp->dedication_refused = !park(udp->dedicated.fd);
 }
 
 void tern_udp_finish_release(struct tern_udp *udp)

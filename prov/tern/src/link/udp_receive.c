@@ -190,8 +190,8 @@ static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, u
 	socket->light_calls = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN ? LIGHT_CALLS : 0;
 }
 
-static inline void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket,
-				uint64_t now_ns, struct tern_rx_batch *batch)
+static void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket, uint64_t now_ns,
+			 struct tern_rx_batch *batch)
 {
 	bool light = socket->light_calls && now_ns - socket->polled_ns < LIGHT_POLL_GAP_NS;
 
@@ -217,22 +217,39 @@ static inline void receive_from(struct tern_udp *udp, struct tern_udp_socket *so
 /* One call reads datagrams from one socket only, and the two take turns when both have some. */
 static void receive_from_both(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_batch *batch)
 {
-	bool shared_drained = false;
+	bool shared_due = now_ns - udp->shared.drained_ns >= SHARED_POLL_GAP_NS;
+	bool shared = shared_due && !udp->shared_had_turn, both_drained = false;
 
-	if (!udp->shared_had_turn && now_ns - udp->shared.drained_ns >= SHARED_POLL_GAP_NS) {
-		receive_from(udp, &udp->shared, now_ns, batch);
-		shared_drained = batch->drained;
-		udp->shared_had_turn = batch->count;
-		batch->drained = false;
-		if (batch->count)
-			return;
+	receive_from(udp, shared ? &udp->shared : &udp->dedicated, now_ns, batch);
+	if (shared_due && !batch->count) {
+		both_drained = batch->drained;
+		shared = !shared;
+		receive_from(udp, shared ? &udp->shared : &udp->dedicated, now_ns, batch);
 	}
-	udp->shared_had_turn = false;
-	receive_from(udp, &udp->dedicated, now_ns, batch);
-	if (tern_unlikely(udp->dedication == TERN_UDP_RELEASING) && batch->drained &&
-	    !udp->dedicated.errors_queued)
-		tern_udp_finish_release(udp);
-	batch->drained &= shared_drained;
+	udp->shared_had_turn = shared && batch->count;
+	batch->drained &= both_drained;
+}
+
+/*
+ * When the favourite changes sockets, the old one is emptied first. Overtaken datagrams would be
+ * taken for lost. False if it is empty now, and gave nothing.
+ */
+static bool hand_over(struct tern_udp *udp, uint64_t now_ns, struct tern_rx_batch *batch)
+{
+	bool drained;
+
+	if (udp->dedication == TERN_UDP_RELEASING) {
+		receive_from(udp, &udp->dedicated, now_ns, batch);
+		drained = batch->drained && !udp->dedicated.errors_queued;
+		if (drained)
+			tern_udp_finish_release(udp);
+	} else {
+		receive_from(udp, &udp->shared, now_ns, batch);
+		drained = batch->drained;
+		udp->handover_calls = drained ? 0 : udp->handover_calls - 1;
+	}
+	batch->drained = false;
+	return batch->count || !drained;
 }
 
 void tern_udp_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
@@ -241,6 +258,9 @@ void tern_udp_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_ba
 
 	if (tern_unlikely(link->backlogged))
 		tern_udp_flush(udp);
+	if (tern_unlikely(udp->dedication == TERN_UDP_RELEASING || udp->handover_calls) &&
+	    hand_over(udp, now_ns, batch))
+		return;
 	if (udp->dedication == TERN_UDP_UNDEDICATED)
 		receive_from(udp, &udp->shared, now_ns, batch);
 	else

@@ -1,5 +1,7 @@
 /* The udp link's second socket, for a peer that gets nearly all of its sends. */
+#include <arpa/inet.h>
 #include <errno.h>
+#include <net/if.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <sys/resource.h>
@@ -106,10 +108,47 @@ ON_BOTH_FAMILIES(dedicated, arming_first_hands_up_what_it_holds)
 	}
 }
 
+Test(dedicated, changing_sockets_keeps_the_order)
+{
+	uint32_t sent = 0;
+
+	open_three(IPV4);
+	for (int change = 0; change < 4; change++) {
+		while (sent % 100 < 50)
+			send_one(b, a, sent++, 64);
+		if (change % 2) {
+			cr_assert_not(a->link->ops->arm(a->link));
+		} else {
+			a->link->unwatched = true;
+			for (int i = 0; i < 40; i++)
+				send_one(a, b, 0, 64);
+			cr_assert_not(a->link->fd_always_armed);
+		}
+		while (sent % 100)
+			send_one(b, a, sent++, 64);
+		await_total(a, a, sent);
+	}
+	for (uint32_t i = 0; i < sent; i++)
+		REQUIRE(a->order[i] == i, "datagram %u came in place %u", a->order[i], i);
+}
+
+Test(dedicated, a_silent_favourite_costs_other_peers_no_turn)
+{
+	open_three(IPV4);
+	make_favourite(a, b);
+	await_total(a, a, 0);
+	for (int i = 0; i < 100; i++)
+		send_one(c, a, 0, 64);
+	usleep(100);
+	while (a->total < 100)
+		cr_assert_gt(node_poll(a).count, 0);
+}
+
 Test(dedicated, neither_socket_starves_the_other)
 {
 	open_three(IPV4);
 	make_favourite(a, b);
+	await_total(a, a, 0);
 	for (int i = 0; i < 100; i++) {
 		send_one(b, a, 1, 64);
 		send_one(c, a, 2, 64);
@@ -203,16 +242,53 @@ Test(dedicated, without_a_descriptor_the_first_socket_serves)
 	expect_arrival_on(a->link->fd, b);
 }
 
-Test(dedicated, an_address_that_goes_and_returns_leaves_no_socket_unread)
+Test(dedicated, a_copy_of_it_takes_nothing_even_if_our_address_was_gone_at_the_release)
 {
+	int as_a_forked_child_has;
+
 	enter_private_network();
 	ip("address add 10.1.2.3/32 dev lo");
 	open_three("10.1.2.3");
 	make_favourite(a, b);
+	as_a_forked_child_has = dup(dedicated_fd());
 	ip("address delete 10.1.2.3/32 dev lo");
 	settle(a);
 	ip("address add 10.1.2.3/32 dev lo");
 	expect_arrival_on(a->link->fd, b);
+	close(as_a_forked_child_has);
+}
+
+Test(dedicated, a_link_local_favourite_does_not_tie_it_to_an_interface)
+{
+	struct tern_dest neighbour;
+	union tern_sockaddr name;
+
+	enter_private_network();
+	open_three(IPV6);
+	ip("link add near type veth peer name far");
+	ip("link set near up");
+	ip("link set far up");
+	ip("address add fe80::1/64 dev near nodad");
+	name.addr = b->link->name;
+	inet_pton(AF_INET6, "fe80::2", &name.in6.sin6_addr);
+	name.in6.sin6_scope_id = if_nametoindex("near");
+	neighbour.addr = name.addr;
+	a->link->unwatched = true;
+	for (int i = 0; i < 40; i++)
+		send_run(a, &neighbour, 0, 1, 64, 64);
+	cr_assert_not(a->link->fd_always_armed);
+	settle(a);
+	make_favourite(a, b);
+	expect_arrival_on(dedicated_fd(), b);
+}
+
+Test(dedicated, it_is_not_opened_in_another_network_namespace)
+{
+	open_three(IPV4);
+	enter_private_network();
+	a->link->unwatched = true;
+	send_many(a, b, 100);
+	cr_assert_eq(dedicated_fd(), -1);
 }
 
 Test(dedicated, the_fault_wrapper_passes_it_on)
