@@ -1,4 +1,6 @@
 /* Endpoints on different links that carry the same datagrams. */
+#include <stdlib.h>
+
 #include "harness/test.h"
 
 #define KEY 1
@@ -58,4 +60,27 @@ TEST_WITH(SHORT, verbs_talks_to_core_over_verbs)
 	if (!link_is_verbs())
 		skip("needs the verbs link");
 	work_with_core("verbs", "verbs");
+}
+
+TEST(an_rdma_port_that_goes_down_gives_a_timeout_and_works_once_it_is_back)
+{
+	if (!link_is_verbs() || !getenv("TERN_SOFT_ROCE"))
+		skip("needs the verbs link on the devices of scripts/soft-roce");
+	use_short_timeout();
+	set("FI_TERN_IFACE", "rxe0");
+	struct node *a = OPEN();
+
+	set("FI_TERN_IFACE", "rxe1");
+	struct node *b = OPEN();
+
+	introduce(a, b);
+	exchange(a, b);
+	shell("ip -n wire link set wire0 down");
+	struct message *lost = post_send(a, SMALL, 1);
+
+	WAIT_UNTIL(lost->op.done);
+	shell("ip -n wire link set wire0 up");
+	CHECK_EQ(lost->op.entry.err, FI_ETIMEDOUT);
+	run_for(short_timeout_ms());
+	transfer(a, b, SMALL);
 }

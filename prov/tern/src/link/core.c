@@ -45,6 +45,16 @@ static void shape_slots(struct tern_core *core)
 				    uses_udp_socket(core) ? SOCKET_RX_SLOTS : TERN_POSTED_RX_SLOTS);
 }
 
+static bool can_sleep_on_rx_cq(struct tern_core *core)
+{
+	struct fid *cq = &core->rx_cq->fid;
+	int ret = fi_control(cq, FI_GETWAIT, &core->posted.link.fd);
+
+	if (!ret)
+		ret = fi_trywait(core->domain->fabric, &cq, 1);
+	return !ret || ret == -FI_EAGAIN;
+}
+
 static int open_rx_cq(struct tern_core *core)
 {
 	struct fi_cq_attr attr = {
@@ -52,13 +62,14 @@ static int open_rx_cq(struct tern_core *core)
 		.format = FI_CQ_FORMAT_MSG,
 		.wait_obj = FI_WAIT_FD,
 	};
-	int *fd = &core->posted.link.fd, ret;
+	int *fd = &core->posted.link.fd;
 
 	if (!fi_cq_open(core->domain->domain, &attr, &core->rx_cq, NULL)) {
-		ret = CHECK(core, fi_control, &core->rx_cq->fid, FI_GETWAIT, fd);
-		if (!ret)
+		if (can_sleep_on_rx_cq(core)) {
 			fcntl(*fd, F_SETFD, FD_CLOEXEC);
-		return ret;
+			return 0;
+		}
+		fi_close(&core->rx_cq->fid);
 	}
 
 	core->rx_cq = NULL;

@@ -22,8 +22,10 @@ struct tern_core {
 	struct fid_mr *mr;
 	void *desc;
 	uint8_t dscp;
-	bool ticking; /* the core has no descriptor to sleep on, so link.fd is a timer */
+	bool ticking;	 /* the core has no descriptor to sleep on, so link.fd is a timer */
+	bool tick_armed; /* since the last receive */
 	bool was_drained;
+	uint32_t failed_receives; /* in a row */
 	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
 	struct fi_context2 tx_contexts[TERN_POSTED_TX_SLOTS], rx_contexts[TERN_POSTED_RX_SLOTS];
 };

@@ -129,15 +129,34 @@ static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx
 	ssize_t count = fi_cq_read(core->rx_cq, entries, limit - batch->count);
 	struct fi_context2 *context;
 
-	if (count == -FI_EAVAIL && (context = take_error(core, core->rx_cq)))
+	if (count == -FI_EAVAIL && (context = take_error(core, core->rx_cq))) {
 		tern_posted_deliver(&core->posted, context - core->rx_contexts, 0, batch);
-	else if (count <= 0)
+		core->failed_receives++;
+	} else if (count <= 0) {
 		batch->drained = true;
+	} else {
+		core->failed_receives = 0;
+	}
 	for (ssize_t i = 0; i < count; i++) {
 		context = entries[i].op_context;
 		tern_posted_deliver(&core->posted, context - core->rx_contexts, entries[i].len,
 				    batch);
 	}
+}
+
+/* A core that is out of order fails each receive as it is posted, which must not keep us awake. */
+static void repost_receives(struct tern_core *core, uint64_t now_ns)
+{
+	struct tern_link *link = &core->posted.link;
+
+	if (tern_unlikely(core->failed_receives >= core->posted.rx.count)) {
+		core->failed_receives = 0;
+		link->recovery_ns = now_ns + TERN_POSTED_RECOVERY_NS;
+	}
+	if (now_ns < link->recovery_ns)
+		return;
+	link->recovery_ns = 0;
+	tern_core_post_receives(core);
 }
 
 void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
@@ -148,7 +167,8 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 
 	*batch = (struct tern_rx_batch){ .items = core->posted.items };
 	tern_posted_progress(&core->posted);
-	tern_core_post_receives(core);
+	repost_receives(core, now_ns);
+	core->tick_armed = false;
 	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */
 	do
 		read_receives(core, limit, batch);
@@ -163,7 +183,15 @@ bool tern_core_arm(struct tern_link *link)
 	struct itimerspec tick = { .it_value.tv_nsec = TICK_NS };
 	struct fid *cq = &core->rx_cq->fid;
 
-	if (core->ticking)
-		return !timerfd_settime(link->fd, 0, &tick, NULL);
-	return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
+	/* A core may send only while its CQ is read, and nobody sleeps on that one. */
+	if (core->posted.tx_finished != core->posted.tx_posted) {
+		core->posted.ops->reap(&core->posted);
+		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
+	}
+	if (!core->ticking)
+		return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
+	/* Starting the timer anew at every post would keep it from ever firing. */
+	if (!core->tick_armed)
+		core->tick_armed = !timerfd_settime(link->fd, 0, &tick, NULL);
+	return core->tick_armed;
 }

@@ -140,6 +140,14 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 	       info->rx_attr->size > 1 && info->ep_attr->msg_prefix_size <= TERN_DATAGRAM_MAX;
 }
 
+/* Providers for RDMA devices call a datagram domain DEVICE-dgram, or the like. */
+static void name_device(char device[TERN_PORT_NAME_MAX], const char *domain)
+{
+	const char *suffix = strstr(domain, "-dgr");
+
+	snprintf(device, TERN_PORT_NAME_MAX, "%.*s", suffix ? (int)(suffix - domain) : 0, domain);
+}
+
 int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing)
 {
 	struct candidate candidate;
@@ -149,16 +157,20 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 	if (ret)
 		return ret;
 	for (const struct fi_info *info = infos; info && !ret; info = info->next) {
+		char device[TERN_PORT_NAME_MAX];
 		struct tern_port_aliases aliases = {
 			.interface = info->domain_attr->name,
-			.domain = candidate.port.domain_name,
+			.device = device,
 		};
 
+		name_device(device, info->domain_attr->name);
 		if (!describe(info, &candidate)) {
+			tern_listing_preference(listing, &aliases);
 			TERN_INFO(FI_LOG_CORE, "skipping %s: unusable names or datagram size\n",
 				  info->domain_attr->name);
 			continue;
 		}
+		aliases.domain = candidate.port.domain_name;
 		if (candidate.port.class == &inet_class)
 			aliases.host = &candidate.host;
 		ret = tern_listing_add(listing, &candidate.port, &aliases, candidate.rank);

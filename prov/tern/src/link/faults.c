@@ -65,6 +65,7 @@ static void mirror_inner(struct faulty_link *faulty)
 		inner->backlogged || faulty->next < faulty->queued || faulty->held_count;
 	faulty->link.fd_always_armed = inner->fd_always_armed;
 	faulty->link.gso = inner->gso;
+	faulty->link.recovery_ns = inner->recovery_ns;
 	faulty->link.send_errors = inner->send_errors;
 }
 
@@ -220,9 +221,11 @@ static void faulty_forget(struct tern_link *link, struct tern_dest *dest)
 
 static bool faulty_arm(struct tern_link *link)
 {
-	struct tern_link *inner = faulty_of(link)->inner;
+	struct faulty_link *faulty = faulty_of(link);
+	bool armed = faulty->inner->ops->arm(faulty->inner);
 
-	return inner->ops->arm(inner);
+	mirror_inner(faulty);
+	return armed;
 }
 
 static void faulty_close(struct tern_link *link)

@@ -4,6 +4,8 @@
 
 #include "link/class.h"
 
+#define TERN_IB_GID_BYTES 16
+
 /* Laid out, in host byte order, as libfabric's verbs provider does it, so the two can talk. */
 union tern_ib_name {
 	struct tern_addr addr;

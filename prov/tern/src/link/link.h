@@ -101,5 +101,6 @@ struct tern_link {
 	bool hides_waits;     /* it never knows a datagram's waited_ns */
 	bool backlogged;      /* it holds unsent datagrams: call receive again soon */
 	bool gso, gro;	      /* the offloads in use, for statistics */
+	uint64_t recovery_ns; /* unless 0: it is out of order, and wants a receive call then */
 	uint64_t send_errors; /* datagrams lost to an error of this host */
 };

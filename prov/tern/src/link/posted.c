@@ -1,9 +1,11 @@
 #include "link/posted.h"
 
+#include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "link/ib_name.h"
 #include "util/clock.h"
 
 #define CACHE_LINE 64
@@ -36,7 +38,8 @@ int tern_posted_init(struct tern_posted *posted, const struct tern_port *port,
 	posted->link.max_datagram = port->max_datagram;
 	posted->link.hides_waits = true;
 	posted->link.rx_capacity_bytes = (posted->rx.count - lent) * port->max_datagram;
-	tern_routes_init(&posted->routes, &ops->routes);
+	tern_routes_init(&posted->routes, &ops->routes,
+			 port->addr_format == FI_ADDR_IB_UD ? TERN_IB_GID_BYTES : TERN_ADDR_MAX);
 	tern_posted_reclaim_receives(posted);
 
 	pool = mmap(NULL, tx_bytes + rx_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,

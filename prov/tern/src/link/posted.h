@@ -15,6 +15,9 @@
 /* The most datagrams in one reservation, one post, or one receive call. */
 #define TERN_POSTED_BATCH 32
 
+/* Between attempts to revive a device, which fail for as long as it is gone. */
+#define TERN_POSTED_RECOVERY_NS (20 * TERN_MS)
+
 struct tern_posted;
 
 struct tern_posted_ops {

@@ -7,19 +7,24 @@
 #include "util/clock.h"
 
 /*
- * On RoCE, making a handle for a host that is down blocks for a second. Waiting this many times as
- * long as a failure took leaves most of the time to the other peers.
+ * On RoCE, making a handle for a host that is down blocks for a second. So that the other peers
+ * are served, a failure is followed by as long a time with no attempt, and by this many times as
+ * long with none for any host that has failed.
  */
-#define RETRY_FACTOR 10
+#define RETRY_FACTOR 9
+
+/* Hosts that have failed compete for the retries, and this bounds how long one can be left out. */
+#define FAILURE_MEMORY_NS (30 * TERN_SECOND)
 
 union tern_route_slot {
 	struct tern_route *route;
 	uint32_t next_free;
 };
 
-void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops)
+void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops,
+		      uint32_t host_len)
 {
-	*routes = (struct tern_routes){ .ops = ops };
+	*routes = (struct tern_routes){ .ops = ops, .host_len = host_len };
 	tern_hash_init(&routes->by_addr);
 	if (getrandom(&routes->seed, sizeof(routes->seed), GRND_NONBLOCK) < 0)
 		routes->seed = tern_clock_ns();
@@ -32,7 +37,7 @@ static struct tern_route *route_of(struct tern_list *link)
 
 static void destroy(struct tern_routes *routes, struct tern_route *route)
 {
-	if (!route->retry_ns)
+	if (route->made)
 		routes->ops->destroy(routes, route);
 	tern_hash_remove(&routes->by_addr, &route->node);
 	routes->by_id[route->id].next_free = routes->free_id;
@@ -79,23 +84,49 @@ static struct tern_route *find_or_add(struct tern_routes *routes, const struct t
 	route = malloc(sizeof(*route));
 	if (!route)
 		return NULL;
-	*route = (struct tern_route){ .addr = *addr, .retry_ns = 1, .id = routes->free_id };
+	*route = (struct tern_route){ .addr = *addr, .id = routes->free_id };
 	routes->free_id = routes->by_id[route->id].next_free;
 	routes->by_id[route->id].route = route;
 	tern_hash_insert(&routes->by_addr, &route->node, hash);
 	return route;
 }
 
+/* The host's entry, or else the one that is least worth keeping. */
+static struct tern_failed_host *entry_for(struct tern_routes *routes, uint32_t hash)
+{
+	struct tern_failed_host *oldest = routes->failed_hosts;
+
+	for (size_t i = 0; i < TERN_FAILED_HOSTS; i++) {
+		struct tern_failed_host *entry = &routes->failed_hosts[i];
+
+		if (entry->hash == hash)
+			return entry;
+		if (entry->until_ns < oldest->until_ns)
+			oldest = entry;
+	}
+	return oldest;
+}
+
 static void try_create(struct tern_routes *routes, struct tern_route *route)
 {
-	uint64_t start_ns = tern_clock_ns();
+	uint32_t hash = tern_hash_bytes(&route->addr, routes->host_len, routes->seed);
+	struct tern_failed_host *entry = entry_for(routes, hash);
+	uint64_t start_ns = tern_clock_ns(), end_ns;
+	bool failed_before = entry->hash == hash && start_ns < entry->until_ns;
 
-	if (start_ns < route->retry_ns)
+	if (start_ns < (failed_before ? routes->next_retry_ns : routes->next_try_ns))
 		return;
-	if (routes->ops->create(routes, route))
-		route->retry_ns = 0;
-	else
-		route->retry_ns = start_ns + RETRY_FACTOR * (tern_clock_ns() - start_ns);
+	route->made = routes->ops->create(routes, route);
+	if (route->made) {
+		if (failed_before)
+			entry->until_ns = 0;
+		return;
+	}
+	end_ns = tern_clock_ns();
+	*entry = (struct tern_failed_host){ .until_ns = end_ns + FAILURE_MEMORY_NS, .hash = hash };
+	routes->next_try_ns = end_ns + (end_ns - start_ns);
+	routes->next_retry_ns =
+		tern_max(routes->next_retry_ns, end_ns + RETRY_FACTOR * (end_ns - start_ns));
 }
 
 struct tern_route *tern_routes_find(struct tern_routes *routes, struct tern_dest *dest)
@@ -111,9 +142,9 @@ struct tern_route *tern_routes_find(struct tern_routes *routes, struct tern_dest
 		route->refs++;
 		dest->route = route->id;
 	}
-	if (tern_unlikely(route->retry_ns))
+	if (tern_unlikely(!route->made))
 		try_create(routes, route);
-	return route->retry_ns ? NULL : route;
+	return route->made ? route : NULL;
 }
 
 void tern_routes_forget(struct tern_routes *routes, struct tern_dest *dest)

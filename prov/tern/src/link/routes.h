@@ -10,8 +10,15 @@ struct tern_route {
 	struct tern_hash_node node;
 	struct tern_addr addr;
 	uint64_t handle;
-	uint64_t retry_ns; /* 0 once handle is valid; else when to try making it again */
 	uint32_t id, refs;
+	bool made; /* handle is valid */
+};
+
+#define TERN_FAILED_HOSTS 64
+
+struct tern_failed_host {
+	uint64_t until_ns; /* when it counts as unknown again */
+	uint32_t hash;
 };
 
 struct tern_routes;
@@ -28,9 +35,15 @@ struct tern_routes {
 	uint64_t seed;
 	union tern_route_slot *by_id; /* slot 0 is unused */
 	uint32_t capacity, free_id;
+
+	uint32_t host_len;
+	uint64_t next_try_ns, next_retry_ns; /* for unknown hosts, and for those that have failed */
+	struct tern_failed_host failed_hosts[TERN_FAILED_HOSTS];
 };
 
-void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops);
+/* The first host_len bytes of an address name its host. */
+void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops,
+		      uint32_t host_len);
 
 /* Destroys every route, referred to or not. */
 void tern_routes_clear(struct tern_routes *routes);

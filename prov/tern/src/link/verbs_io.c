@@ -9,9 +9,6 @@
 #define HOP_LIMIT 64
 #define SUBNET_PREFIX_BYTES 8
 
-/* A reset takes several system calls, and fails for as long as the device is gone. */
-#define RESET_INTERVAL_NS (20 * TERN_MS)
-
 static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 {
 	struct tern_verbs *verbs = tern_container_of(routes, struct tern_verbs, posted.routes);
@@ -58,6 +55,7 @@ static void note_broken(struct tern_verbs *verbs, const char *cause)
 		TERN_WARN_SPARSE(FI_LOG_EP_DATA, "resetting the queue pair on %s: %s\n",
 				 verbs->posted.port->domain_name, cause);
 	verbs->broken = true;
+	verbs->posted.link.recovery_ns = tern_max(verbs->next_reset_ns, 1);
 }
 
 static void finish_sends_before(struct tern_posted *posted, uint64_t end, bool lost)
@@ -200,6 +198,7 @@ bool tern_verbs_reset(struct tern_verbs *verbs)
 	    !move_to(verbs, IBV_QPS_RTR, 0) || !move_to(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
 		return false;
 	verbs->broken = false;
+	verbs->posted.link.recovery_ns = 0;
 	tern_posted_reclaim_receives(&verbs->posted);
 	post_receives(verbs);
 	return !verbs->broken;
@@ -223,7 +222,7 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 
 	*batch = (struct tern_rx_batch){ .items = verbs->posted.items };
 	if (tern_unlikely(verbs->broken) && now_ns >= verbs->next_reset_ns) {
-		verbs->next_reset_ns = now_ns + RESET_INTERVAL_NS;
+		link->recovery_ns = verbs->next_reset_ns = now_ns + TERN_POSTED_RECOVERY_NS;
 		tern_verbs_reset(verbs);
 	}
 	tern_posted_progress(&verbs->posted);
@@ -242,7 +241,6 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 	}
 	batch->drained = !polled_earlier && verbs->arrived_count < TERN_POSTED_BATCH;
 	verbs->arrived_count = 0;
-	link->backlogged |= verbs->broken;
 }
 
 bool tern_verbs_arm(struct tern_link *link)
@@ -257,6 +255,5 @@ bool tern_verbs_arm(struct tern_link *link)
 	if (ibv_req_notify_cq(verbs->rx_cq, 0))
 		note_broken(verbs, "it cannot be waited on");
 	poll_arrivals(verbs);
-	link->backlogged |= verbs->broken;
 	return !verbs->arrived_count;
 }

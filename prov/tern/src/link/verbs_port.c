@@ -202,8 +202,8 @@ static int list_port(struct survey *survey)
 	return tern_listing_add(survey->listing, port, &aliases, TERN_RANK_NOT_IP);
 }
 
-/* FI_TERN_IFACE may name a port that is down, or its device: that is no typing error. */
-static void skip_port(struct survey *survey, struct ibv_device *device)
+/* FI_TERN_IFACE may name a port that cannot be used, or its device: that is no typing error. */
+static void note_port(struct survey *survey, struct ibv_device *device)
 {
 	char domain[TERN_PORT_NAME_MAX];
 	struct tern_port_aliases aliases = { .device = ibv_get_device_name(device),
@@ -218,6 +218,8 @@ static int list_device(struct survey *survey, struct ibv_device *device)
 	struct ibv_device_attr attr;
 	int ret = 0;
 
+	survey->number = 1;
+	note_port(survey, device);
 	/* iWARP has no datagrams. */
 	if (device->transport_type != IBV_TRANSPORT_IB)
 		return 0;
@@ -231,11 +233,10 @@ static int list_device(struct survey *survey, struct ibv_device *device)
 		attr.phys_port_cnt = 0;
 	for (unsigned number = 1; number <= attr.phys_port_cnt && !ret; number++) {
 		survey->number = number;
+		note_port(survey, device);
 		if (!ibv_query_port(survey->context, number, &survey->attr) &&
 		    survey->attr.state == IBV_PORT_ACTIVE)
 			ret = list_port(survey);
-		else
-			skip_port(survey, device);
 	}
 	ibv_close_device(survey->context);
 	return ret;

@@ -201,6 +201,8 @@ uint64_t tern_transport_due_ns(const struct tern_transport *transport)
 
 	if ((ready && !transport->blocked) || !tern_list_empty(&transport->doomed))
 		return 0;
+	if (tern_unlikely(transport->config.link->recovery_ns))
+		due_ns = tern_min(due_ns, transport->config.link->recovery_ns);
 	if (ready || transport->config.link->backlogged)
 		return tern_min(due_ns, transport->now_ns + TERN_RETRY_NS);
 	return due_ns;

@@ -1,9 +1,12 @@
 /* The core link against a core that misbehaves, and beside the udp link. */
 #include <rdma/fi_errno.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "strict_core.h"
 #include "support.h"
+#include "util/clock.h"
 
 static struct node *a, *b;
 
@@ -72,6 +75,50 @@ Test(core, failed_operations_are_loss_and_their_slots_return)
 	}
 	cr_assert_eq(a->link->send_errors, 200);
 	cr_assert_eq(b->empty, 200);
+}
+
+Test(core, a_core_that_fails_every_receive_lets_us_sleep_and_is_tried_again)
+{
+	struct tern_rx_batch batch;
+	uint64_t now_ns = tern_clock_ns();
+
+	strict_core.flushes_receives = true;
+	send_one(a, b, 0, 100);
+	node_poll(a);
+	do {
+		b->link->ops->receive(b->link, now_ns, &batch);
+		be_patient();
+	} while (batch.count);
+	cr_assert(b->link->recovery_ns > now_ns && !b->link->backlogged);
+	strict_core.flushes_receives = false;
+	b->link->ops->receive(b->link, b->link->recovery_ns, &batch);
+	cr_assert_eq(b->link->recovery_ns, 0);
+}
+
+Test(core, arming_again_does_not_put_off_the_tick)
+{
+	cr_assert(a->link->ops->arm(a->link));
+	cr_assert(is_readable(a->link->fd, 30000));
+	cr_assert(a->link->ops->arm(a->link));
+	cr_assert(is_readable(a->link->fd, 0));
+}
+
+Test(core, a_descriptor_that_cannot_be_waited_on_gives_way_to_ticks)
+{
+	strict_core.wait_fd = eventfd(0, 0);
+	open_pair();
+	cr_assert_eq(a->link->fd, strict_core.wait_fd);
+	strict_core.trywait_result = -FI_ENOSYS;
+	open_pair();
+	cr_assert(a->link->ops->arm(a->link) && is_readable(a->link->fd, 30000));
+	close(strict_core.wait_fd);
+}
+
+Test(core, no_send_is_left_in_the_core_by_one_who_goes_to_sleep)
+{
+	send_one(a, b, 0, 100);
+	cr_assert(a->link->ops->arm(a->link));
+	cr_assert_eq(node_poll(b).count, 1);
 }
 
 Test(core, an_address_is_inserted_at_its_first_send_and_removed_after_its_last)

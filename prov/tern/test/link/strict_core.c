@@ -85,6 +85,10 @@ static int control_object(struct fid *fid, int command, void *argument)
 {
 	if (fid->fclass == FI_CLASS_MR)
 		((struct region *)fid)->enabled = ((struct region *)fid)->bound;
+	if (command == FI_GETWAIT) {
+		*(int *)argument = strict_core.wait_fd;
+		return 0;
+	}
 	return command == FI_ENABLE ? 0 : -FI_ENOSYS;
 }
 
@@ -119,10 +123,14 @@ static ssize_t post_receive(struct fid_ep *fid, void *buf, size_t len, void *des
 			    void *context)
 {
 	struct endpoint *ep = (struct endpoint *)fid;
+	struct operation *receive;
 
 	if (ep->receive_count == RX_DEPTH || take(&strict_core.busy_receives))
 		return -FI_EAGAIN;
-	ep->receives[ep->receive_count++] = accept_operation(buf, len, desc, context);
+	receive = strict_core.flushes_receives ? &ep->rx_cq->done[ep->rx_cq->count++]
+					       : &ep->receives[ep->receive_count++];
+	*receive = accept_operation(buf, len, desc, context);
+	receive->failed = strict_core.flushes_receives;
 	return 0;
 }
 
@@ -214,7 +222,7 @@ static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fi
 {
 	static struct fi_ops_cq ops = { .read = read_cq, .readerr = read_cq_error };
 
-	if (attr->wait_obj != FI_WAIT_NONE)
+	if (attr->wait_obj != FI_WAIT_NONE && !strict_core.wait_fd)
 		return -FI_ENOSYS;
 	*cq = new_object(sizeof(struct cq), FI_CLASS_CQ);
 	(*cq)->ops = &ops;
@@ -305,9 +313,14 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 	return 0;
 }
 
+static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
+{
+	return strict_core.trywait_result;
+}
+
 WRAP(int, fi_fabric, struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
-	static struct fi_ops_fabric ops = { .domain = open_domain };
+	static struct fi_ops_fabric ops = { .domain = open_domain, .trywait = try_wait };
 
 	if (strcmp(attr->prov_name, STRICT_CORE) != 0)
 		return __real_fi_fabric(attr, fabric, context);

@@ -5,6 +5,7 @@
  * fails the test if the link breaks a rule.
  */
 #pragma once
+#include <stdbool.h>
 
 #define STRICT_CORE "strict"
 
@@ -12,6 +13,10 @@ struct strict_core {
 	/* How many of the next operations go wrong. */
 	unsigned busy_sends, refused_sends, failed_sends, busy_receives, failed_receives;
 	unsigned refused_addresses;
+	bool flushes_receives; /* fails each one as it is posted */
+
+	int wait_fd; /* unless 0, it has a descriptor after all */
+	int trywait_result;
 
 	unsigned addresses; /* in all AVs */
 	unsigned sends, sends_with_more;

@@ -1,4 +1,4 @@
-/* Listing verbs ports, on a stand-in for a device whose one port is down. */
+/* Listing verbs ports, on a stand-in for a device that cannot be used. */
 #include <infiniband/verbs.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
@@ -9,7 +9,8 @@
 static struct ibv_device down = { .name = "down0", .transport_type = IBV_TRANSPORT_IB };
 static struct ibv_device *devices[] = { &down, NULL };
 static struct ibv_context opened = { .device = &down };
-static bool standing_in;
+static bool standing_in, refuses_to_open;
+static enum ibv_port_state state = IBV_PORT_DOWN;
 
 WRAP(struct ibv_device **, ibv_get_device_list, int *count)
 {
@@ -24,6 +25,8 @@ WRAP(void, ibv_free_device_list, struct ibv_device **list)
 
 WRAP(struct ibv_context *, ibv_open_device, struct ibv_device *device)
 {
+	if (refuses_to_open)
+		return NULL;
 	return standing_in ? &opened : __real_ibv_open_device(device);
 }
 
@@ -40,7 +43,8 @@ WRAP(int, ibv_query_device, struct ibv_context *context, struct ibv_device_attr 
 
 WRAP(int, ibv_query_port, struct ibv_context *context, uint8_t number, struct ibv_port_attr *attr)
 {
-	attr->state = IBV_PORT_DOWN;
+	attr->state = state;
+	attr->active_mtu = IBV_MTU_512;
 	return standing_in ? 0 : __real_ibv_query_port(context, number, attr);
 }
 
@@ -63,4 +67,13 @@ Test(verbs_port, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
 	cr_assert_eq(list("down0:1,lo"), 0);
 	cr_assert_eq(list("down0"), -FI_ENODATA);
 	cr_assert_eq(list("down0:2,lo"), -FI_EINVAL);
+}
+
+Test(verbs_port, nor_is_one_with_a_small_mtu_or_one_that_does_not_open)
+{
+	standing_in = true;
+	state = IBV_PORT_ACTIVE;
+	cr_assert_eq(list("down0:1,lo"), 0);
+	refuses_to_open = true;
+	cr_assert_eq(list("down0,lo"), 0);
 }

@@ -1,4 +1,5 @@
 /* The verbs link's settings and its recovery, on the two devices that scripts/soft-roce makes. */
+#include <errno.h>
 #include <rdma/fabric.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +8,52 @@
 #include "link/ib_name.h"
 #include "link/verbs.h"
 #include "support.h"
+#include "wrap.h"
 
 static struct node *a, *b;
+
+/* What the link has asked of the device. */
+static struct {
+	struct ibv_ah_attr address;
+	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *first,
+			 struct ibv_send_wr **refused);
+	unsigned posts, sends, inline_sends, signalled_sends;
+	unsigned full_posts; /* how many of the next posts find room for one send only */
+} device;
+
+WRAP(struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	device.address = *attr;
+	return __real_ibv_create_ah(pd, attr);
+}
+
+static int watch_post(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr **refused)
+{
+	struct ibv_send_wr *rest = first->next;
+
+	if (device.full_posts && rest) {
+		device.full_posts--;
+		first->next = NULL;
+		cr_assert_eq(device.post_send(qp, first, refused), 0);
+		*refused = rest;
+		return ENOMEM;
+	}
+	device.posts++;
+	for (const struct ibv_send_wr *send = first; send; send = send->next) {
+		device.sends++;
+		device.inline_sends += !!(send->send_flags & IBV_SEND_INLINE);
+		device.signalled_sends += !!(send->send_flags & IBV_SEND_SIGNALED);
+	}
+	return device.post_send(qp, first, refused);
+}
+
+static void watch_posts(struct node *node)
+{
+	struct ibv_context_ops *ops = &tern_verbs_of(node->link)->qp->context->ops;
+
+	device.post_send = ops->post_send;
+	ops->post_send = watch_post;
+}
 
 static void open_pair(void)
 {
@@ -88,9 +133,58 @@ Test(soft_roce, datagrams_cross_between_devices)
 	expect_each_once(b, 100);
 }
 
+Test(soft_roce, sends_are_chained_seldom_signalled_and_inline_if_small)
+{
+	watch_posts(a);
+	send_run(a, &b->dest, 0, 32, 1000, 40);
+	await_total(a, b, 32);
+	cr_assert(device.posts == 1 && device.sends == 32 && device.inline_sends == 1);
+	cr_assert(device.signalled_sends >= 1 && device.signalled_sends <= 4);
+}
+
+Test(soft_roce, a_full_send_queue_is_retried_in_order)
+{
+	watch_posts(a);
+	device.full_posts = 10;
+	send_run(a, &b->dest, 0, 100, 500, 500);
+	await_total(a, b, 100);
+	cr_assert(!device.full_posts && !a->link->send_errors);
+	for (uint32_t i = 0; i < 100; i++)
+		cr_assert_eq(b->order[i], i);
+}
+
+Test(soft_roce, the_traffic_class_reaches_the_address_handle)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_VERBS, "rxe0");
+
+	settings.verbs_traffic_class = 104;
+	get_through(node_open(&settings), b, 0);
+	cr_assert(device.address.is_global && device.address.grh.traffic_class == 104);
+}
+
+/* Soft-RoCE refuses what an InfiniBand port would be asked for, so only the request is checked. */
+Test(soft_roce, on_infiniband_a_lid_suffices_within_the_subnet)
+{
+	union tern_ib_name name = { b->link->name };
+	struct tern_dest near = { 0 }, far = { 0 };
+
+	a->domain->port.private[TERN_VERBS_ALWAYS_GLOBAL] = false;
+	name.lid = 7;
+	name.service_level = 3;
+	near.addr = name.addr;
+	send_run(a, &near, 0, 1, 100, 100);
+	cr_assert(device.address.dlid == 7 && device.address.sl == 3 && !device.address.is_global);
+	name.lid = 8;
+	name.gid.s6_addr[0] = 0xfd;
+	far.addr = name.addr;
+	for (; device.address.dlid != 8; be_patient())
+		send_run(a, &far, 0, 1, 100, 100);
+	cr_assert(device.address.is_global);
+}
+
 Test(soft_roce, the_verbs_core_and_the_verbs_link_talk)
 {
-	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "rxe0-dgram");
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "rxe0");
 	struct node *core;
 
 	snprintf(settings.core_provider, sizeof(settings.core_provider), "verbs");
