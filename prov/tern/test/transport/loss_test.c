@@ -51,22 +51,26 @@ Test(loss, any_one_datagram_may_be_lost_from_the_handshake_to_the_goodbye)
 	cr_assert_gt(victim, 50);
 }
 
-Test(loss, a_long_payload_is_repaired_without_new_memory)
+Test(loss, a_run_of_packets_is_repaired_without_new_memory)
 {
 	struct sim_op *send, *receive;
+	uint64_t resent;
 
 	sim_open_running(2);
-	/* The first gap makes the receiver allocate its record of gaps. */
-	sim_network.loss = 0.02;
-	sim_move_partly(0, 1, &send, &receive);
+	sim_network.tap = drop_the_victim;
+	/* This opens the window, and makes the receiver allocate its record of gaps. */
+	victim = 100;
+	sim_move(0, 1, SIM_MIB, 1);
+	resent = sim_transport_stats(0).traffic.resent_pkts;
 
-	uint64_t resent = sim_transport_stats(0).traffic.resent_pkts;
-
+	victim = sim_network.sent + 10;
+	receive = sim_expect(1, 40 * SIM_KIB);
+	send = sim_offer(0, 1, 40 * SIM_KIB);
+	sim_run_for(sim_network.delay_ns * 3 / 2);
 	sim_memory.failure_share = 1;
-	cr_assert_eq(sim_await(receive), 0);
-	cr_assert_gt(sim_transport_stats(0).traffic.resent_pkts, resent);
+	cr_assert(!sim_await(receive) && !sim_await(send));
+	cr_assert_eq(sim_transport_stats(0).traffic.resent_pkts, resent + 1);
 	sim_memory.failure_share = 0;
-	cr_assert_eq(sim_await(send), 0);
 	sim_close();
 }
 
