@@ -125,6 +125,7 @@ static void trim(struct tern_engine *engine)
 	tern_partner_forget_recent(engine);
 	tern_pool_trim(&engine->incomings);
 	tern_pool_trim(&engine->services);
+	tern_spares_trim(&engine->spares);
 	tern_hash_trim(&engine->transfers);
 	tern_hash_trim(&engine->claimed);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)

@@ -40,7 +40,11 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	engine->unexpected_bytes -= message->credit_bytes;
 	tern_credit_release(engine, source, message->credit_bytes);
 	tern_partner_release(engine, source);
-	free(message);
+	/* An engine that is already idle would never trim its spares. */
+	if (tern_transport_idle(&engine->transport))
+		free(message);
+	else
+		tern_spares_put(&engine->spares, message, sizeof(*message) + message->credit_bytes);
 }
 
 /* The payload has all arrived, or for this cause never will. */
@@ -145,7 +149,7 @@ static struct tern_unexpected *keep(struct tern_session *session, const struct t
 	if (engine->unexpected_msgs >= UNEXPECTED_MSGS_MAX ||
 	    engine->unexpected_bytes >
 		    engine->credit_limit[TERN_BYTES] + UNEXPECTED_OVERDRAFT_BYTES ||
-	    !(message = malloc(sizeof(*message) + room)))
+	    !(message = tern_spares_get(&engine->spares, sizeof(*message) + room)))
 		return NULL;
 	message->arrived.tag = envelope->tag;
 	message->arrived.source = tern_session_partner(session);

@@ -4,6 +4,7 @@
 #include "ops/match.h"
 #include "ops/record.h"
 #include "transport/transport.h"
+#include "util/spares.h"
 
 /* One currency's account with one peer. */
 struct tern_credit {
@@ -55,6 +56,7 @@ struct tern_engine {
 	struct tern_hash transfers;
 	struct tern_hash claimed;	 /* messages, by the context that claimed them */
 	struct tern_matcher matchers[2]; /* untagged, tagged */
+	struct tern_spares spares;	 /* of unexpected messages */
 };
 
 static inline struct tern_partner *tern_partner_of(struct tern_peer *peer)

@@ -9,7 +9,7 @@ void tern_farewell_close(struct tern_transport *transport);
 
 static inline bool tern_farewell_closed(const struct tern_transport *transport)
 {
-	return transport->closing && !transport->timers.count;
+	return transport->closing && tern_transport_idle(transport);
 }
 
 /* Moves a closing endpoint's flow on, and returns when to call again. */

@@ -84,7 +84,7 @@ void tern_flow_close(struct tern_flow *flow)
 	peer->flow = NULL;
 	free(flow);
 	tern_transport_reap(transport, peer);
-	if (!transport->timers.count) {
+	if (tern_transport_idle(transport)) {
 		tern_pool_trim(&transport->packets);
 		transport->upper->went_idle(transport);
 	}

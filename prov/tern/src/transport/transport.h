@@ -120,3 +120,9 @@ static inline void tern_flow_owe(struct tern_flow *flow, uint8_t owed)
 #define TERN_TALLY(flow, field, amount)                                                            \
 	((flow)->peer->traffic.field += (amount),                                                  \
 	 (flow)->transport->stats.traffic.field += (amount))
+
+/* No peer has a flow: each flow has a timer. */
+static inline bool tern_transport_idle(const struct tern_transport *transport)
+{
+	return !transport->timers.count;
+}

@@ -9,6 +9,15 @@
 #define tern_likely(condition) __builtin_expect(!!(condition), 1)
 #define tern_unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* A cache of freed memory would hide use after free from AddressSanitizer. */
+#if defined(__SANITIZE_ADDRESS__)
+#define TERN_CACHING 0
+#elif defined(__has_feature)
+#define TERN_CACHING (!__has_feature(address_sanitizer))
+#else
+#define TERN_CACHING 1
+#endif
+
 #define TERN_US UINT64_C(1000)
 #define TERN_MS (1000 * TERN_US)
 #define TERN_SECOND (1000 * TERN_MS)

@@ -181,3 +181,37 @@ Test(flood, failing_allocations_lose_nothing)
 		sim_close();
 	}
 }
+
+static void arrive_unexpected(uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		sim_offer(1, 0, 64 * SIM_KIB);
+	sim_run_for(10 * TERN_MS);
+	cr_assert_eq(sim_process_stats(sim_at(0)).unexpected_bytes, count * 64 * SIM_KIB);
+}
+
+Test(flood, room_for_unexpected_messages_is_reused_while_busy_and_freed_when_idle)
+{
+	if (!TERN_CACHING)
+		cr_skip_test("nothing is cached under AddressSanitizer");
+	sim_open_running(2);
+	arrive_unexpected(8);
+	sim_drain();
+
+	size_t busy_bytes = sim_memory.bytes;
+
+	arrive_unexpected(8);
+	cr_assert_lt(sim_memory.bytes, busy_bytes + 64 * SIM_KIB);
+	sim_drain();
+	sim_run_for(TERN_SECOND);
+	cr_assert_lt(sim_memory.bytes, busy_bytes - 8 * (64 * SIM_KIB));
+
+	size_t idle_bytes = sim_memory.bytes;
+
+	/* These are received only once the endpoint is idle again. */
+	arrive_unexpected(8);
+	sim_run_for(TERN_SECOND);
+	sim_drain();
+	cr_assert_lt(sim_memory.bytes, idle_bytes + 64 * SIM_KIB);
+	sim_close();
+}
