@@ -24,6 +24,17 @@ static bool stopping(const struct tern_thread *thread)
 	return atomic_load(&thread->stopping);
 }
 
+static bool absence_seems_brief(struct tern_thread *thread)
+{
+	uint64_t takeover_ns = atomic_load(&thread->poller->takeover_ns);
+	uint64_t now_ns = tern_clock_ns();
+
+	if (takeover_ns != thread->absence.takeover_ns)
+		tern_absence_begin(&thread->absence, takeover_ns, now_ns,
+				   tern_clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+	return now_ns < thread->absence.brief_until_ns;
+}
+
 /* One round, then a sleep for as long as nothing needs another. Releases the lock. */
 static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 {
@@ -41,6 +52,11 @@ static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 	if (posted || poller->arrived)
 		*active_ns = tern_clock_ns();
 	poller->arrived = false;
+	if (!arrived && absence_seems_brief(thread)) {
+		tern_lock_release(thread->lock);
+		tern_bell_sleep(thread->bell, -1, TICK_NS);
+		return;
+	}
 	if (arrived || !tern_poller_arm(poller)) {
 		tern_lock_release(thread->lock);
 		return;

@@ -2,6 +2,7 @@
 #pragma once
 #include <pthread.h>
 
+#include "api/absence.h"
 #include "api/lock.h"
 #include "api/poller.h"
 
@@ -10,6 +11,7 @@ struct tern_thread {
 	struct tern_lock *lock;
 	struct tern_poller *poller;
 	struct tern_list node;
+	struct tern_absence absence;
 	pthread_t id;
 	int bell;
 	bool running;
