@@ -9,24 +9,34 @@
 /* About a time slice. An absence that lasts longer has another cause. */
 #define TERN_ABSENCE_BRIEF_NS (4 * TERN_MS)
 
+/* The process's totals at one moment. */
+struct tern_cpu_usage {
+	uint64_t now_ns, cpu_ns;
+	uint64_t preemptions; /* yields included */
+};
+
 /* All zeroes before the first. */
 struct tern_absence {
 	uint64_t takeover_ns;
-	uint64_t noted_ns, cpu_ns; /* the clock, and the process's CPU time, when it was noted */
-	uint64_t brief_until_ns; /* till then the thread looks at each tick, not at each arrival */
+	struct tern_cpu_usage noted;
+	uint64_t brief_until_ns; /* till then the thread wakes for timers, not at each arrival */
 };
 
-/* A process that has had a core nearly to itself since the last absence is computing. */
-static inline void tern_absence_begin(struct tern_absence *absence, uint64_t takeover_ns,
-				      uint64_t now_ns, uint64_t cpu_ns)
+/* One that had a core nearly to itself was computing, and one that never lost it was sleeping. */
+static inline bool tern_shared_a_core(struct tern_cpu_usage from, struct tern_cpu_usage to)
 {
-	bool short_of_cpu = absence->noted_ns && tern_excess(cpu_ns, absence->cpu_ns) <
-							 (now_ns - absence->noted_ns) / 4 * 3;
+	return from.now_ns && to.preemptions > from.preemptions &&
+	       tern_excess(to.cpu_ns, from.cpu_ns) < (to.now_ns - from.now_ns) / 4 * 3;
+}
+
+static inline void tern_absence_begin(struct tern_absence *absence, uint64_t takeover_ns,
+				      struct tern_cpu_usage usage)
+{
+	bool brief = tern_shared_a_core(absence->noted, usage);
 
 	*absence = (struct tern_absence){
 		.takeover_ns = takeover_ns,
-		.noted_ns = now_ns,
-		.cpu_ns = cpu_ns,
-		.brief_until_ns = short_of_cpu ? takeover_ns + TERN_ABSENCE_BRIEF_NS : 0,
+		.noted = usage,
+		.brief_until_ns = brief ? takeover_ns + TERN_ABSENCE_BRIEF_NS : 0,
 	};
 }

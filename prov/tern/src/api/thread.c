@@ -1,6 +1,7 @@
 #include "api/thread.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "api/bell.h"
@@ -24,14 +25,30 @@ static bool stopping(const struct tern_thread *thread)
 	return atomic_load(&thread->stopping);
 }
 
+static uint64_t ns_of(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * TERN_SECOND + (uint64_t)time.tv_usec * TERN_US;
+}
+
+static struct tern_cpu_usage cpu_usage(uint64_t now_ns)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_SELF, &usage);
+	return (struct tern_cpu_usage){
+		.now_ns = now_ns,
+		.cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime),
+		.preemptions = (uint64_t)usage.ru_nivcsw,
+	};
+}
+
 static bool absence_seems_brief(struct tern_thread *thread)
 {
 	uint64_t takeover_ns = atomic_load(&thread->poller->takeover_ns);
 	uint64_t now_ns = tern_clock_ns();
 
 	if (takeover_ns != thread->absence.takeover_ns)
-		tern_absence_begin(&thread->absence, takeover_ns, now_ns,
-				   tern_clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
+		tern_absence_begin(&thread->absence, takeover_ns, cpu_usage(now_ns));
 	return now_ns < thread->absence.brief_until_ns;
 }
 
@@ -52,13 +69,13 @@ static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 	if (posted || poller->arrived)
 		*active_ns = tern_clock_ns();
 	poller->arrived = false;
-	if (!arrived && absence_seems_brief(thread)) {
-		tern_lock_release(thread->lock);
-		tern_bell_sleep(thread->bell, -1, TICK_NS);
-		return;
-	}
 	if (arrived || !tern_poller_arm(poller)) {
 		tern_lock_release(thread->lock);
+		return;
+	}
+	if (absence_seems_brief(thread)) {
+		tern_lock_release(thread->lock);
+		tern_bell_sleep(thread->bell, poller->timer_fd, TICK_NS);
 		return;
 	}
 	idle = tern_clock_ns() - *active_ns > RECENT_NS;
