@@ -166,7 +166,7 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 	uint32_t limit = tern_min(TERN_POSTED_BATCH, core->posted.rx.count / 2);
 
 	*batch = (struct tern_rx_batch){ .items = core->posted.items };
-	tern_posted_progress(&core->posted);
+	tern_posted_progress(&core->posted, now_ns);
 	repost_receives(core, now_ns);
 	core->tick_armed = false;
 	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */

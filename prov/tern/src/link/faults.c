@@ -63,6 +63,7 @@ static void mirror_inner(struct faulty_link *faulty)
 
 	faulty->link.backlogged =
 		inner->backlogged || faulty->next < faulty->queued || faulty->held_count;
+	faulty->link.stalled = inner->stalled;
 	faulty->link.fd_always_armed = inner->fd_always_armed;
 	faulty->link.gso = inner->gso;
 	faulty->link.recovery_ns = inner->recovery_ns;

@@ -100,6 +100,7 @@ struct tern_link {
 	bool unwatched;	      /* the owner's word that nobody waits on fd until it calls arm */
 	bool hides_waits;     /* it never knows a datagram's waited_ns */
 	bool backlogged;      /* it holds unsent datagrams: call receive again soon */
+	bool stalled;	      /* its backlog has long stood still: less soon will do */
 	bool gso, gro;	      /* the offloads in use, for statistics */
 	uint64_t recovery_ns; /* unless 0: it is out of order, and wants a receive call then */
 	uint64_t send_errors; /* datagrams lost to an error of this host */

@@ -57,7 +57,7 @@ void tern_posted_drain(struct tern_posted *posted)
 	uint64_t deadline_ns = tern_clock_ns() + DRAIN_LIMIT_NS;
 
 	while (posted->tx_finished != posted->tx_queued && tern_clock_ns() < deadline_ns) {
-		tern_posted_progress(posted);
+		tern_posted_progress(posted, tern_clock_ns());
 		sched_yield();
 	}
 }
@@ -82,11 +82,21 @@ static void post_queued(struct tern_posted *posted)
 		posted->tx_posted != posted->tx_queued || !free_send_slots(posted);
 }
 
-void tern_posted_progress(struct tern_posted *posted)
+static void move_sends(struct tern_posted *posted)
 {
 	if (posted->tx_finished != posted->tx_posted)
 		posted->ops->reap(posted);
 	post_queued(posted);
+}
+
+void tern_posted_progress(struct tern_posted *posted, uint64_t now_ns)
+{
+	if (tern_unlikely(posted->link.backlogged)) {
+		if (!posted->backlog_ns)
+			posted->backlog_ns = now_ns;
+		posted->link.stalled = now_ns >= posted->backlog_ns + TERN_POSTED_RECOVERY_NS;
+	}
+	move_sends(posted);
 }
 
 void tern_posted_finish(struct tern_posted *posted, uint32_t slot, bool lost)
@@ -94,6 +104,8 @@ void tern_posted_finish(struct tern_posted *posted, uint32_t slot, bool lost)
 	tern_routes_release(&posted->routes, posted->sends[slot].route);
 	posted->sends[slot].route = NULL;
 	posted->link.send_errors += lost;
+	posted->link.stalled = false;
+	posted->backlog_ns = 0;
 	while (posted->tx_finished != posted->tx_posted &&
 	       !posted->sends[posted->tx_finished % posted->tx.count].route)
 		posted->tx_finished++;
@@ -123,7 +135,7 @@ bool tern_posted_reserve(struct tern_link *link, uint32_t size, struct tern_tx_b
 	uint32_t first;
 
 	if (link->backlogged || free_send_slots(posted) < TERN_POSTED_BATCH) {
-		tern_posted_progress(posted);
+		move_sends(posted);
 		if (link->backlogged)
 			return false;
 	}

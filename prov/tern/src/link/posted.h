@@ -52,6 +52,7 @@ struct tern_posted {
 
 	/* Send n uses slot n % tx.count. tx_finished <= tx_posted <= tx_queued. */
 	uint64_t tx_finished, tx_posted, tx_queued;
+	uint64_t backlog_ns; /* when a backlog was first seen since a send last finished, or 0 */
 	uint32_t reserved_size;
 	struct tern_posted_send sends[TERN_POSTED_TX_SLOTS];
 
@@ -84,8 +85,8 @@ void tern_posted_drain(struct tern_posted *posted);
 /* The device no longer uses the pool, but can still destroy routes. */
 void tern_posted_destroy(struct tern_posted *posted);
 
-/* Moves the sends along, and brings link.backlogged up to date. */
-void tern_posted_progress(struct tern_posted *posted);
+/* Moves the sends along, and brings link.backlogged and link.stalled up to date. */
+void tern_posted_progress(struct tern_posted *posted, uint64_t now_ns);
 
 /* The device is done with a send slot. Slots may finish in any order. */
 void tern_posted_finish(struct tern_posted *posted, uint32_t slot, bool lost);

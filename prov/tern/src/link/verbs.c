@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "link/ib_name.h"
 
@@ -13,14 +15,24 @@
 
 #define SIGNAL_EVERY 16
 
+/* The channel of a removed device shows an error for ever, so sleepers see only its edges. */
+static int create_channel(struct tern_verbs *verbs)
+{
+	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
+	struct tern_link *link = &verbs->posted.link;
+
+	verbs->channel = ibv_create_comp_channel(verbs->domain->context);
+	if (!verbs->channel || fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK))
+		return tern_verbs_failed(verbs->domain, "ibv_create_comp_channel");
+	link->fd = epoll_create1(EPOLL_CLOEXEC);
+	if (link->fd < 0 || epoll_ctl(link->fd, EPOLL_CTL_ADD, verbs->channel->fd, &edge))
+		return tern_verbs_failed(verbs->domain, "epoll");
+	return 0;
+}
+
 static int create_cqs(struct tern_verbs *verbs)
 {
 	struct ibv_context *context = verbs->domain->context;
-
-	verbs->channel = ibv_create_comp_channel(context);
-	if (!verbs->channel || fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK))
-		return tern_verbs_failed(verbs->domain, "ibv_create_comp_channel");
-	verbs->posted.link.fd = verbs->channel->fd;
 
 	/* After an error every send completes, signalled or not. */
 	verbs->tx_cq = ibv_create_cq(context, verbs->posted.tx.count, NULL, NULL, 0);
@@ -96,6 +108,8 @@ static void verbs_close(struct tern_link *link)
 		ibv_destroy_cq(verbs->rx_cq);
 	if (verbs->tx_cq)
 		ibv_destroy_cq(verbs->tx_cq);
+	if (link->fd >= 0)
+		close(link->fd);
 	if (verbs->channel)
 		ibv_destroy_comp_channel(verbs->channel);
 	tern_posted_destroy(&verbs->posted);
@@ -124,11 +138,14 @@ int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	verbs->traffic_class = traffic_class < 0 ? dscp << 2 : traffic_class;
 	verbs->signal_every = SIGNAL_EVERY;
 	verbs->posted.link.ops = &verbs_ops;
+	verbs->posted.link.fd = -1;
 	verbs->posted.tx.count = TERN_POSTED_TX_SLOTS;
 	verbs->posted.rx.count = TERN_POSTED_RX_SLOTS;
 	verbs->posted.rx.prefix = sizeof(struct ibv_grh);
 
 	ret = tern_posted_init(&verbs->posted, &domain->port, &tern_verbs_posted_ops);
+	if (!ret)
+		ret = create_channel(verbs);
 	if (!ret)
 		ret = create_cqs(verbs);
 	if (!ret)

@@ -1,6 +1,7 @@
 /* Moving datagrams through the queue pair, and bringing it back after an error. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 
 #include "link/ib_name.h"
 #include "link/verbs.h"
@@ -225,7 +226,7 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 		link->recovery_ns = verbs->next_reset_ns = now_ns + TERN_POSTED_RECOVERY_NS;
 		tern_verbs_reset(verbs);
 	}
-	tern_posted_progress(&verbs->posted);
+	tern_posted_progress(&verbs->posted, now_ns);
 	post_receives(verbs);
 
 	polled_earlier = verbs->arrived_count;
@@ -246,11 +247,13 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 bool tern_verbs_arm(struct tern_link *link)
 {
 	struct tern_verbs *verbs = tern_verbs_of(link);
+	struct epoll_event edge;
 	struct ibv_cq *cq;
 	void *context;
 
-	while (!ibv_get_cq_event(verbs->channel, &cq, &context))
-		ibv_ack_cq_events(cq, 1);
+	if (epoll_wait(link->fd, &edge, 1, 0) > 0)
+		while (!ibv_get_cq_event(verbs->channel, &cq, &context))
+			ibv_ack_cq_events(cq, 1);
 	/* The request covers only later completions, so look once more after it. */
 	if (ibv_req_notify_cq(verbs->rx_cq, 0))
 		note_broken(verbs, "it cannot be waited on");

@@ -195,15 +195,17 @@ void tern_transport_send_acks(struct tern_transport *transport)
 
 uint64_t tern_transport_due_ns(const struct tern_transport *transport)
 {
+	const struct tern_link *link = transport->config.link;
+	uint64_t retry_ns = link->stalled ? TERN_STALLED_RETRY_NS : TERN_RETRY_NS;
 	uint64_t due_ns =
 		tern_min(tern_heap_due_ns(&transport->timers), transport->housekeeping_due_ns);
 	bool ready = !tern_list_empty(&transport->ready);
 
 	if ((ready && !transport->blocked) || !tern_list_empty(&transport->doomed))
 		return 0;
-	if (tern_unlikely(transport->config.link->recovery_ns))
-		due_ns = tern_min(due_ns, transport->config.link->recovery_ns);
-	if (ready || transport->config.link->backlogged)
-		return tern_min(due_ns, transport->now_ns + TERN_RETRY_NS);
+	if (tern_unlikely(link->recovery_ns))
+		due_ns = tern_min(due_ns, link->recovery_ns);
+	if (ready || link->backlogged)
+		return tern_min(due_ns, transport->now_ns + retry_ns);
 	return due_ns;
 }

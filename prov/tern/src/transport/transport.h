@@ -11,6 +11,8 @@
 
 /* How soon to try again when the link is full or memory is short. */
 #define TERN_RETRY_NS (50 * TERN_US)
+/* The same, once the link has stalled. */
+#define TERN_STALLED_RETRY_NS (2 * TERN_MS)
 
 enum tern_verdict {
 	TERN_TAKEN,

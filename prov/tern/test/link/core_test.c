@@ -93,6 +93,31 @@ Test(core, a_core_that_fails_every_receive_lets_us_sleep_and_is_tried_again)
 	strict_core.flushes_receives = false;
 	b->link->ops->receive(b->link, b->link->recovery_ns, &batch);
 	cr_assert_eq(b->link->recovery_ns, 0);
+	send_one(a, b, 1, 100);
+	await_total(a, b, 1);
+	cr_assert_eq(b->order[0], 1);
+}
+
+static void sleep_until(struct node *node, uint64_t now_ns)
+{
+	struct tern_rx_batch batch;
+
+	cr_assert(node->link->ops->arm(node->link));
+	node->link->ops->receive(node->link, now_ns, &batch);
+}
+
+Test(core, a_core_that_holds_a_send_for_long_counts_as_stalled_until_it_moves)
+{
+	strict_core.holds_sends = true;
+	send_one(a, b, 0, 100);
+	sleep_until(a, TERN_SECOND);
+	sleep_until(a, TERN_SECOND + TERN_MS);
+	cr_assert_not(a->link->stalled);
+	sleep_until(a, 2 * TERN_SECOND);
+	cr_assert(a->link->stalled);
+	strict_core.holds_sends = false;
+	await_total(a, b, 1);
+	cr_assert_not(a->link->stalled);
 }
 
 Test(core, arming_again_does_not_put_off_the_tick)

@@ -197,7 +197,7 @@ static ssize_t read_cq(struct fid_cq *fid, void *buf, size_t limit)
 	struct cq *cq = (struct cq *)fid;
 	size_t count = 0;
 
-	if (cq->sender)
+	if (cq->sender && !strict_core.holds_sends)
 		progress_sends(cq);
 	while (count < limit && cq->count && !cq->done[0].failed) {
 		struct operation done = shift(cq);

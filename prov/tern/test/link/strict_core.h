@@ -14,6 +14,7 @@ struct strict_core {
 	unsigned busy_sends, refused_sends, failed_sends, busy_receives, failed_receives;
 	unsigned refused_addresses;
 	bool flushes_receives; /* fails each one as it is posted */
+	bool holds_sends;
 
 	int wait_fd; /* unless 0, it has a descriptor after all */
 	int trywait_result;

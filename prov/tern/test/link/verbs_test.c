@@ -19,7 +19,14 @@ static struct {
 			 struct ibv_send_wr **refused);
 	unsigned posts, sends, inline_sends, signalled_sends;
 	unsigned full_posts; /* how many of the next posts find room for one send only */
+	bool channel_dead;
 } device;
+
+WRAP(int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_cq **cq, void **context)
+{
+	errno = EIO;
+	return device.channel_dead ? -1 : __real_ibv_get_cq_event(channel, cq, context);
+}
 
 WRAP(struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
@@ -208,6 +215,18 @@ Test(soft_roce, a_queue_pair_in_error_comes_back_under_its_name)
 	}
 	cr_assert_gt(a->link->send_errors, 0);
 	cr_assert_gt(warnings_with("resetting the queue pair on rxe0:1"), 0);
+}
+
+/* As with a removed device, the channel stays ready and reading it fails. */
+Test(soft_roce, a_dead_channel_lets_us_sleep)
+{
+	device.channel_dead = true;
+	cr_assert(b->link->ops->arm(b->link));
+	send_one(a, b, 0, 100);
+	await_total(a, b, 1);
+	cr_assert(is_readable(b->link->fd, 30000));
+	cr_assert(b->link->ops->arm(b->link));
+	cr_assert_not(is_readable(b->link->fd, 0));
 }
 
 Test(soft_roce, a_port_that_goes_down_is_loss)

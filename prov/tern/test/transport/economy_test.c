@@ -122,3 +122,24 @@ Test(economy, an_idle_peer_takes_at_most_256_bytes)
 		      (with_peers - sim_memory.bytes) / peers);
 	sim_close();
 }
+
+Test(economy, a_link_in_trouble_sets_how_soon_we_wake)
+{
+	sim_open_running(1);
+
+	struct tern_link *link = &sim_at(0)->link.base;
+	const struct tern_engine *engine = sim_at(0)->engine;
+	uint64_t retry_ns;
+
+	cr_assert_eq(tern_engine_due_ns(engine), TERN_NEVER);
+	link->backlogged = true;
+	retry_ns = tern_engine_due_ns(engine);
+	cr_assert_neq(retry_ns, TERN_NEVER);
+	link->stalled = true;
+	cr_assert_gt(tern_engine_due_ns(engine), retry_ns + TERN_MS);
+	link->backlogged = link->stalled = false;
+	link->recovery_ns = retry_ns + TERN_SECOND;
+	cr_assert_eq(tern_engine_due_ns(engine), link->recovery_ns);
+	link->recovery_ns = 0;
+	sim_close();
+}
