@@ -40,6 +40,7 @@ struct tern_flow_tx {
 	struct tern_list urgent, records, short_bulk, long_bulk;
 	uint64_t queued_bytes;
 	uint64_t lone_epoch; /* the progress call after which a send last left by itself */
+	uint32_t held_posts; /* since the flow last had a turn */
 	uint64_t polled_at_bytes;
 
 	struct tern_packet *oldest, *newest; /* all that are unacked, by sequence */

@@ -362,6 +362,7 @@ void tern_send_flow(struct tern_flow *flow, bool full_batches_only)
 	enum turn turn;
 
 	tern_transport_clock(flow->transport);
+	flow->tx.held_posts = 0;
 	turn = take_turn(flow, full_batches_only);
 	tern_list_remove(&flow->ready_link);
 	if (turn != TURN_DONE)

@@ -18,6 +18,9 @@
 /* Flows that one flush serves, so that receiving is not kept waiting. */
 #define FLUSH_FLOWS 256
 
+/* So many small posts leave without a full batch, for the receiver to work on meanwhile. */
+#define HELD_POSTS_MAX 160
+
 /* While the window is shut, posting reads acks each time that this much more has queued. */
 #define POLL_EVERY_BYTES (UINT64_C(64) << 10)
 /* While it is open, posting full batches reads them this often. */
@@ -167,6 +170,8 @@ void tern_transport_post(struct tern_flow *flow, bool more_follows)
 	}
 	if (tx->queued_bytes < TERN_BATCH_BYTES) {
 		tx->polled_at_bytes = 0;
+		if (++tx->held_posts >= HELD_POSTS_MAX)
+			tern_send_flow(flow, false);
 		return;
 	}
 	if (tx->queued_bytes < tx->polled_at_bytes + POLL_EVERY_BYTES && tx->polled_at_bytes)

@@ -66,6 +66,23 @@ Test(economy, small_messages_share_datagrams)
 	sim_close();
 }
 
+Test(economy, a_long_burst_of_small_posts_starts_to_leave_before_it_ends)
+{
+	sim_open_running(2);
+	sim_move(0, 1, SIM_MIB, 1);
+
+	uint64_t sent = sim_network.sent;
+
+	for (int i = 0; i < 100; i++)
+		sim_offer(0, 1, 8);
+	cr_assert_eq(sim_network.sent - sent, 1);
+	for (int i = 0; i < 100; i++)
+		sim_offer(0, 1, 8);
+	cr_assert_gt(sim_network.sent - sent, 1);
+	sim_drain();
+	sim_close();
+}
+
 Test(economy, a_post_that_reads_acks_still_sends_only_full_batches)
 {
 	sim_open_running(2);
