@@ -48,8 +48,9 @@ across() {
 	ip netns exec a taskset -c "$CORE_A" "${server[@]}" >/dev/null &
 	pid=$!
 	ip netns exec b taskset -c "$CORE_B" "${@:2}" || status=$?
-	# The figures are in, and some providers take long to close.
-	kill "$pid" 2>/dev/null || true
+	# The figures are in, and some providers take long to close. SIGTERM would not do: libfabric
+	# may load libinfinipath, whose handler deadlocks a process that is already exiting.
+	kill -KILL "$pid" 2>/dev/null || true
 	wait "$pid" 2>/dev/null || true
 	return "$status"
 }
