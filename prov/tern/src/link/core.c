@@ -55,6 +55,26 @@ static bool can_sleep_on_rx_cq(struct tern_core *core)
 	return !ret || ret == -FI_EAGAIN;
 }
 
+/*
+ * A CQ with a descriptor keeps the udp provider's socket in an epoll set for good, which costs bulk
+ * data a sixth of its speed. That socket usually gets the number that our probe has just freed.
+ */
+static bool can_sleep_on_socket(const struct tern_core *core)
+{
+	struct tern_addr name = { 0 };
+	union tern_sockaddr found = { 0 };
+	socklen_t found_len = sizeof(found), type_len = sizeof(int);
+	size_t len = sizeof(name);
+	int type = 0;
+
+	return uses_udp_socket(core) &&
+	       !strcmp(core->domain->info->fabric_attr->prov_name, "udp") &&
+	       !fi_getname(&core->ep->fid, &name, &len) &&
+	       !getsockopt(core->probe_fd, SOL_SOCKET, SO_TYPE, &type, &type_len) &&
+	       type == SOCK_DGRAM && !getsockname(core->probe_fd, &found.any, &found_len) &&
+	       found_len == len && !memcmp(&found, &name, len);
+}
+
 static int open_rx_cq(struct tern_core *core)
 {
 	struct fi_cq_attr attr = {
@@ -64,6 +84,13 @@ static int open_rx_cq(struct tern_core *core)
 	};
 	int *fd = &core->posted.link.fd;
 
+	if (can_sleep_on_socket(core)) {
+		core->on_socket = true;
+		*fd = core->probe_fd;
+		fcntl(*fd, F_SETFD, FD_CLOEXEC);
+		attr.wait_obj = FI_WAIT_NONE;
+		return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
+	}
 	if (!fi_cq_open(core->domain->domain, &attr, &core->rx_cq, NULL)) {
 		if (can_sleep_on_rx_cq(core)) {
 			fcntl(*fd, F_SETFD, FD_CLOEXEC);
@@ -108,6 +135,7 @@ static int probe_socket(struct tern_core *core, const struct tern_addr *local)
 		return -errno;
 	ret = bind(fd, &name.any, core->posted.link.name_len) ? -errno : 0;
 	core->posted.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
+	core->probe_fd = fd;
 	close(fd);
 	return ret;
 }
@@ -144,6 +172,8 @@ static int open_endpoint(struct tern_core *core, const struct tern_addr *local)
 		ret = tern_inet_bind(&core->domain->base, local, create_endpoint, core);
 	else if ((ret = create_endpoint(core, local)))
 		tern_core_check(core->domain, "fi_endpoint", ret);
+	if (!ret)
+		ret = open_queues(core);
 	if (!ret)
 		ret = CHECK(core, fi_ep_bind, core->ep, &core->av->fid, 0);
 	if (!ret)
@@ -220,8 +250,6 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 	shape_slots(core);
 
 	ret = tern_posted_init(&core->posted, &domain->port, &tern_core_posted_ops);
-	if (!ret)
-		ret = open_queues(core);
 	if (!ret)
 		ret = open_endpoint(core, local);
 	if (!ret)

@@ -22,6 +22,8 @@ struct tern_core {
 	struct fid_mr *mr;
 	void *desc;
 	uint8_t dscp;
+	int probe_fd;	 /* the number that our trial socket had */
+	bool on_socket;	 /* link.fd is the core's own socket */
 	bool ticking;	 /* the core has no descriptor to sleep on, so link.fd is a timer */
 	bool tick_armed; /* since the last receive */
 	bool was_drained;

@@ -188,6 +188,9 @@ bool tern_core_arm(struct tern_link *link)
 		core->posted.ops->reap(&core->posted);
 		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
 	}
+	/* Reading either CQ may have moved datagrams from the socket to this one. */
+	if (core->on_socket)
+		return fi_cq_read(core->rx_cq, NULL, 0) == -FI_EAGAIN;
 	if (!core->ticking)
 		return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
 	/* Starting the timer anew at every post would keep it from ever firing. */

@@ -2,6 +2,7 @@
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "strict_core.h"
@@ -191,6 +192,22 @@ Test(core, a_refused_address_is_loss_and_is_tried_again)
 		node_poll(b);
 	}
 	cr_assert_eq(b->order[0], 3);
+}
+
+Test(core, we_sleep_on_the_udp_cores_socket_but_not_past_what_it_has_read)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "127.0.0.1");
+	struct node *from = node_open(&settings), *to = node_open(&settings);
+	struct stat status;
+
+	cr_assert(!fstat(to->link->fd, &status) && S_ISSOCK(status.st_mode));
+	cr_assert(to->link->ops->arm(to->link));
+	send_one(from, to, 0, 100);
+	cr_assert(is_readable(to->link->fd, 30000));
+	cr_assert_not(to->link->ops->arm(to->link));
+	cr_assert_not(to->link->ops->arm(to->link));
+	await_total(from, to, 1);
+	cr_assert(to->link->ops->arm(to->link));
 }
 
 Test(core, the_udp_core_and_the_udp_link_talk)
