@@ -56,8 +56,8 @@ static bool can_sleep_on_rx_cq(struct tern_core *core)
 }
 
 /*
- * A CQ with a descriptor keeps the udp provider's socket in an epoll set for good, which costs bulk
- * data a sixth of its speed. That socket usually gets the number that our probe has just freed.
+ * A CQ with a descriptor keeps the udp provider's socket in an epoll set for good, which costs a
+ * wake-up call per datagram. That socket usually gets the number that our probe has just freed.
  */
 static bool can_sleep_on_socket(const struct tern_core *core)
 {
