@@ -29,6 +29,11 @@ static bool uses_udp_socket(const struct tern_core *core)
 	return has_inet_names(core) && core->domain->info->ep_attr->protocol == FI_PROTO_UDP;
 }
 
+static bool is_udp_provider(const struct tern_core *core)
+{
+	return uses_udp_socket(core) && !strcmp(core->domain->info->fabric_attr->prov_name, "udp");
+}
+
 /* The directions that name the mode have a prefix: verbs wants one on receives alone. */
 static void shape_slots(struct tern_core *core)
 {
@@ -67,9 +72,7 @@ static bool can_sleep_on_socket(const struct tern_core *core)
 	size_t len = sizeof(name);
 	int type = 0;
 
-	return uses_udp_socket(core) &&
-	       !strcmp(core->domain->info->fabric_attr->prov_name, "udp") &&
-	       !fi_getname(&core->ep->fid, &name, &len) &&
+	return is_udp_provider(core) && !fi_getname(&core->ep->fid, &name, &len) &&
 	       !getsockopt(core->probe_fd, SOL_SOCKET, SO_TYPE, &type, &type_len) &&
 	       type == SOCK_DGRAM && !getsockname(core->probe_fd, &found.any, &found_len) &&
 	       found_len == len && !memcmp(&found, &name, len);
@@ -85,7 +88,7 @@ static int open_rx_cq(struct tern_core *core)
 	int *fd = &core->posted.link.fd;
 
 	if (can_sleep_on_socket(core)) {
-		core->on_socket = true;
+		core->waker = TERN_CORE_WAKER_SOCKET;
 		*fd = core->probe_fd;
 		fcntl(*fd, F_SETFD, FD_CLOEXEC);
 		attr.wait_obj = FI_WAIT_NONE;
@@ -103,7 +106,7 @@ static int open_rx_cq(struct tern_core *core)
 	*fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (*fd < 0)
 		return tern_core_check(core->domain, "timerfd_create", -errno);
-	core->ticking = true;
+	core->waker = TERN_CORE_WAKER_TIMER;
 	attr.wait_obj = FI_WAIT_NONE;
 	return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
 }
@@ -221,7 +224,7 @@ static void core_close(struct tern_link *link)
 	CLOSE(core->rx_cq);
 	CLOSE(core->tx_cq);
 	CLOSE(core->av);
-	if (core->ticking)
+	if (core->waker == TERN_CORE_WAKER_TIMER)
 		close(link->fd);
 	free(core);
 }
@@ -247,6 +250,8 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 	core->domain = tern_container_of(domain, struct tern_core_domain, base);
 	core->dscp = dscp;
 	core->posted.link.ops = &core_ops;
+	core->injects = is_udp_provider(core) &&
+			core->domain->info->tx_attr->inject_size >= domain->port.max_datagram;
 	shape_slots(core);
 
 	ret = tern_posted_init(&core->posted, &domain->port, &tern_core_posted_ops);

@@ -13,6 +13,13 @@ struct tern_core_domain {
 	struct fid_domain *domain;
 };
 
+/* What link.fd is. */
+enum tern_core_waker {
+	TERN_CORE_WAKER_CQ,	/* the wait object of the receive CQ */
+	TERN_CORE_WAKER_SOCKET, /* the core's own socket */
+	TERN_CORE_WAKER_TIMER,	/* ours, as the core has no descriptor to sleep on */
+};
+
 struct tern_core {
 	struct tern_posted posted;
 	struct tern_core_domain *domain;
@@ -22,9 +29,9 @@ struct tern_core {
 	struct fid_mr *mr;
 	void *desc;
 	uint8_t dscp;
-	int probe_fd;	 /* the number that our trial socket had */
-	bool on_socket;	 /* link.fd is the core's own socket */
-	bool ticking;	 /* the core has no descriptor to sleep on, so link.fd is a timer */
+	bool injects; /* every send; the core has no use for FI_MORE, and finishes at once */
+	int probe_fd; /* the number that our trial socket had */
+	enum tern_core_waker waker;
 	bool tick_armed; /* since the last receive */
 	bool was_drained;
 	uint32_t failed_receives; /* in a row */

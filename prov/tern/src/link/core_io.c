@@ -38,34 +38,43 @@ static void remove_address(struct tern_routes *routes, struct tern_route *route)
 	fi_av_remove(core_of_routes(routes)->av, &handle, 1, 0);
 }
 
+static ssize_t post_send(struct tern_core *core, uint32_t slot, uint64_t flags)
+{
+	struct tern_posted *posted = &core->posted;
+	struct iovec iov = {
+		.iov_base = tern_posted_slot(&posted->tx, slot),
+		.iov_len = posted->tx.prefix + posted->sends[slot].len,
+	};
+	struct fi_msg message = {
+		.msg_iov = &iov,
+		.desc = &core->desc,
+		.iov_count = 1,
+		.addr = posted->sends[slot].route->handle,
+		.context = &core->tx_contexts[slot],
+	};
+
+	if (core->injects)
+		return fi_inject(core->ep, iov.iov_base, iov.iov_len, message.addr);
+	return fi_sendmsg(core->ep, &message, FI_COMPLETION | flags);
+}
+
 static void post_sends(struct tern_posted *posted)
 {
 	struct tern_core *core = tern_core_of(&posted->link);
 
 	while (posted->tx_posted != posted->tx_queued) {
 		uint32_t slot = posted->tx_posted % posted->tx.count;
-		struct iovec iov = {
-			.iov_base = tern_posted_slot(&posted->tx, slot),
-			.iov_len = posted->tx.prefix + posted->sends[slot].len,
-		};
-		struct fi_msg message = {
-			.msg_iov = &iov,
-			.desc = &core->desc,
-			.iov_count = 1,
-			.addr = posted->sends[slot].route->handle,
-			.context = &core->tx_contexts[slot],
-		};
-		uint64_t more = posted->tx_posted + 1 != posted->tx_queued ? FI_MORE : 0;
-		ssize_t ret = fi_sendmsg(core->ep, &message, FI_COMPLETION | more);
+		bool last = posted->tx_posted + 1 == posted->tx_queued;
+		ssize_t ret = post_send(core, slot, last ? 0 : FI_MORE);
 
 		if (ret == -FI_EAGAIN || ret == -FI_EINTR)
 			return;
 		posted->tx_posted++;
-		if (tern_unlikely(ret)) {
+		if (tern_unlikely(ret))
 			TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s refuses a send: %s\n",
 					 posted->port->domain_name, fi_strerror(-ret));
-			tern_posted_finish(posted, slot, true);
-		}
+		if (ret || core->injects)
+			tern_posted_finish(posted, slot, ret != 0);
 	}
 }
 
@@ -189,9 +198,9 @@ bool tern_core_arm(struct tern_link *link)
 		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
 	}
 	/* Reading either CQ may have moved datagrams from the socket to this one. */
-	if (core->on_socket)
+	if (core->waker == TERN_CORE_WAKER_SOCKET)
 		return fi_cq_read(core->rx_cq, NULL, 0) == -FI_EAGAIN;
-	if (!core->ticking)
+	if (core->waker == TERN_CORE_WAKER_CQ)
 		return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
 	/* Starting the timer anew at every post would keep it from ever firing. */
 	if (!core->tick_armed)

@@ -1,4 +1,5 @@
 /* The core link against a core that misbehaves, and beside the udp link. */
+#include <arpa/inet.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -8,6 +9,7 @@
 #include "strict_core.h"
 #include "support.h"
 #include "util/clock.h"
+#include "wrap.h"
 
 static struct node *a, *b;
 
@@ -16,6 +18,14 @@ static void open_pair(void)
 	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "");
 
 	snprintf(settings.core_provider, sizeof(settings.core_provider), STRICT_CORE);
+	a = node_open(&settings);
+	b = node_open(&settings);
+}
+
+static void open_udp_pair(void)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, IPV4);
+
 	a = node_open(&settings);
 	b = node_open(&settings);
 }
@@ -196,18 +206,56 @@ Test(core, a_refused_address_is_loss_and_is_tried_again)
 
 Test(core, we_sleep_on_the_udp_cores_socket_but_not_past_what_it_has_read)
 {
-	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "127.0.0.1");
-	struct node *from = node_open(&settings), *to = node_open(&settings);
 	struct stat status;
 
-	cr_assert(!fstat(to->link->fd, &status) && S_ISSOCK(status.st_mode));
-	cr_assert(to->link->ops->arm(to->link));
-	send_one(from, to, 0, 100);
-	cr_assert(is_readable(to->link->fd, 30000));
-	cr_assert_not(to->link->ops->arm(to->link));
-	cr_assert_not(to->link->ops->arm(to->link));
-	await_total(from, to, 1);
-	cr_assert(to->link->ops->arm(to->link));
+	open_udp_pair();
+	cr_assert(!fstat(b->link->fd, &status) && S_ISSOCK(status.st_mode));
+	cr_assert(b->link->ops->arm(b->link));
+	send_one(a, b, 0, 100);
+	cr_assert(is_readable(b->link->fd, 30000));
+	cr_assert_not(b->link->ops->arm(b->link));
+	cr_assert_not(b->link->ops->arm(b->link));
+	await_total(a, b, 1);
+	cr_assert(b->link->ops->arm(b->link));
+}
+
+static bool takes_descriptors;
+
+/* The link calls this between closing its trial socket and opening the core's. */
+WRAP(struct fi_info *, fi_dupinfo, const struct fi_info *info)
+{
+	if (takes_descriptors)
+		cr_assert_geq(socket(AF_INET, SOCK_DGRAM, 0), 0);
+	return __real_fi_dupinfo(info);
+}
+
+Test(core, a_strangers_socket_is_not_taken_for_the_udp_cores)
+{
+	struct stat status;
+
+	takes_descriptors = true;
+	open_udp_pair();
+	cr_assert(!fstat(b->link->fd, &status) && !S_ISSOCK(status.st_mode));
+	while (!b->link->ops->arm(b->link))
+		be_patient();
+	send_one(a, b, 0, 100);
+	cr_assert(is_readable(b->link->fd, 30000));
+	await_total(a, b, 1);
+}
+
+Test(core, a_send_that_the_udp_core_refuses_is_loss_and_its_slot_returns)
+{
+	struct tern_dest unroutable = { 0 };
+	struct sockaddr_in name = { AF_INET, htons(9), { inet_addr("192.0.2.1") } };
+
+	enter_private_network();
+	open_udp_pair();
+	memcpy(&unroutable.addr, &name, sizeof(name));
+	send_run(a, &unroutable, 0, 1000, 100, 100);
+	cr_assert_eq(a->link->send_errors, 1000);
+	cr_assert(warnings_with("refuses a send"));
+	send_one(a, b, 0, 100);
+	await_total(a, b, 1);
 }
 
 Test(core, the_udp_core_and_the_udp_link_talk)
