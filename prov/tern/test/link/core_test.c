@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "link/core.h"
 #include "strict_core.h"
 #include "support.h"
 #include "util/clock.h"
@@ -219,6 +220,55 @@ Test(core, we_sleep_on_the_udp_cores_socket_but_not_past_what_it_has_read)
 	cr_assert(b->link->ops->arm(b->link));
 }
 
+static struct tern_rx_batch receive_at(uint64_t now_ns)
+{
+	struct tern_rx_batch batch;
+
+	b->link->ops->receive(b->link, now_ns, &batch);
+	return batch;
+}
+
+/* Has b read count datagrams at a time of one second, all of the largest size but the last. */
+static void stream(uint32_t count, uint32_t last_size)
+{
+	for (uint32_t i = 1; i <= count; i++) {
+		b->link->ops->arm(b->link);
+		send_one(a, b, 0, i < count ? a->link->max_datagram : last_size);
+		cr_assert(is_readable(b->link->fd, 30000));
+		cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+	}
+	send_one(a, b, 0, 100);
+	cr_assert(is_readable(b->link->fd, 30000));
+}
+
+Test(core, a_stream_is_read_after_a_rest_that_does_not_pass_for_an_empty_queue)
+{
+	struct tern_rx_batch batch;
+
+	open_udp_pair();
+	stream(TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram);
+	batch = receive_at(TERN_SECOND + TERN_CORE_REST_NS - 1);
+	cr_assert(!batch.count && !batch.drained);
+	cr_assert_eq(receive_at(TERN_SECOND + TERN_CORE_REST_NS).count, 1);
+}
+
+Test(core, no_rest_follows_a_short_run_or_a_short_datagram)
+{
+	open_udp_pair();
+	stream(TERN_CORE_STREAM_DATAGRAMS - 1, a->link->max_datagram);
+	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+	stream(2 * TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram - 1);
+	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+}
+
+Test(core, arming_ends_a_rest)
+{
+	open_udp_pair();
+	stream(TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram);
+	cr_assert_not(b->link->ops->arm(b->link));
+	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+}
+
 static bool takes_descriptors;
 
 /* The link calls this between closing its trial socket and opening the core's. */
@@ -246,10 +296,11 @@ Test(core, a_strangers_socket_is_not_taken_for_the_udp_cores)
 Test(core, a_send_that_the_udp_core_refuses_is_loss_and_its_slot_returns)
 {
 	struct tern_dest unroutable = { 0 };
-	struct sockaddr_in name = { AF_INET, htons(9), { inet_addr("192.0.2.1") } };
+	struct sockaddr_in name = { .sin_family = AF_INET, .sin_port = htons(9) };
 
 	enter_private_network();
 	open_udp_pair();
+	name.sin_addr.s_addr = inet_addr("192.0.2.1");
 	memcpy(&unroutable.addr, &name, sizeof(name));
 	send_run(a, &unroutable, 0, 1000, 100, 100);
 	cr_assert_eq(a->link->send_errors, 1000);
