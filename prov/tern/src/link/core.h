@@ -42,8 +42,8 @@ struct tern_core {
 	enum tern_core_waker waker;
 	bool tick_armed; /* since the last receive */
 	bool was_drained;
-	uint32_t full_in_a_row; /* the latest datagrams that had the largest size */
-	uint64_t rest_until_ns;
+	uint32_t full_in_a_row;	  /* the latest datagrams that had the largest size */
+	uint64_t rest_until_ns;	  /* 0 unless a rest follows the latest read */
 	uint32_t failed_receives; /* in a row */
 	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
 	struct fi_context2 tx_contexts[TERN_POSTED_TX_SLOTS], rx_contexts[TERN_POSTED_RX_SLOTS];

@@ -175,12 +175,12 @@ static void plan_rest(struct tern_core *core, uint64_t now_ns, const struct tern
 
 		core->full_in_a_row = full ? core->full_in_a_row + 1 : 0;
 	}
-	if (!batch->drained || core->full_in_a_row < TERN_CORE_STREAM_DATAGRAMS)
-		return;
-	if (batch->count)
-		core->rest_until_ns = now_ns + TERN_CORE_REST_NS;
-	else
+	/* A rest that gathered so little only delayed it, as with requests and replies. */
+	if (core->rest_until_ns && batch->count < 2)
 		core->full_in_a_row = 0;
+	core->rest_until_ns = 0;
+	if (batch->count && batch->drained && core->full_in_a_row >= TERN_CORE_STREAM_DATAGRAMS)
+		core->rest_until_ns = now_ns + TERN_CORE_REST_NS;
 }
 
 void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
@@ -217,9 +217,10 @@ bool tern_core_arm(struct tern_link *link)
 		core->posted.ops->reap(&core->posted);
 		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
 	}
-	/* Reading either CQ may have moved datagrams from the socket to this one. */
+	/* Only a read of the receive CQ takes a datagram off the socket, and it returns that one.
+	 */
 	if (core->waker == TERN_CORE_WAKER_SOCKET)
-		return fi_cq_read(core->rx_cq, NULL, 0) == -FI_EAGAIN;
+		return true;
 	if (core->waker == TERN_CORE_WAKER_CQ)
 		return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
 	/* Starting the timer anew at every post would keep it from ever firing. */

@@ -54,10 +54,11 @@ int tern_posted_init(struct tern_posted *posted, const struct tern_port *port,
 
 void tern_posted_drain(struct tern_posted *posted)
 {
-	uint64_t deadline_ns = tern_clock_ns() + DRAIN_LIMIT_NS;
+	uint64_t now_ns = tern_clock_ns(), deadline_ns = now_ns + DRAIN_LIMIT_NS;
 
-	while (posted->tx_finished != posted->tx_queued && tern_clock_ns() < deadline_ns) {
-		tern_posted_progress(posted, tern_clock_ns());
+	for (; posted->tx_finished != posted->tx_queued && now_ns < deadline_ns;
+	     now_ns = tern_clock_ns()) {
+		tern_posted_progress(posted, now_ns);
 		sched_yield();
 	}
 }
@@ -89,12 +90,20 @@ static void move_sends(struct tern_posted *posted)
 	post_queued(posted);
 }
 
+static void end_stall(struct tern_posted *posted)
+{
+	posted->link.stalled = false;
+	posted->backlog_ns = 0;
+}
+
 void tern_posted_progress(struct tern_posted *posted, uint64_t now_ns)
 {
 	if (tern_unlikely(posted->link.backlogged)) {
 		if (!posted->backlog_ns)
 			posted->backlog_ns = now_ns;
 		posted->link.stalled = now_ns >= posted->backlog_ns + TERN_POSTED_RECOVERY_NS;
+	} else if (posted->tx_finished == posted->tx_queued) {
+		end_stall(posted);
 	}
 	move_sends(posted);
 }
@@ -104,8 +113,7 @@ void tern_posted_finish(struct tern_posted *posted, uint32_t slot, bool lost)
 	tern_routes_release(&posted->routes, posted->sends[slot].route);
 	posted->sends[slot].route = NULL;
 	posted->link.send_errors += lost;
-	posted->link.stalled = false;
-	posted->backlog_ns = 0;
+	end_stall(posted);
 	while (posted->tx_finished != posted->tx_posted &&
 	       !posted->sends[posted->tx_finished % posted->tx.count].route)
 		posted->tx_finished++;

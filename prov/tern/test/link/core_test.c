@@ -1,5 +1,6 @@
 /* The core link against a core that misbehaves, and beside the udp link. */
 #include <arpa/inet.h>
+#include <linux/sock_diag.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -132,6 +133,22 @@ Test(core, a_core_that_holds_a_send_for_long_counts_as_stalled_until_it_moves)
 	cr_assert_not(a->link->stalled);
 }
 
+Test(core, a_backlog_of_receives_that_has_cleared_does_not_stall_a_later_send)
+{
+	send_one(b, a, 0, 100);
+	node_poll(b);
+	cr_assert_eq(node_poll(a).count, 1);
+	strict_core.busy_receives = 1;
+	for (int i = 0; i < 3; i++)
+		sleep_until(a, TERN_SECOND);
+	cr_assert_eq(strict_core.busy_receives, 0);
+	strict_core.holds_sends = true;
+	send_one(a, b, 0, 100);
+	sleep_until(a, 2 * TERN_SECOND);
+	cr_assert_not(a->link->stalled);
+	strict_core.holds_sends = false;
+}
+
 Test(core, arming_again_does_not_put_off_the_tick)
 {
 	cr_assert(a->link->ops->arm(a->link));
@@ -205,7 +222,7 @@ Test(core, a_refused_address_is_loss_and_is_tried_again)
 	cr_assert_eq(b->order[0], 3);
 }
 
-Test(core, we_sleep_on_the_udp_cores_socket_but_not_past_what_it_has_read)
+Test(core, we_sleep_on_the_udp_cores_socket_which_stays_readable_until_a_receive)
 {
 	struct stat status;
 
@@ -214,10 +231,17 @@ Test(core, we_sleep_on_the_udp_cores_socket_but_not_past_what_it_has_read)
 	cr_assert(b->link->ops->arm(b->link));
 	send_one(a, b, 0, 100);
 	cr_assert(is_readable(b->link->fd, 30000));
-	cr_assert_not(b->link->ops->arm(b->link));
-	cr_assert_not(b->link->ops->arm(b->link));
+	cr_assert(b->link->ops->arm(b->link) && is_readable(b->link->fd, 0));
 	await_total(a, b, 1);
-	cr_assert(b->link->ops->arm(b->link));
+	cr_assert_not(is_readable(b->link->fd, 0));
+}
+
+Test(core, a_send_to_the_udp_core_leaves_no_completion_to_read)
+{
+	open_udp_pair();
+	send_run(a, &b->dest, 0, 10, 100, 100);
+	cr_assert_eq(tern_posted_of(a->link)->tx_finished, 10);
+	await_total(a, b, 10);
 }
 
 static struct tern_rx_batch receive_at(uint64_t now_ns)
@@ -228,45 +252,95 @@ static struct tern_rx_batch receive_at(uint64_t now_ns)
 	return batch;
 }
 
-/* Has b read count datagrams at a time of one second, all of the largest size but the last. */
-static void stream(uint32_t count, uint32_t last_size)
+static uint32_t queued_bytes(void)
 {
-	for (uint32_t i = 1; i <= count; i++) {
-		b->link->ops->arm(b->link);
-		send_one(a, b, 0, i < count ? a->link->max_datagram : last_size);
-		cr_assert(is_readable(b->link->fd, 30000));
-		cr_assert_eq(receive_at(TERN_SECOND).count, 1);
-	}
-	send_one(a, b, 0, 100);
-	cr_assert(is_readable(b->link->fd, 30000));
+	uint32_t memory[SK_MEMINFO_VARS];
+	socklen_t len = sizeof(memory);
+
+	REQUIRE(!getsockopt(b->link->fd, SOL_SOCKET, SO_MEMINFO, memory, &len), "SO_MEMINFO");
+	return memory[SK_MEMINFO_RMEM_ALLOC];
 }
 
-Test(core, a_stream_is_read_after_a_rest_that_does_not_pass_for_an_empty_queue)
+/* Returns once the datagram is in b's socket, which on a busy host is after its send. */
+static void deliver(uint32_t size)
 {
-	struct tern_rx_batch batch;
+	uint32_t before = queued_bytes();
 
+	send_one(a, b, 0, size);
+	while (queued_bytes() == before)
+		be_patient();
+}
+
+static void deliver_full(uint32_t count)
+{
+	while (count--)
+		deliver(a->link->max_datagram);
+}
+
+static void start_rest(void)
+{
 	open_udp_pair();
-	stream(TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram);
-	batch = receive_at(TERN_SECOND + TERN_CORE_REST_NS - 1);
-	cr_assert(!batch.count && !batch.drained);
-	cr_assert_eq(receive_at(TERN_SECOND + TERN_CORE_REST_NS).count, 1);
+	deliver_full(TERN_CORE_STREAM_DATAGRAMS);
+	cr_assert_eq(receive_at(0).count, TERN_CORE_STREAM_DATAGRAMS);
+}
+
+Test(core, a_stream_is_read_after_rests_that_do_not_pass_for_an_empty_queue)
+{
+	start_rest();
+	for (uint64_t end_ns = TERN_CORE_REST_NS; end_ns <= 3 * TERN_CORE_REST_NS;
+	     end_ns += TERN_CORE_REST_NS) {
+		struct tern_rx_batch batch;
+
+		deliver_full(2);
+		batch = receive_at(end_ns - 1);
+		cr_assert(!batch.count && !batch.drained);
+		cr_assert_eq(receive_at(end_ns).count, 2);
+	}
+}
+
+Test(core, a_rest_that_gathers_one_datagram_is_the_last)
+{
+	start_rest();
+	for (int exchange = 0; exchange < 3; exchange++) {
+		deliver_full(1);
+		cr_assert_eq(receive_at(TERN_CORE_REST_NS).count, 1);
+	}
+}
+
+Test(core, arming_ends_a_rest)
+{
+	start_rest();
+	deliver_full(1);
+	cr_assert(b->link->ops->arm(b->link));
+	cr_assert_eq(receive_at(0).count, 1);
 }
 
 Test(core, no_rest_follows_a_short_run_or_a_short_datagram)
 {
 	open_udp_pair();
-	stream(TERN_CORE_STREAM_DATAGRAMS - 1, a->link->max_datagram);
-	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
-	stream(2 * TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram - 1);
-	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+	for (int run = 0; run < 3; run++) {
+		deliver_full(TERN_CORE_STREAM_DATAGRAMS - 1);
+		cr_assert_eq(receive_at(0).count, TERN_CORE_STREAM_DATAGRAMS - 1);
+		deliver(a->link->max_datagram - 1);
+		cr_assert_eq(receive_at(0).count, 1);
+	}
 }
 
-Test(core, arming_ends_a_rest)
+Test(core, no_rest_begins_while_datagrams_wait)
 {
 	open_udp_pair();
-	stream(TERN_CORE_STREAM_DATAGRAMS, a->link->max_datagram);
-	cr_assert_not(b->link->ops->arm(b->link));
-	cr_assert_eq(receive_at(TERN_SECOND).count, 1);
+	deliver_full(TERN_POSTED_BATCH + 1);
+	cr_assert_eq(receive_at(0).count, TERN_POSTED_BATCH);
+	cr_assert_eq(receive_at(0).count, 1);
+}
+
+Test(core, a_core_without_a_socket_never_rests)
+{
+	for (int i = 0; i < 2 * TERN_CORE_STREAM_DATAGRAMS; i++) {
+		send_one(a, b, 0, a->link->max_datagram);
+		node_poll(a);
+		cr_assert_eq(receive_at(0).count, 1);
+	}
 }
 
 static bool takes_descriptors;
