@@ -92,19 +92,16 @@ Test(core, failed_operations_are_loss_and_their_slots_return)
 
 Test(core, a_core_that_fails_every_receive_lets_us_sleep_and_is_tried_again)
 {
-	struct tern_rx_batch batch;
 	uint64_t now_ns = tern_clock_ns();
 
 	strict_core.flushes_receives = true;
 	send_one(a, b, 0, 100);
 	node_poll(a);
-	do {
-		b->link->ops->receive(b->link, now_ns, &batch);
+	while (receive_at(b, now_ns).count)
 		be_patient();
-	} while (batch.count);
 	cr_assert(b->link->recovery_ns > now_ns && !b->link->backlogged);
 	strict_core.flushes_receives = false;
-	b->link->ops->receive(b->link, b->link->recovery_ns, &batch);
+	receive_at(b, b->link->recovery_ns);
 	cr_assert_eq(b->link->recovery_ns, 0);
 	send_one(a, b, 1, 100);
 	await_total(a, b, 1);
@@ -113,10 +110,8 @@ Test(core, a_core_that_fails_every_receive_lets_us_sleep_and_is_tried_again)
 
 static void sleep_until(struct node *node, uint64_t now_ns)
 {
-	struct tern_rx_batch batch;
-
 	cr_assert(node->link->ops->arm(node->link));
-	node->link->ops->receive(node->link, now_ns, &batch);
+	receive_at(node, now_ns);
 }
 
 Test(core, a_core_that_holds_a_send_for_long_counts_as_stalled_until_it_moves)
@@ -244,14 +239,6 @@ Test(core, a_send_to_the_udp_core_leaves_no_completion_to_read)
 	await_total(a, b, 10);
 }
 
-static struct tern_rx_batch receive_at(uint64_t now_ns)
-{
-	struct tern_rx_batch batch;
-
-	b->link->ops->receive(b->link, now_ns, &batch);
-	return batch;
-}
-
 static uint32_t queued_bytes(void)
 {
 	uint32_t memory[SK_MEMINFO_VARS];
@@ -281,7 +268,7 @@ static void start_rest(void)
 {
 	open_udp_pair();
 	deliver_full(TERN_CORE_STREAM_DATAGRAMS);
-	cr_assert_eq(receive_at(0).count, TERN_CORE_STREAM_DATAGRAMS);
+	cr_assert_eq(receive_at(b, 0).count, TERN_CORE_STREAM_DATAGRAMS);
 }
 
 Test(core, a_stream_is_read_after_rests_that_do_not_pass_for_an_empty_queue)
@@ -292,9 +279,9 @@ Test(core, a_stream_is_read_after_rests_that_do_not_pass_for_an_empty_queue)
 		struct tern_rx_batch batch;
 
 		deliver_full(2);
-		batch = receive_at(end_ns - 1);
+		batch = receive_at(b, end_ns - 1);
 		cr_assert(!batch.count && !batch.drained);
-		cr_assert_eq(receive_at(end_ns).count, 2);
+		cr_assert_eq(receive_at(b, end_ns).count, 2);
 	}
 }
 
@@ -303,7 +290,7 @@ Test(core, a_rest_that_gathers_one_datagram_is_the_last)
 	start_rest();
 	for (int exchange = 0; exchange < 3; exchange++) {
 		deliver_full(1);
-		cr_assert_eq(receive_at(TERN_CORE_REST_NS).count, 1);
+		cr_assert_eq(receive_at(b, TERN_CORE_REST_NS).count, 1);
 	}
 }
 
@@ -312,7 +299,7 @@ Test(core, arming_ends_a_rest)
 	start_rest();
 	deliver_full(1);
 	cr_assert(b->link->ops->arm(b->link));
-	cr_assert_eq(receive_at(0).count, 1);
+	cr_assert_eq(receive_at(b, 0).count, 1);
 }
 
 Test(core, no_rest_follows_a_short_run_or_a_short_datagram)
@@ -320,9 +307,9 @@ Test(core, no_rest_follows_a_short_run_or_a_short_datagram)
 	open_udp_pair();
 	for (int run = 0; run < 3; run++) {
 		deliver_full(TERN_CORE_STREAM_DATAGRAMS - 1);
-		cr_assert_eq(receive_at(0).count, TERN_CORE_STREAM_DATAGRAMS - 1);
+		cr_assert_eq(receive_at(b, 0).count, TERN_CORE_STREAM_DATAGRAMS - 1);
 		deliver(a->link->max_datagram - 1);
-		cr_assert_eq(receive_at(0).count, 1);
+		cr_assert_eq(receive_at(b, 0).count, 1);
 	}
 }
 
@@ -330,8 +317,8 @@ Test(core, no_rest_begins_while_datagrams_wait)
 {
 	open_udp_pair();
 	deliver_full(TERN_POSTED_BATCH + 1);
-	cr_assert_eq(receive_at(0).count, TERN_POSTED_BATCH);
-	cr_assert_eq(receive_at(0).count, 1);
+	cr_assert_eq(receive_at(b, 0).count, TERN_POSTED_BATCH);
+	cr_assert_eq(receive_at(b, 0).count, 1);
 }
 
 Test(core, a_core_without_a_socket_never_rests)
@@ -339,7 +326,7 @@ Test(core, a_core_without_a_socket_never_rests)
 	for (int i = 0; i < 2 * TERN_CORE_STREAM_DATAGRAMS; i++) {
 		send_one(a, b, 0, a->link->max_datagram);
 		node_poll(a);
-		cr_assert_eq(receive_at(0).count, 1);
+		cr_assert_eq(receive_at(b, 0).count, 1);
 	}
 }
 

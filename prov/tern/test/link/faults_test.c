@@ -94,15 +94,13 @@ Test(faults, the_seed_decides)
 
 Test(faults, a_held_datagram_leaves_in_time_though_none_follows)
 {
-	struct tern_rx_batch batch;
-
 	open_pair((struct tern_faults){ .reorder = 1 });
 	send_one(a, b, 0, 100);
-	a->link->ops->receive(a->link, TERN_SECOND, &batch);
-	a->link->ops->receive(a->link, TERN_SECOND + TERN_FAULTS_HOLD_NS - 1, &batch);
+	receive_at(a, TERN_SECOND);
+	receive_at(a, TERN_SECOND + TERN_FAULTS_HOLD_NS - 1);
 	cr_assert_eq(strict_core.sends, 0);
 	cr_assert(a->link->backlogged);
-	a->link->ops->receive(a->link, TERN_SECOND + TERN_FAULTS_HOLD_NS, &batch);
+	receive_at(a, TERN_SECOND + TERN_FAULTS_HOLD_NS);
 	cr_assert_eq(strict_core.sends, 1);
 	cr_assert_not(a->link->backlogged);
 }

@@ -199,11 +199,18 @@ static void record_datagrams(struct node *node, const struct tern_rx *item)
 	}
 }
 
-struct tern_rx_batch node_poll(struct node *node)
+struct tern_rx_batch receive_at(struct node *node, uint64_t now_ns)
 {
 	struct tern_rx_batch batch;
 
-	node->link->ops->receive(node->link, tern_clock_ns(), &batch);
+	node->link->ops->receive(node->link, now_ns, &batch);
+	return batch;
+}
+
+struct tern_rx_batch node_poll(struct node *node)
+{
+	struct tern_rx_batch batch = receive_at(node, tern_clock_ns());
+
 	for (uint32_t i = 0; i < batch.count; i++) {
 		node->last = batch.items[i];
 		node->congested += !!(node->last.flags & TERN_RX_CONGESTED);

@@ -63,6 +63,9 @@ void send_run(struct node *from, struct tern_dest *to, uint32_t first_id, uint32
 	      uint32_t size, uint32_t last_size);
 void send_one(struct node *from, struct node *to, uint32_t id, uint32_t size);
 
+/* One receive call at this time, whose datagrams are neither checked nor counted. */
+struct tern_rx_batch receive_at(struct node *node, uint64_t now_ns);
+
 /* One receive call. */
 struct tern_rx_batch node_poll(struct node *node);
 

@@ -317,7 +317,7 @@ static struct tern_rx_batch poll_by(long call, uint64_t step_ns)
 	struct tern_rx_batch batch;
 
 	memset(kernel.calls, 0, sizeof(kernel.calls));
-	b->link->ops->receive(b->link, now_ns += step_ns, &batch);
+	batch = receive_at(b, now_ns += step_ns);
 	cr_assert_eq(kernel.calls[call], 1);
 	cr_assert_eq(kernel.calls[SYS_recvfrom] + kernel.calls[SYS_recvmmsg] +
 			     kernel.calls[SYS_recvmsg],
