@@ -217,8 +217,7 @@ bool tern_core_arm(struct tern_link *link)
 		core->posted.ops->reap(&core->posted);
 		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
 	}
-	/* Only a read of the receive CQ takes a datagram off the socket, and it returns that one.
-	 */
+	/* A datagram stays on the socket until a read of the receive CQ returns it. */
 	if (core->waker == TERN_CORE_WAKER_SOCKET)
 		return true;
 	if (core->waker == TERN_CORE_WAKER_CQ)
