@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "link/core.h"
+#include "link/core/core.h"
 #include "strict_core.h"
 #include "support.h"
 #include "util/clock.h"

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "link/udp.h"
+#include "link/udp/udp.h"
 #include "support.h"
 
 static struct tern_link_settings settings;

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "link/udp.h"
+#include "link/udp/udp.h"
 #include "support.h"
 #include "util/clock.h"
 #include "wrap.h"

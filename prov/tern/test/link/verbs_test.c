@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "link/ib_name.h"
-#include "link/verbs.h"
+#include "link/verbs/verbs.h"
 #include "support.h"
 #include "wrap.h"
 

@@ -47,7 +47,7 @@ struct tern_udp {
 	struct tern_link link;
 	struct tern_udp_socket shared; /* link.fd */
 
-	/* See udp_dedicated.c. */
+	/* See dedicated.c. */
 	struct tern_udp_socket dedicated;
 	enum tern_udp_dedication dedication;
 	struct tern_addr favourite;

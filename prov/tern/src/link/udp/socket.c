@@ -4,7 +4,7 @@
 #include <rdma/fabric.h>
 #include <unistd.h>
 
-#include "link/udp.h"
+#include "link/udp/udp.h"
 
 bool tern_udp_set_option(int fd, int level, int name, int value)
 {

@@ -1,5 +1,5 @@
 /* Opening and closing the udp link, which is bound to one interface's address. */
-#include "link/udp.h"
+#include "link/udp/udp.h"
 
 #include <netinet/udp.h>
 #include <rdma/fabric.h>

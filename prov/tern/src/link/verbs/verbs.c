@@ -1,5 +1,5 @@
 /* Opening and closing a verbs link: the queue pair, its completion queues and its pool. */
-#include "link/verbs.h"
+#include "link/verbs/verbs.h"
 
 #include <fcntl.h>
 #include <rdma/fi_errno.h>

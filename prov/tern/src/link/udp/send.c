@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "link/udp.h"
+#include "link/udp/udp.h"
 #include "util/log.h"
 
 /* A failure may be another peer's ICMP error, which that failure clears; more may be on the way. */

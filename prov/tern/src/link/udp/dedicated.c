@@ -7,7 +7,7 @@
 #include <netinet/udp.h>
 #include <unistd.h>
 
-#include "link/udp.h"
+#include "link/udp/udp.h"
 #include "util/log.h"
 
 /* Favour gains one for a send to the favourite. Sends to others cost so much that they stay rare.

@@ -4,7 +4,7 @@
 #include <rdma/fi_errno.h>
 #include <sys/timerfd.h>
 
-#include "link/core.h"
+#include "link/core/core.h"
 #include "util/log.h"
 
 /* How often a sleeper looks at a core that cannot wake it. */

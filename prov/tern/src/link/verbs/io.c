@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 
 #include "link/ib_name.h"
-#include "link/verbs.h"
+#include "link/verbs/verbs.h"
 #include "util/log.h"
 
 #define HOP_LIMIT 64

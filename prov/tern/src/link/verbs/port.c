@@ -9,7 +9,7 @@
 #include "link/ib_name.h"
 #include "link/inet.h"
 #include "link/listing.h"
-#include "link/verbs.h"
+#include "link/verbs/verbs.h"
 #include "util/log.h"
 
 /* The top bit of a partition key tells full members from limited ones. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "link/core.h"
+#include "link/core/core.h"
 #include "link/ib_name.h"
 #include "link/inet.h"
 #include "link/interface.h"

@@ -1,5 +1,5 @@
 /* Opening and closing a core link: the core's endpoint and what is bound to it. */
-#include "link/core.h"
+#include "link/core/core.h"
 
 #include <fcntl.h>
 #include <rdma/fi_cm.h>

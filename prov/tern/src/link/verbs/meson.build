@@ -1,0 +1,1 @@
+link_sources += files('io.c', 'port.c', 'verbs.c')
