@@ -1,5 +1,8 @@
 tern_include = [public_include, include_directories('.')]
 tern_args = ['-DTERN_HAVE_VERBS=@0@'.format(ibverbs.found().to_int())]
+if get_option('b_ndebug') == 'false'
+  tern_args += '-DTERN_ASSERTIONS'
+endif
 tern_deps = [libfabric, libsodium, xxhash, threads, ibverbs]
 
 subdir('util')

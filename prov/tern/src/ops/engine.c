@@ -234,6 +234,12 @@ void tern_engine_free(struct tern_engine *engine)
 	free(engine);
 }
 
+void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,
+			     struct tern_counter *counter)
+{
+	engine->config.counters[role] = counter;
+}
+
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes)
 {
 	engine->config.min_multi_recv = bytes;

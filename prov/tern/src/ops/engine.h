@@ -117,6 +117,10 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 /* Cancels the oldest posted receive with this context, if there is one. Others run their course. */
 void tern_engine_cancel(struct tern_engine *engine, void *context);
 
+/* Counts the operations that are posted from now on, and the peers' that end from now on. */
+void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,
+			     struct tern_counter *counter);
+
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
 
 /* A bounded round of work: reads the link, runs timers, sends. True if anything arrived. */

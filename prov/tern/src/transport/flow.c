@@ -31,7 +31,7 @@ static void start(struct tern_flow *flow)
 	tern_list_init(&flow->rx.pieces);
 	flow->mtu = (struct tern_mtu_search){ 0 };
 	flow->owed = 0;
-	flow->port_closed = false;
+	flow->port_closed = flow->checking_alive = false;
 	tern_timer_expect_answer(flow);
 }
 
@@ -109,4 +109,13 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 	if (tern_cause_is_death(kind))
 		transport->stats.deaths++;
 	transport->upper->lost(flow, &cause, unseen_after_ns);
+}
+
+void tern_flow_check_alive(struct tern_flow *flow)
+{
+	if (flow->peer->state != TERN_PEER_CONNECTED || !tern_flow_quiet(flow))
+		return;
+	flow->checking_alive = true;
+	tern_transport_clock(flow->transport);
+	tern_timer_ask(flow);
 }

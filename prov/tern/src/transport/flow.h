@@ -91,9 +91,10 @@ struct tern_flow {
 	uint32_t waits; /* kept by the layer above: while not 0, the peer must prove alive */
 	uint8_t owed;
 
-	bool excused;	  /* this silence has had its fresh chance */
-	bool port_closed; /* by ICMP, while connecting */
-	uint32_t probes;  /* unanswered, in a row */
+	bool checking_alive; /* the peer must answer although nothing waits on it */
+	bool excused;	     /* this silence has had its fresh chance */
+	bool port_closed;    /* by ICMP, while connecting */
+	uint32_t probes;     /* unanswered, in a row */
 	uint64_t probe_from_ns;
 	uint64_t silent_since_ns;
 	uint64_t give_up_ns; /* while leaving */
@@ -125,6 +126,9 @@ void tern_flow_close(struct tern_flow *flow);
 void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t detail,
 		    uint64_t unseen_after_ns);
 
+/* Pings a connected peer until it answers. If it never does, the connection is lost as usual. */
+void tern_flow_check_alive(struct tern_flow *flow);
+
 static inline bool tern_flow_has_queued(const struct tern_flow *flow)
 {
 	return flow->tx.queued_bytes;
@@ -140,5 +144,5 @@ static inline bool tern_flow_drained(const struct tern_flow *flow)
 static inline bool tern_flow_quiet(const struct tern_flow *flow)
 {
 	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count &&
-	       !flow->rx.stalled;
+	       !flow->rx.stalled && !flow->checking_alive;
 }

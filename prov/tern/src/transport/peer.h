@@ -25,6 +25,7 @@ struct tern_peer {
 	uint16_t mtu, mtu_limit; /* the datagram size in use; the most that both ends take */
 	struct tern_rtt rtt;
 	uint8_t state;
+	uint8_t features; /* TERN_FEATURE_* that both ends of the connection have */
 	bool unconfirmed; /* the peer may still lack our proof of the key */
 	struct tern_traffic traffic;
 	struct tern_dest dest;

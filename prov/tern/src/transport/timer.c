@@ -44,7 +44,8 @@ static uint64_t probe_due_ns(const struct tern_flow *flow)
 	if (flow->peer->state > TERN_PEER_CONNECTED)
 		wait_ns = tern_max(wait_ns, FAREWELL_PROBE_MIN_NS << tern_min(flow->probes, 6));
 	/* With nothing to repair, a probe only asks whether the peer is alive. */
-	else if (flow->peer->state == TERN_PEER_CONNECTED && !flow->tx.oldest)
+	else if (flow->peer->state == TERN_PEER_CONNECTED && !flow->tx.oldest &&
+		 !flow->checking_alive)
 		return tern_max(flow->probe_from_ns, flow->silent_since_ns) + longest_ns;
 	return flow->probe_from_ns + tern_min(wait_ns, longest_ns);
 }

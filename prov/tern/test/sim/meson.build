@@ -1,5 +1,5 @@
 # The shipped engine with its assertions on, and the world that it runs in.
-sim_args = ['-UNDEBUG']
+sim_args = ['-UNDEBUG', '-DTERN_ASSERTIONS']
 sim_include = [tern_include, include_directories('..')]
 sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash]
 sim_sources = files('atomic.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'ledger.c', 'link.c',
