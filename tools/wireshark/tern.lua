@@ -9,7 +9,7 @@ local tern = Proto("tern", "tern reliable datagrams")
 
 local VERSION, PREFIX_SIZE, NAME_SIZE, MAC_SIZE = 1, 12, 32, 32
 local REQUEST, REFUSE = 1, 2
-local PADDING, KIND, TAGGED, HAS_DATA, WITHDRAWN = 0, 0x0f, 0x10, 0x20, 0x80
+local PADDING, KIND, TAGGED, HAS_DATA, ON_MATCH, WITHDRAWN = 0, 0x0f, 0x10, 0x20, 0x40, 0x80
 local RETURNING = 0x80000000
 local AF_INET, AF_INET6 = 2, 10
 
@@ -54,6 +54,7 @@ integer("incarnation", "Incarnation", 8, base.HEX)
 integer("age", "Age (ns)", 8)
 integer("features", "Features", 4, base.HEX)
 flag("features.keyed", "Has a job key", 32, 1)
+flag("features.match_grant", "Grants on a match when asked", 32, 2)
 integer("max_datagram", "Largest datagram", 2)
 integer("reason", "Reason", 1, base.DEC, { "wrong version", "wrong key" })
 integer("name.length", "Name length", 1)
@@ -89,6 +90,7 @@ fields.frame = ProtoField.none("tern.frame", "Frame")
 integer("frame.kind", "Kind", 1, base.DEC, frame_names, KIND)
 flag("frame.tagged", "Tagged", 8, TAGGED)
 flag("frame.has_data", "Has CQ data", 8, HAS_DATA)
+flag("frame.on_match", "Grant on a match", 8, ON_MATCH)
 flag("frame.withdrawn", "Withdrawn", 8, WITHDRAWN)
 integer("frame.length", "Length", 2)
 integer("tag", "Tag", 8, base.HEX)
@@ -230,7 +232,8 @@ local function read_frame(packet, summary)
 
 	r.tree:set_text(name)
 	summary:add(name)
-	r:integer("frame.kind", { "frame.tagged", "frame.has_data", "frame.withdrawn" })
+	r:integer("frame.kind",
+		{ "frame.tagged", "frame.has_data", "frame.on_match", "frame.withdrawn" })
 	r:integer("frame.length")
 	if bit.band(frame_type, TAGGED) ~= 0 then
 		r:integer("tag")
@@ -273,7 +276,7 @@ end
 
 local function read_hello(r)
 	r:integers("hello.id", "incarnation", "age")
-	r:integer("features", { "features.keyed" })
+	r:integer("features", { "features.keyed", "features.match_grant" })
 	r:integer("max_datagram")
 	local name_length = read_name(r)
 	r.at = r.at + NAME_SIZE - name_length

@@ -29,6 +29,8 @@ static const struct {
 	[TERN_CAUSE_UNSUPPORTED] = { .summary = "does not support that atomic operation" },
 	[TERN_CAUSE_PROTOCOL] = { .summary = "broke the protocol" },
 	[TERN_CAUSE_UNKNOWN_SOURCE] = { .summary = "is not in the address vector" },
+	[TERN_CAUSE_OLD_PEER] = { .summary = "runs a tern too old for FI_MATCH_COMPLETE on a "
+					     "message of up to 64 KiB" },
 };
 
 const char *tern_explain_kind(int kind)

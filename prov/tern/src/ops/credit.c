@@ -93,6 +93,15 @@ static void send_credit(struct tern_session *session, const struct tern_record *
 	tern_out_queue(&session->flow, &session->credit_out, true);
 }
 
+void tern_credit_greet(struct tern_session *session)
+{
+	if (!tern_out_settled(&session->credit_out))
+		return;
+	tern_record_load(&session->credit_out, session->credit_head,
+			 &(struct tern_record){ .type = TERN_REC_CREDIT });
+	tern_out_queue(&session->flow, &session->credit_out, true);
+}
+
 void tern_credit_top_up(struct tern_session *session)
 {
 	struct tern_record record;

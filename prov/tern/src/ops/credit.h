@@ -39,6 +39,9 @@ void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes);
 /* Grants what the peer is due, if anything. */
 void tern_credit_top_up(struct tern_session *session);
 
+/* Sends an empty CREDIT record, which settles once there is a connection. */
+void tern_credit_greet(struct tern_session *session);
+
 /* Gives back what we have beyond the minimum. */
 void tern_credit_return_surplus(struct tern_session *session);
 

@@ -84,6 +84,7 @@ static void on_settled(struct tern_flow *flow, struct tern_out *out)
 	case TERN_REC_CREDIT:
 	case TERN_REC_RETURN:
 		tern_credit_top_up(tern_session_of(flow));
+		tern_transmit_start_waiting(tern_session_of(flow));
 		break;
 	default:
 		tern_transmit_on_settled(tern_session_of(flow), out);

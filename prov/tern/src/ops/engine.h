@@ -53,7 +53,7 @@ struct tern_engine_config {
  *
  * flags holds FI_COMPLETION if success is to give an entry (an error always does), and:
  *   send      FI_TAGGED or FI_MSG; FI_REMOTE_CQ_DATA, FI_INJECT, FI_INJECT_COMPLETE, FI_MORE,
- *             FI_FENCE
+ *             FI_FENCE, FI_MATCH_COMPLETE
  *   receive   FI_TAGGED with FI_PEEK, FI_CLAIM, FI_DISCARD; or FI_MSG with FI_MULTI_RECV
  *   RMA       FI_READ or FI_WRITE; FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE
  *   atomic    FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE

@@ -121,7 +121,8 @@ static void start_incoming(struct tern_session *session, struct tern_incoming *i
 			   const struct tern_record *record)
 {
 	incoming->session = session;
-	incoming->needs_grant = record->eager_len < record->len;
+	incoming->needs_grant =
+		record->eager_len < record->len || tern_record_wants_match(record->type);
 	incoming->transfer.expected = record->eager_len;
 	incoming->transfer.ended = on_transfer_ended;
 	tern_out_init(&incoming->grant);
@@ -134,7 +135,8 @@ static void start_incoming(struct tern_session *session, struct tern_incoming *i
 static uint32_t room_for(const struct tern_engine *engine, const struct tern_record *record)
 {
 	if (tern_record_kind(record->type) == TERN_REC_SHORT ||
-	    (record->len <= TERN_EAGER_MAX && tern_credit_can_spare(engine, record->len)))
+	    (record->len <= TERN_EAGER_MAX && !tern_record_wants_match(record->type) &&
+	     tern_credit_can_spare(engine, record->len)))
 		return record->len;
 	return record->eager_len;
 }
@@ -220,7 +222,7 @@ static enum tern_verdict take_start(struct tern_session *session, const struct t
 		incoming->waiting_iov = (struct iovec){ message->payload, room };
 		incoming->transfer.iov = &incoming->waiting_iov;
 		incoming->transfer.iov_count = 1;
-		if (room == record->len)
+		if (room == record->len && !tern_record_wants_match(record->type))
 			grant(incoming, room);
 	}
 	if (record->len <= TERN_EAGER_MAX && record->eager_len < record->len)
@@ -236,7 +238,8 @@ enum tern_verdict tern_incoming_on_record(struct tern_session *session,
 	struct tern_envelope envelope = { record->len, record->tag, record->data,
 					  record->type & TERN_REC_HAS_DATA };
 
-	if (tern_likely(record->payload_len == record->len))
+	if (tern_likely(record->payload_len == record->len &&
+			!tern_record_wants_match(record->type)))
 		return take_whole(session, record, &envelope);
 	return take_start(session, record, &envelope);
 }

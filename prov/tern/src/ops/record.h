@@ -21,6 +21,7 @@ enum tern_record_kind {
 #define TERN_REC_KIND_MASK 0x0f
 #define TERN_REC_TAGGED 0x10
 #define TERN_REC_HAS_DATA 0x20
+#define TERN_REC_ON_MATCH 0x40 /* LONG: always send a grant, and only once a receive matches */
 
 enum tern_status {
 	TERN_STATUS_DONE,
@@ -69,6 +70,12 @@ struct tern_record {
 static inline enum tern_record_kind tern_record_kind(uint8_t type)
 {
 	return type & TERN_REC_KIND_MASK;
+}
+
+static inline bool tern_record_wants_match(uint8_t type)
+{
+	return (type & (TERN_REC_KIND_MASK | TERN_REC_ON_MATCH)) ==
+	       (TERN_REC_LONG | TERN_REC_ON_MATCH);
 }
 
 /* Writes the fields, and returns where the payload goes. */

@@ -121,6 +121,25 @@ static void complete_early(struct tern_engine *engine, struct tern_transmit *tra
 	transmit->wants_entry = false;
 }
 
+/* Only a LONG has an id for a grant to name, so even a small message goes as one. */
+static int send_until_matched(struct tern_session *session, struct tern_transmit *transmit,
+			      struct tern_record *record, const struct tern_request *request)
+{
+	struct iovec copy = { transmit->head + TERN_RECORD_FIELDS_MAX, record->len };
+
+	if (record->len > TERN_INJECT_SIZE) {
+		borrow_buffer(transmit, request->iov, request->iov_count);
+	} else {
+		tern_iov_read(copy.iov_base, request->iov, request->iov_count, 0, record->len);
+		borrow_buffer(transmit, &copy, 1);
+	}
+	record->type |= TERN_REC_LONG | TERN_REC_ON_MATCH;
+	record->id = new_id(session, transmit);
+	record->eager_len = 0;
+	return submit(session, transmit, write_fields(transmit, transmit->head, record, request),
+		      request);
+}
+
 int tern_engine_send(struct tern_engine *engine, const struct tern_request *request)
 {
 	const uint64_t level = FI_COMPLETION | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |
@@ -138,6 +157,8 @@ int tern_engine_send(struct tern_engine *engine, const struct tern_request *requ
 	transmit->completion.len = record.len;
 	transmit->completion.tag = record.tag = tagged ? request->tag : 0;
 	record.type = tagged ? TERN_REC_TAGGED : 0;
+	if (tern_unlikely(request->flags & FI_MATCH_COMPLETE))
+		return send_until_matched(session, transmit, &record, request);
 	if (record.len <= TERN_INJECT_SIZE) {
 		record.type |= TERN_REC_SHORT;
 		if (tern_unlikely((request->flags & level) == (FI_COMPLETION | FI_INJECT_COMPLETE)))

@@ -1,5 +1,6 @@
 #include "ops/transmit.h"
 
+#include "ops/credit.h"
 #include "ops/partner.h"
 #include "ops/report.h"
 
@@ -113,8 +114,15 @@ static void start_long(struct tern_session *session, struct tern_transmit *trans
 	*credit -= eager;
 	transmit->out.limit = eager;
 	tern_record_set_eager_len(transmit->head, transmit->out.head_len, eager);
-	if (eager < transmit->completion.len)
+	if (eager < transmit->completion.len || tern_record_wants_match(transmit->out.type))
 		await_answer(session, transmit);
+}
+
+/* Every release grants a larger message only once it is matched. */
+static bool needs_match_grant(const struct tern_transmit *transmit)
+{
+	return tern_record_wants_match(transmit->out.type) &&
+	       transmit->completion.len <= TERN_EAGER_MAX;
 }
 
 static bool may_start(const struct tern_session *session, const struct tern_transmit *transmit)
@@ -146,18 +154,39 @@ void tern_transmit_submit(struct tern_session *session, struct tern_transmit *tr
 	session->transmit_count++;
 	session->flow.waits++;
 	transmit->awaits_answer = false;
-	if (tern_likely(tern_list_empty(&session->waiting) && may_start(session, transmit)))
+	if (tern_likely(tern_list_empty(&session->waiting) && may_start(session, transmit) &&
+			!needs_match_grant(transmit))) {
 		start(session, transmit);
-	else
-		tern_list_append(&session->waiting, &transmit->link);
+		return;
+	}
+	tern_list_append(&session->waiting, &transmit->link);
+	tern_transmit_start_waiting(session);
 }
 
 void tern_transmit_start_waiting(struct tern_session *session)
 {
-	while (!tern_list_empty(&session->waiting) &&
-	       /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
-	       may_start(session, transmit_of(session->waiting.next)))
-		start(session, transmit_of(tern_list_shift(&session->waiting)));
+	const struct tern_peer *peer = session->flow.peer;
+
+	while (!tern_list_empty(&session->waiting)) {
+		struct tern_transmit *transmit = transmit_of(session->waiting.next);
+
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
+		if (!may_start(session, transmit))
+			return;
+		if (needs_match_grant(transmit) && !tern_peer_connected(peer)) {
+			tern_credit_greet(session); /* the handshake tells what the peer can do */
+			return;
+		}
+		if (needs_match_grant(transmit) && !(peer->features & TERN_FEATURE_MATCH_GRANT)) {
+			struct tern_cause cause = tern_partner_cause(tern_session_partner(session),
+								     TERN_CAUSE_OLD_PEER);
+
+			tern_report_cause(&transmit->completion, &cause);
+			finish(session, transmit);
+		} else {
+			start(session, transmit_of(tern_list_shift(&session->waiting)));
+		}
+	}
 }
 
 void tern_transmit_on_settled(struct tern_session *session, struct tern_out *out)

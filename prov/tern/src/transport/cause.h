@@ -21,6 +21,7 @@ enum tern_cause_kind {
 	TERN_CAUSE_UNSUPPORTED,	   /* the peer lacks that atomic operation */
 	TERN_CAUSE_PROTOCOL,	   /* the peer's answer made no sense */
 	TERN_CAUSE_UNKNOWN_SOURCE, /* FI_SOURCE_ERR: the sender is not in the address vector */
+	TERN_CAUSE_OLD_PEER, /* the peer's release cannot report this match; nothing was sent */
 	TERN_CAUSE_COUNT,
 };
 

@@ -14,6 +14,7 @@ struct terms {
 	uint64_t local_id, remote_id;
 	uint64_t incarnation, born_by_ns;
 	uint16_t max_datagram;
+	uint8_t features;
 };
 
 struct tern_offer {
@@ -56,6 +57,7 @@ static struct terms terms_of(struct tern_transport *transport, struct tern_peer 
 		.incarnation = hello->incarnation,
 		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
 		.max_datagram = hello->max_datagram,
+		.features = hello->features & TERN_FEATURES,
 	};
 }
 
@@ -163,7 +165,7 @@ static bool send_hello(struct tern_transport *transport, struct tern_peer *peer,
 		.id = id,
 		.incarnation = transport->incarnation,
 		.age_ns = transport->now_ns - transport->born_ns,
-		.features = transport->auth.keyed ? TERN_FEATURE_KEYED : 0,
+		.features = TERN_FEATURES | (transport->auth.keyed ? TERN_FEATURE_KEYED : 0),
 		.max_datagram = link->max_datagram,
 		.name = { link->name.bytes, link->name_len },
 	};
@@ -210,6 +212,7 @@ static void establish(struct tern_flow *flow, const struct terms *terms, uint64_
 	peer->local_id = terms->local_id;
 	peer->remote_id = terms->remote_id;
 	peer->incarnation = terms->incarnation;
+	peer->features = terms->features;
 	peer->spare_id = 0;
 	peer->unconfirmed = false;
 	peer->tx_seq = peer->rx_seq = TERN_FIRST_SEQ;

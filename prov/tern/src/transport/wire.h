@@ -38,7 +38,13 @@ enum tern_header_flag {
 	TERN_HDR_STALLED = 1 << 7, /* out of room for your packets: keep backing off */
 };
 
-#define TERN_FEATURE_KEYED 1u
+enum tern_feature {
+	TERN_FEATURE_KEYED = 1 << 0,
+	TERN_FEATURE_MATCH_GRANT = 1 << 1, /* honours TERN_REC_ON_MATCH */
+};
+
+/* What every endpoint of this release offers. */
+#define TERN_FEATURES TERN_FEATURE_MATCH_GRANT
 
 enum tern_refusal {
 	TERN_REFUSE_VERSION = 1,

@@ -178,7 +178,8 @@ static void call_engine(struct sim_process *process)
 		.addr = 1,
 		.ignore = choice & 8 ? UINT64_MAX : 0,
 		.context = buffer,
-		.flags = FI_COMPLETION | (choice & 16 ? FI_FENCE : 0) | (choice & 32 ? FI_MORE : 0),
+		.flags = FI_COMPLETION | (choice & 16 ? FI_FENCE : 0) |
+			 (choice & 32 ? FI_MORE : 0) | (choice & 64 ? FI_MATCH_COMPLETE : 0),
 	};
 
 	sim_buffer_open(buffer, take_len() % 150000, 1, 0);

@@ -23,6 +23,7 @@ static const int errors_by_cause[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_BAD_RANGE] = FI_EACCES,
 	[TERN_CAUSE_BAD_ACCESS] = FI_EACCES,
 	[TERN_CAUSE_UNKNOWN_SOURCE] = FI_EADDRNOTAVAIL,
+	[TERN_CAUSE_OLD_PEER] = FI_EOPNOTSUPP,
 };
 
 static struct sim_op *first_op, **last_op;

@@ -65,7 +65,8 @@ bool sim_message_owed(const struct sim_message *message)
 	    sender->life == SIM_CRASHED || sender->lingered_out ||
 	    op->id >= sender->fenced_off_from)
 		return false;
-	return op->outcome == SIM_SUCCEEDED || op->request.flags & FI_INJECT;
+	return op->outcome == SIM_SUCCEEDED ||
+	       (op->request.flags & (FI_INJECT | FI_MATCH_COMPLETE)) == FI_INJECT;
 }
 
 static bool complete(struct sim_op *op, const struct tern_completion *entry)
@@ -74,10 +75,20 @@ static bool complete(struct sim_op *op, const struct tern_completion *entry)
 
 	SIM_CHECK(!entry || (entry->flags & ~FI_REMOTE_CQ_DATA) == expected,
 		  "send #%u ends with flags %" PRIx64, op->id, entry->flags);
+	SIM_CHECK(op->err || !(op->request.flags & FI_MATCH_COMPLETE) ||
+			  tern_container_of(op, struct sim_message, op)->taker ||
+			  sim_history_ended_since(op->peer, op->posted_ns),
+		  "send #%u completes before it is matched", op->id);
 	return false;
 }
 
-static const struct sim_op_class send_class = { .name = "send", .complete = complete };
+static bool explains(const struct sim_op *op, const struct tern_completion *entry)
+{
+	return entry->cause.kind == TERN_CAUSE_OLD_PEER && op->request.flags & FI_MATCH_COMPLETE &&
+	       sim_history_justifies(op->process, op->peer, 0, TERN_CAUSE_WRONG_VERSION);
+}
+
+static const struct sim_op_class send_class = { "send", explains, complete, NULL };
 
 struct sim_message *sim_send(struct sim_process *process, struct sim_post post)
 {

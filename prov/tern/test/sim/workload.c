@@ -63,6 +63,8 @@ static struct sim_post draw_transmit(const struct sim_mix *mix, struct sim_host 
 	post.flags |= flag_if(mix->more, FI_MORE);
 	post.flags |= flag_if(mix->data, FI_REMOTE_CQ_DATA) & allowed;
 	post.flags |= flag_if(mix->inject / 4, FI_INJECT_COMPLETE) & allowed;
+	if (!(post.flags & FI_INJECT_COMPLETE))
+		post.flags |= flag_if(mix->data / 4, FI_MATCH_COMPLETE) & allowed;
 	if (post.len <= TERN_INJECT_SIZE)
 		post.flags |= flag_if(mix->inject, FI_INJECT) & allowed;
 	return post;
