@@ -17,9 +17,13 @@ tern_perf = executable('tern-perf',
 # The other programs of scripts/bench.
 executable('udp-floor', 'bench/udp_floor.c', dependencies: perf_common)
 executable('delay-line', 'bench/delay_line.c', dependencies: perf_common)
-executable('incast', 'bench/incast.c', dependencies: perf_common)
+job = static_library('perf-job', 'bench/job.c', dependencies: perf_common)
+foreach name : ['all_to_all', 'beside_tcp', 'gather', 'hosts_off', 'incast']
+  executable(name.replace('_', '-'), 'bench' / name + '.c', link_with: job,
+    dependencies: perf_common)
+endforeach
 executable('scale', 'bench/scale.c', 'bench/scale_messages.c', 'bench/scale_objects.c',
-  dependencies: perf_common)
+  link_with: job, dependencies: perf_common)
 open_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if open_mpi.found()
   executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])

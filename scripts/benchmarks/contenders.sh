@@ -20,6 +20,11 @@ provider_of() {
 	esac
 }
 
+# is_tern CONTENDER
+is_tern() {
+	[[ $(provider_of "$1") == tern ]]
+}
+
 # prepare CONTENDER: what it needs besides its provider's name. Call it in a subshell.
 prepare() {
 	case $1 in
@@ -57,7 +62,7 @@ across() {
 
 # run_perf CONTENDER TERN_PERF_OPTION...
 run_perf() {
-	local perf=("$PROGRAMS/tern-perf" --timeout 3 --port "${PORT:-7471}")
+	local perf=("$PROGRAMS/tern-perf" --timeout 3)
 
 	[[ $1 != floor ]] || return 0
 	prepare "$1" || return
@@ -71,6 +76,11 @@ run_floor() {
 	across "$PROGRAMS/udp-floor" server "$HOST_A" "$HOST_B" "$2" "$TIME" -- \
 		"$PROGRAMS/udp-floor" client "$HOST_B" "$HOST_A" "$2" "$TIME" |
 		flatten | sed "s/^/send.$1.$2./"
+}
+
+# tern_only CONTENDER FUNCTION [ARGUMENT...]: for take_turns, where the peers take no part.
+tern_only() {
+	! is_tern "$1" || "$2" "$1" "${@:3}"
 }
 
 # take_turns GROUP FUNCTION [ARGUMENT...]: calls FUNCTION CONTENDER ARGUMENT... for each contender

@@ -8,9 +8,9 @@ use_profile() {
 	[[ $1 != loss ]] || set_loss 1
 }
 
-# use_bottleneck MBIT: a router between the hosts, with that rate and a 128 KiB queue towards a.
-# A bridge would not do: packets in its queue still count against their socket, holding senders back.
-use_bottleneck() {
+# A router between the hosts, with ports to-a and to-b. Offloads are off. A bridge would not do:
+# packets in its queue still count against their socket, holding senders back.
+use_router() {
 	local host subnet=0
 
 	make_hosts
@@ -27,8 +27,28 @@ use_bottleneck() {
 		subnet=1
 	done
 	set_offloads off
-	tc -n router qdisc add dev to-a root tbf rate "$1mbit" burst 64kb limit 128kb
 	await_carriers
+}
+
+# shape_towards a|b MBIT QUEUE_KIB: the router's port to that host gets this rate and queue.
+shape_towards() {
+	tc -n router qdisc replace dev "to-$1" root tbf rate "$2mbit" \
+		burst "$(($2 > 250 ? 64 * $2 / 1000 : 16))kb" limit "$3kb"
+}
+
+# use_bottleneck MBIT [QUEUE_KIB]: a router with that rate and queue (128) towards a.
+use_bottleneck() {
+	use_router
+	shape_towards a "$1" "${2:-128}"
+}
+
+# use_policer MBIT: a router that has no queue, and drops what exceeds that rate towards a.
+use_policer() {
+	use_router
+	ip netns exec router nft -f - <<-END
+		table inet policer { chain forward { type filter hook forward priority 0;
+			oifname to-a limit rate over $(($1 * 125000)) bytes/second burst 64 kbytes drop; }; }
+	END
 }
 
 # use_delay_line ONE_WAY_MS MBIT: sets DELAY_LINE to the process that the caller must end.

@@ -25,30 +25,6 @@ run_flow() {
 		--time "$(calculate "$2 * $TIME")"
 }
 
-# run_share CONTENDER: its flow starts before a cubic flow does, and outlasts it.
-run_share() {
-	local rival status=0
-
-	[[ $1 != floor ]] || return 0
-	PORT=7470 run_flow "$1" 8 >/dev/null &
-	rival=$!
-	until [[ $(on_host a ss -Htn state established 'sport = 7470') ]] || ! kill -0 "$rival"; do
-		sleep 0.02
-	done
-	# A connection keeps the congestion control that it began with, so let the rival's begin.
-	sleep "$(calculate "0.1 + $TIME")"
-	run_flow cubic 4 || status=$?
-	wait "$rival" && return "$status"
-}
-
-section_share() {
-	table 'A TCP (cubic) flow beside one flow of each contender, through 1 Gbit/s'
-	use_bottleneck 1000
-	take_turns share run_share
-	derive share/left 'a * 8 / 10' share/send.bandwidth.65536.mb_per_s
-	row 'left for TCP, % of the line rate' share/left plain min 25
-}
-
 # run_delay CONTENDER: bare UDP, with its fixed window, shows what the delay line can carry.
 run_delay() {
 	if [[ $1 == floor ]]; then

@@ -4,7 +4,7 @@
 
 # run_scale CONTENDER MEASUREMENT COUNT
 run_scale() {
-	[[ $(provider_of "$1") == tern ]] || return 0
+	is_tern "$1" || return 0
 	prepare "$1"
 	"$PROGRAMS/scale" tern "$2" "$3" | flatten
 }

@@ -2,23 +2,17 @@
  * Many senders, each a process in another network namespace, into one endpoint here. All sleep
  * while they wait, so that a few cores can run them.
  */
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "bench/job.h"
 #include "common/fail.h"
 #include "common/number.h"
-#include "common/statistics.h"
-#include "common/transfer.h"
 
 #define SENDERS_MAX 64
 #define MESSAGE_SIZE (64 << 10)
 #define WINDOW 8		  /* messages of each sender */
 #define CONNECT_NS (3 * NS_PER_S) /* a sender not heard from by then counts as starved */
-#define PATIENCE_NS (20 * NS_PER_S)
 
 static struct control controls[SENDERS_MAX];
 
@@ -31,24 +25,17 @@ static _Noreturn void run_sender(const struct fabric_config *config, const char 
 	struct slots slots;
 	fi_addr_t receiver;
 
-	must_sys(setns((int)must_sys(open(netns, O_RDONLY), netns), CLONE_NEWNET), "setns");
-	fabric_open(&fabric, config, PATIENCE_NS);
+	job_enter_netns(netns);
+	fabric_open(&fabric, config, JOB_PATIENCE_NS);
 	receiver = fabric_meet(&fabric, control);
 	slots_open(&slots, &fabric, WINDOW, MESSAGE_SIZE, 0);
 	control_expect(control, "go");
 	for (;;) {
-		struct fi_tern_ep_stats stats = { 0 };
-
 		if (slots.idle)
 			slot_send(slots_take(&slots), MESSAGE_SIZE, receiver, index);
 		else
 			transfer_poll(&fabric, 10);
-		if (!control_check(control))
-			continue;
-		control_expect(control, "count");
-		statistics_of_endpoint(&fabric, &stats);
-		control_send(control, "packets %" PRIu64 " %" PRIu64, stats.tx_pkts,
-			     stats.resent_pkts);
+		job_answer_count(&fabric, control);
 	}
 }
 
@@ -82,32 +69,18 @@ static void warm_up(struct slots *slots, unsigned senders, uint64_t duration_ns)
 	receive_for(slots, duration_ns, messages);
 }
 
-static void tell_all(unsigned senders, const char *line)
-{
-	for (unsigned i = 0; i < senders; i++)
-		control_send(&controls[i], "%s", line);
-}
-
+/* Resends are counted from the start, so that the first rush is included. */
 static void report(unsigned senders, const uint64_t messages[], uint64_t elapsed_ns)
 {
-	double sum = 0, squares = 0, sent = 0, resent = 0;
+	double sum = 0, squares = 0;
 
-	tell_all(senders, "count");
 	for (unsigned i = 0; i < senders; i++) {
-		char *rest = control_expect(&controls[i], "packets");
-
-		sent += (double)control_number(&rest, 0, UINT64_MAX);
-		resent += (double)control_number(&rest, 0, UINT64_MAX);
 		sum += (double)messages[i];
 		squares += (double)messages[i] * (double)messages[i];
 	}
 	printf("{\"mbit_per_s\":%g,\"jain\":%g", 8000 * sum * MESSAGE_SIZE / (double)elapsed_ns,
 	       sum > 0 ? sum * sum / (senders * squares) : 0);
-	if (sent >
-	    0) /* only tern counts them; from the start, so that the first rush is included */
-		printf(",\"resent_percent\":%g", 100 * resent / sent);
-	puts("}");
-	fflush(stdout);
+	job_end_report(job_count_packets(controls, senders));
 }
 
 int main(int argc, char **argv)
@@ -123,15 +96,16 @@ int main(int argc, char **argv)
 	config.provider = argv[1];
 	senders = (unsigned)number_parse(argv[2], 1, SENDERS_MAX, "SENDERS");
 	duration_ns = number_parse_seconds(argv[3], "SECONDS");
-	fail_after(2 * duration_ns + PATIENCE_NS);
+	fail_after(2 * duration_ns + JOB_PATIENCE_NS);
 	for (unsigned i = 0; i < senders; i++)
-		if (control_fork(&controls[i], PATIENCE_NS))
+		if (control_fork(&controls[i], JOB_PATIENCE_NS))
 			run_sender(&config, argv[4], i);
-	fabric_open(&fabric, &config, PATIENCE_NS);
+	fabric_open(&fabric, &config, JOB_PATIENCE_NS);
 	for (unsigned i = 0; i < senders; i++)
 		fabric_meet(&fabric, &controls[i]);
 	slots_open(&slots, &fabric, (size_t)senders * WINDOW, MESSAGE_SIZE, SLOTS_COLLECT);
-	tell_all(senders, "go");
+	for (unsigned i = 0; i < senders; i++)
+		control_send(&controls[i], "go");
 	warm_up(&slots, senders, duration_ns / 2);
 	report(senders, messages, receive_for(&slots, duration_ns, messages));
 	_exit(0); /* closing would wait for traffic that never ends */

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "bench/job.h"
 #include "common/fail.h"
 #include "common/number.h"
 
@@ -67,15 +67,6 @@ double scale_empty_poll_ns(struct fabric *fabric)
 	return (double)best_ns / POLLS_PER_TRY;
 }
 
-static void allow_all_descriptors(void)
-{
-	struct rlimit limit;
-
-	must_sys(getrlimit(RLIMIT_NOFILE, &limit), "getrlimit");
-	limit.rlim_cur = limit.rlim_max;
-	must_sys(setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
-}
-
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -87,7 +78,7 @@ int main(int argc, char **argv)
 		{ "addresses", scale_addresses }, { "idle", scale_idle },
 	};
 
-	allow_all_descriptors();
+	job_allow_all_descriptors();
 	fail_after(RUN_LIMIT_NS);
 	for (size_t i = 0; argc == 4 && i < sizeof(measurements) / sizeof(*measurements); i++) {
 		if (strcmp(argv[2], measurements[i].name) != 0)
