@@ -53,6 +53,33 @@ TEST(an_injected_write_counts_once_it_is_placed)
 	}
 }
 
+static void bind_late(struct node *node, enum counter role, uint64_t flags)
+{
+	OK(fi_cntr_open(node->domain, &(struct fi_cntr_attr){ 0 }, &node->counters[role], NULL));
+	OK(fi_ep_bind(node->ep, &node->counters[role]->fid, flags));
+}
+
+TEST(a_counter_bound_after_enabling_counts_from_then_on)
+{
+	static const uint64_t flags[COUNTERS] = { FI_SEND,  FI_RECV,	    FI_READ,
+						  FI_WRITE, FI_REMOTE_READ, FI_REMOTE_WRITE };
+	struct op ops[2] = { 0 };
+	PAIR(a, b, .caps = FI_RMA_EVENT);
+
+	node_expose(b, zeroed(SMALL), SMALL, REMOTE_ACCESS, KEY);
+	exchange(a, b);
+	for (enum counter role = 0; role < COUNTERS; role++)
+		bind_late(role == RECEIVES || role >= REMOTE_READS ? b : a, role, flags[role]);
+	transfer(a, b, LARGE);
+	POST(fi_write(a->ep, zeroed(SMALL), SMALL, NULL, a->peer, 0, KEY, &ops[0]));
+	POST(fi_read(a->ep, zeroed(SMALL), SMALL, NULL, a->peer, 0, KEY, &ops[1]));
+	AWAIT_ALL(ops, 2);
+	for (enum counter role = 0; role < COUNTERS; role++)
+		await_count(a->counters[role] ? a->counters[role] : b->counters[role], 1);
+	CHECK_EQ(fi_ep_bind(a->ep, &a->counters[READS]->fid, FI_SEND), -FI_EINVAL);
+	CHECK_EQ(fi_close(&a->counters[SENDS]->fid), -FI_EBUSY);
+}
+
 ROLE(refuser)
 {
 	process_meet(parent);

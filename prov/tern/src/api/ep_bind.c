@@ -80,6 +80,8 @@ static int bind_cntr(struct tern_ep *ep, struct tern_cntr *cntr, uint64_t flags)
 		if (flags & role_flags[role]) {
 			ep->counters[role] = cntr;
 			cntr->users++;
+			if (ep->polled.engine)
+				tern_engine_set_counter(ep->polled.engine, role, &cntr->counter);
 		}
 	}
 	return 0;
@@ -87,10 +89,13 @@ static int bind_cntr(struct tern_ep *ep, struct tern_cntr *cntr, uint64_t flags)
 
 static int bind_any(struct tern_ep *ep, struct fid *other, uint64_t flags)
 {
-	if (ep->polled.engine)
+	size_t fclass = other ? other->fclass : FI_CLASS_UNSPEC;
+
+	/* Sandia OpenSHMEM binds its counters after fi_enable. */
+	if (ep->polled.engine && fclass != FI_CLASS_CNTR)
 		return TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL,
-				 "fi_ep_bind: the endpoint is already enabled\n");
-	switch (other ? other->fclass : FI_CLASS_UNSPEC) {
+				 "fi_ep_bind: only a counter can be bound after fi_enable\n");
+	switch (fclass) {
 	case FI_CLASS_AV:
 		return bind_av(ep, tern_av_of(other));
 	case FI_CLASS_CQ:
