@@ -1,5 +1,7 @@
 /* What else the process does: children, signals, and running out of memory. */
+#include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -47,6 +49,43 @@ TEST(a_forked_child_that_exits_disturbs_nothing)
 	AWAIT(&pending->op);
 	exchange(a, b);
 	CHECK(node_stats(a).connects == 1 && node_stats(b).connects == 1);
+}
+
+static void *poll_for_ever(void *node)
+{
+	for (;;)
+		fi_cq_read(((struct node *)node)->cq, NULL, 0);
+	return NULL;
+}
+
+static ssize_t dawdle(void *unused, const char *text, size_t len)
+{
+	sleep_ms(20);
+	return (ssize_t)len;
+}
+
+ROLE(hasty_leaver)
+{
+	FILE *slow = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = dawdle });
+	pthread_t thread;
+
+	/* exit flushes this after the destructors, so the thread runs on for a while after them. */
+	CHECK(slow && fputc('.', slow) != EOF);
+	exchange_with_peer(node, SMALL);
+	process_meet(parent);
+	OK(pthread_create(&thread, NULL, poll_for_ever, node));
+	exit(0);
+}
+
+/* A core provider is torn down under the polling thread, which tern cannot prevent. */
+TEST_WITH(UDP_LINK, exit_is_clean_while_another_thread_polls)
+{
+	struct node *node = OPEN();
+	struct process *peer = START(hasty_leaver, node);
+
+	exchange_with_peer(node, SMALL);
+	process_meet(peer);
+	process_join(peer);
 }
 
 static volatile sig_atomic_t interruptions;

@@ -183,3 +183,118 @@ TEST(threads_that_sleep_on_one_counter_wake_at_their_thresholds)
 
 	run_workers(new_workers(a, b), take_turns);
 }
+
+/* A thread whose cancellation is pending from the start, or is requested later. */
+struct victim {
+	void (*work)(struct node *node);
+	struct node *node;
+	bool pending, finished;
+};
+
+static void *run_victim(void *argument)
+{
+	struct victim *victim = argument;
+
+	if (victim->pending)
+		OK(pthread_cancel(pthread_self()));
+	victim->work(victim->node);
+	victim->finished = true;
+	pthread_testcancel();
+	return NULL;
+}
+
+/* True if work returned before the cancellation took effect. */
+static bool survives_cancel(void (*work)(struct node *node), struct node *node, bool pending)
+{
+	struct victim victim = { work, node, pending, false };
+	pthread_t thread;
+	void *result;
+
+	OK(pthread_create(&thread, NULL, run_victim, &victim));
+	if (!pending) {
+		sleep_ms(20);
+		OK(pthread_cancel(thread));
+	}
+	OK(pthread_join(thread, &result));
+	CHECK(result == PTHREAD_CANCELED);
+	return victim.finished;
+}
+
+static struct fid_eq *event_queue;
+
+static void wait_on_cq(struct node *node)
+{
+	fi_cq_sread(node->cq, &(struct fi_cq_tagged_entry){ 0 }, 1, NULL, -1);
+}
+
+static void wait_on_counter(struct node *node)
+{
+	fi_cntr_wait(node->counters[SENDS], 1, -1);
+}
+
+static void wait_on_eq(struct node *node)
+{
+	fi_eq_sread(event_queue, &(uint32_t){ 0 }, NULL, 0, -1, 0);
+}
+
+TEST(a_thread_that_is_cancelled_in_a_wait_leaves_the_domain_working)
+{
+	void (*const waits[])(struct node *) = { wait_on_cq, wait_on_counter, wait_on_eq };
+	struct node *a = OPEN(),
+		    *b = OPEN(.wait_obj = FI_WAIT_UNSPEC, .counters = true, .attention = NO_CALLS);
+
+	introduce(a, b);
+	node_expose(b, zeroed(SMALL), SMALL, FI_REMOTE_READ, KEY);
+	OK(fi_eq_open(b->fabric, &(struct fi_eq_attr){ .wait_obj = FI_WAIT_UNSPEC }, &event_queue,
+		      NULL));
+	for (size_t i = 0; i < 2 * COUNT_OF(waits); i++) {
+		struct op read = { 0 };
+
+		CHECK(!survives_cancel(waits[i / 2], b, i % 2));
+		/* Only b's progress thread can serve this. */
+		POST(fi_read(a->ep, zeroed(SMALL), SMALL, NULL, a->peer, 0, KEY, &read));
+		AWAIT(&read);
+	}
+	OK(fi_eq_write(event_queue, 0, NULL, 0, 0));
+	OK(fi_close(&event_queue->fid));
+}
+
+/* These log, connect, draw random numbers, wake other threads, and close the newest node. */
+static void make_calls_that_do_not_wait(struct node *node)
+{
+	struct node *passing = open_nodes;
+	struct fid *cq = &node->cq->fid;
+	int fd;
+
+	CHECK_EQ(fi_inject(node->ep, NULL, 0, node->peer + 1), -FI_EINVAL);
+	for (int i = 0; i < ROUNDS; i++) {
+		OK(fi_tinject(node->ep, NULL, 0, node->peer, 0));
+		CHECK_EQ(fi_cq_read(node->cq, NULL, 0), -FI_EAGAIN);
+	}
+	fi_cntr_read(node->counters[SENDS]);
+	OK(fi_control(cq, FI_GETWAIT, &fd));
+	fi_trywait(node->fabric, &cq, 1);
+	OK(fi_cq_signal(node->cq));
+	passing->peer = node_insert(passing, &node->name);
+	OK(fi_tinject(passing->ep, NULL, 0, passing->peer, 0));
+	OK(fi_av_remove(passing->av, &passing->peer, 1, 0));
+	node_close(passing);
+}
+
+TEST(calls_that_do_not_wait_are_no_cancellation_points)
+{
+	set("FI_LOG_LEVEL", "warn");
+	struct node *b = OPEN();
+
+	/* From three endpoints on, a round asks epoll. */
+	for (int endpoints = 1; endpoints <= 3; endpoints += 2) {
+		struct node *a = OPEN(.wait_obj = FI_WAIT_FD, .counters = true);
+
+		for (int i = 1; i < endpoints; i++)
+			OPEN(.sibling = a);
+		introduce(a, b);
+		OPEN(.wait_obj = FI_WAIT_FD, .counters = true);
+		CHECK(survives_cancel(make_calls_that_do_not_wait, a, true));
+		exchange(a, b);
+	}
+}

@@ -1,4 +1,5 @@
 subdir('api')
+subdir('progress')
 subdir('link')
 subdir('sim')
 subdir('fuzz')

@@ -61,7 +61,7 @@ static int insert_one(const struct insertion *insertion, size_t i)
 	int ret = insertion->address(insertion, i, &addr);
 
 	if (!ret) {
-		tern_lock_take_last(&av->domain->lock);
+		tern_lock_take_fairly(&av->domain->lock);
 		index = tern_addr_table_insert(&av->table, &addr);
 		tern_lock_release(&av->domain->lock);
 		if (index == FI_ADDR_NOTAVAIL)
@@ -192,7 +192,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_remove: the addresses are NULL\n");
 	tern_lock_take(&av->domain->lock);
 	/* The program may be about to exit, with peers waiting to hear of its last receives. */
-	tern_poller_touch_all(&av->domain->poller, tern_engine_send_acks);
+	tern_poller_send_acks(&av->domain->poller);
 	for (size_t i = 0; i < count; i++)
 		if (!tern_addr_table_remove(&av->table, indices[i]) && !ret)
 			ret = unknown_index(indices[i]);

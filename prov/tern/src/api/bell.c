@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/log.h"
@@ -25,7 +27,8 @@ int tern_bell_open(void)
 
 void tern_bell_ring(int bell)
 {
-	eventfd_write(bell, 1);
+	/* Not eventfd_write, which is a cancellation point: a post can get here. */
+	syscall(SYS_write, bell, &(eventfd_t){ 1 }, sizeof(eventfd_t));
 }
 
 void tern_bell_silence(int bell)

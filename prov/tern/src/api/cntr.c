@@ -10,7 +10,7 @@ static struct tern_cntr *enter(struct fid_cntr *fid)
 {
 	struct tern_cntr *cntr = tern_cntr_of(&fid->fid);
 
-	tern_lock_take_last(&cntr->domain->lock);
+	tern_lock_take_fairly(&cntr->domain->lock);
 	return cntr;
 }
 
@@ -125,7 +125,7 @@ int tern_cntr_trywait(struct tern_cntr *cntr)
 {
 	int ret;
 
-	tern_lock_take_last(&cntr->domain->lock);
+	tern_lock_take_fairly(&cntr->domain->lock);
 	ret = tern_wait_try(&cntr->wait, changed_since_seen, cntr);
 	tern_lock_release(&cntr->domain->lock);
 	return ret;

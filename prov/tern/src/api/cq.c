@@ -37,6 +37,12 @@ static inline void write_entry(enum fi_cq_format format, void *buf, size_t i,
 	}
 }
 
+static int no_buffer(struct tern_cq *cq)
+{
+	tern_lock_defer_cancel(&cq->domain->lock);
+	return TERN_FAIL(FI_EINVAL, FI_LOG_CQ, "fi_cq_read: the buffer is NULL\n");
+}
+
 static inline ssize_t take(struct tern_cq *cq, void *buf, size_t count, fi_addr_t *sources)
 {
 	const struct tern_completion *done = cq->queue.head;
@@ -47,7 +53,7 @@ static inline ssize_t take(struct tern_cq *cq, void *buf, size_t count, fi_addr_
 	if (tern_unlikely(done->err))
 		return -FI_EAVAIL;
 	if (tern_unlikely(count && !buf))
-		return TERN_FAIL(FI_EINVAL, FI_LOG_CQ, "fi_cq_read: the buffer is NULL\n");
+		return no_buffer(cq);
 	for (; taken < count && done && !done->err; done = cq->queue.head, taken++) {
 		write_entry(cq->format, buf, taken, done);
 		if (sources)
@@ -61,10 +67,12 @@ static inline void make_progress(struct tern_cq *cq, size_t count)
 {
 	struct tern_poller *poller = &cq->domain->poller;
 
-	if (!cq->queue.head || !count || !(++cq->quick_reads % QUICK_READS_PER_ROUND))
+	if (!cq->queue.head || !count || !(++cq->quick_reads % QUICK_READS_PER_ROUND)) {
+		tern_lock_defer_cancel(&cq->domain->lock);
 		tern_poller_progress(poller);
-	else if (!tern_list_empty(&poller->posted))
+	} else if (!tern_list_empty(&poller->posted)) {
 		tern_poller_flush(poller);
+	}
 }
 
 static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources)
@@ -72,7 +80,8 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
 	ssize_t ret;
 
-	tern_lock_take_last(&cq->domain->lock);
+	tern_lock_yield_to_waiters(&cq->domain->lock);
+	tern_lock_take_fast(&cq->domain->lock);
 	make_progress(cq, count);
 	ret = take(cq, buf, count, sources);
 	tern_lock_release(&cq->domain->lock);
@@ -99,7 +108,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
 	ssize_t ret = 0;
 
-	tern_lock_take_last(&cq->domain->lock);
+	tern_lock_take_fairly(&cq->domain->lock);
 	if (cq->queue.head)
 		make_progress(cq, count);
 	else
@@ -144,7 +153,7 @@ int tern_cq_trywait(struct tern_cq *cq)
 {
 	int ret;
 
-	tern_lock_take_last(&cq->domain->lock);
+	tern_lock_take_fairly(&cq->domain->lock);
 	ret = tern_wait_try(&cq->wait, needs_reading, cq);
 	tern_lock_release(&cq->domain->lock);
 	return ret;
@@ -217,7 +226,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 
 	if (!entry)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_CQ, "fi_cq_readerr: the entry is NULL\n");
-	tern_lock_take_last(&cq->domain->lock);
+	tern_lock_take_fairly(&cq->domain->lock);
 	make_progress(cq, 1);
 	if (cq->queue.head && cq->queue.head->err) {
 		write_error(cq, entry, cq->queue.head);

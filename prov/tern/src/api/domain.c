@@ -26,9 +26,11 @@ TERN_UNSUPPORTED(int, query_collective, struct fid_domain *domain, enum fi_colle
 
 uint64_t tern_random(void *unused)
 {
+	int cancel_state = tern_cancel_disable(); /* getrandom is a cancellation point */
 	uint64_t value;
 
 	randombytes_buf(&value, sizeof(value));
+	tern_cancel_restore(cancel_state);
 	return value;
 }
 
@@ -62,6 +64,7 @@ static int domain_close(struct fid *fid)
 {
 	struct tern_domain *domain = tern_container_of(fid, struct tern_domain, fid.fid);
 	size_t children;
+	int cancel_state;
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
@@ -72,6 +75,7 @@ static int domain_close(struct fid *fid)
 		return TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN, "the domain still has %zu open objects\n",
 				 children);
 
+	cancel_state = tern_cancel_disable();
 	tern_thread_stop(&domain->thread);
 	tern_eq_unbind(&domain->eq);
 	tern_shared_fini(&domain->shared);
@@ -80,6 +84,7 @@ static int domain_close(struct fid *fid)
 	tern_key_clear(&domain->key);
 	atomic_fetch_sub(&domain->fabric->children, 1);
 	free(domain);
+	tern_cancel_restore(cancel_state);
 	return 0;
 }
 
@@ -147,8 +152,8 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 	return tern_key_copy(&domain->key, attr->auth_key, attr->auth_key_size);
 }
 
-int tern_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
-		     void *context)
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		       void *context)
 {
 	struct tern_domain *domain;
 	int ret;
@@ -186,5 +191,15 @@ err_clear_key:
 	tern_key_clear(&domain->key);
 err_free:
 	free(domain);
+	return ret;
+}
+
+int tern_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		     void *context)
+{
+	int cancel_state = tern_cancel_disable();
+	int ret = open_domain(fabric, info, fid, context);
+
+	tern_cancel_restore(cancel_state);
 	return ret;
 }

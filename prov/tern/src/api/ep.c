@@ -22,6 +22,7 @@ static void on_death(void *context, const struct tern_cause *cause)
 	const struct tern_ep *ep = context;
 	char text[TERN_ERR_DATA_MAX];
 
+	tern_lock_defer_cancel(&ep->domain->lock);
 	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
 			  &ep->domain->next_warning[cause->kind]))
 		return;
@@ -36,9 +37,14 @@ int tern_ep_not_enabled(void)
 
 int tern_ep_open_link(struct tern_ep *ep)
 {
+	int ret;
+
 	if (ep->polled.link)
 		return 0;
-	return tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &ep->polled.link);
+	ret = tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &ep->polled.link);
+	if (!ret)
+		tern_link_guard_install(&ep->link_guard, ep->polled.link, &ep->domain->lock);
+	return ret;
 }
 
 void tern_ep_close_link(struct tern_ep *ep)
@@ -168,7 +174,7 @@ static void drain(struct tern_ep *ep)
 	while (tern_wait_until(&wait, drained, ep->polled.engine,
 			       tern_clock_ns() + CLOSE_CHECK_NS)) {
 		tern_lock_release(&domain->lock);
-		tern_lock_take_last(&domain->lock);
+		tern_lock_take_fairly(&domain->lock);
 	}
 	tern_wait_fini(&wait);
 }
@@ -188,9 +194,11 @@ static int ep_close(struct fid *fid)
 	struct tern_ep *ep = tern_ep_of(fid);
 	struct tern_domain *domain = ep->domain;
 	struct tern_report report = { 0 };
+	int cancel_state, ret;
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
+	cancel_state = tern_cancel_disable();
 	tern_lock_take(&domain->lock);
 	if (ep->polled.engine) {
 		tern_report_peers(&report, ep);
@@ -201,7 +209,9 @@ static int ep_close(struct fid *fid)
 	}
 	tern_lock_release(&domain->lock);
 	tern_report_write(&report, &domain->settings);
-	return tern_domain_close_child(domain, fid, NULL, ep_destroy);
+	ret = tern_domain_close_child(domain, fid, NULL, ep_destroy);
+	tern_cancel_restore(cancel_state);
+	return ret;
 }
 
 /* The labels follow RFC 4594's service classes. -1 if tclass is none that libfabric defines. */

@@ -5,6 +5,7 @@
 #include "api/av.h"
 #include "api/cntr.h"
 #include "api/cq.h"
+#include "api/link_guard.h"
 
 /* The transmit or the receive side. */
 struct tern_ep_side {
@@ -27,6 +28,7 @@ struct tern_ep {
 	struct tern_addr local; /* where the link is to open */
 	uint8_t dscp;
 	struct tern_key key; /* if it is not the domain's */
+	struct tern_link_guard link_guard;
 };
 
 int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,

@@ -77,7 +77,7 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *kind, void *buf, size_t le
 	struct tern_eq *eq = tern_eq_of(&fid->fid);
 	ssize_t ret;
 
-	tern_lock_take_last(&eq->lock);
+	tern_lock_take_fairly(&eq->lock);
 	ret = tern_wait_until(&eq->wait, has_events, eq, tern_wait_deadline_ns(timeout_ms));
 	if (!ret || ret == -FI_ETIMEDOUT || ret == -FI_EINTR)
 		ret = take(eq, kind, buf, len, flags);
@@ -183,9 +183,11 @@ static int eq_close(struct fid *fid)
 		return 0;
 	if (atomic_load(&eq->users))
 		return TERN_FAIL(FI_EBUSY, FI_LOG_EQ, "the event queue is still bound\n");
+	tern_lock_take(&eq->lock);
 	while (eq->count)
 		drop(eq);
 	tern_wait_fini(&eq->wait);
+	tern_lock_release(&eq->lock);
 	atomic_fetch_sub(&eq->fabric->children, 1);
 	free(eq);
 	return 0;

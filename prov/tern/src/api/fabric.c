@@ -71,13 +71,23 @@ static struct fi_ops_fabric fabric_ops = {
 	.domain2 = fabric_domain2,
 };
 
+/* sodium_init reaches cancellation points while it holds a lock. */
+static bool start_sodium(void)
+{
+	int cancel_state = tern_cancel_disable();
+	bool started = sodium_init() >= 0;
+
+	tern_cancel_restore(cancel_state);
+	return started;
+}
+
 int tern_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
 {
 	struct tern_fabric *fabric;
 
 	if (!attr || !fid)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_FABRIC, "fi_fabric: an argument is NULL\n");
-	if (sodium_init() < 0)
+	if (!start_sodium())
 		return TERN_FAIL(FI_EOTHER, FI_LOG_FABRIC, "libsodium does not start\n");
 	fabric = calloc(1, sizeof(*fabric));
 	if (!fabric)

@@ -1,6 +1,7 @@
 /*
- * A mutex that a polling loop cannot keep other threads from. It is a bare futex because a message
- * takes it up to three times, and glibc's costs a tenth of the message rate.
+ * A mutex that a polling loop cannot keep other threads from, and whose holder is not cancelled. It
+ * is a bare futex because a message takes it up to three times, and glibc's costs a tenth of the
+ * message rate.
  */
 #pragma once
 #include <linux/futex.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "api/cancel.h"
 #include "util/base.h"
 
 enum {
@@ -20,6 +22,8 @@ enum {
 struct tern_lock {
 	atomic_uint state;
 	atomic_uint waiting;
+	bool cancel_deferred; /* by the holder, whose earlier state is cancel_state */
+	int cancel_state;
 };
 
 static inline void tern_lock_init(struct tern_lock *lock)
@@ -32,6 +36,16 @@ static inline bool tern_lock_wanted(const struct tern_lock *lock)
 	return atomic_load_explicit(&lock->waiting, memory_order_relaxed);
 }
 
+/* Keeps the holder from being cancelled until it releases the lock. */
+static inline void tern_lock_defer_cancel(struct tern_lock *lock)
+{
+	if (lock->cancel_deferred)
+		return;
+	lock->cancel_state = tern_cancel_disable();
+	lock->cancel_deferred = true;
+}
+
+/* Like tern_lock_take_fast, it does not defer cancellation. */
 static inline bool tern_lock_try(struct tern_lock *lock)
 {
 	unsigned int expected = TERN_LOCK_FREE;
@@ -39,7 +53,11 @@ static inline bool tern_lock_try(struct tern_lock *lock)
 	return atomic_compare_exchange_strong(&lock->state, &expected, TERN_LOCK_HELD);
 }
 
-static inline void tern_lock_take(struct tern_lock *lock)
+/*
+ * For posting and reading completions, where deferring cancellation would double the lock's cost.
+ * The holder calls tern_lock_defer_cancel before any cancellation point, logging included.
+ */
+static inline void tern_lock_take_fast(struct tern_lock *lock)
 {
 	if (tern_likely(tern_lock_try(lock)))
 		return;
@@ -49,16 +67,32 @@ static inline void tern_lock_take(struct tern_lock *lock)
 	atomic_fetch_sub_explicit(&lock->waiting, 1, memory_order_relaxed);
 }
 
-/* For callers that loop: they would have it back long before a sleeping thread has woken. */
-static inline void tern_lock_take_last(struct tern_lock *lock)
+static inline void tern_lock_take(struct tern_lock *lock)
+{
+	tern_lock_take_fast(lock);
+	tern_lock_defer_cancel(lock);
+}
+
+/* For callers that loop: they would take the lock again long before a waiting thread has woken. */
+static inline void tern_lock_yield_to_waiters(const struct tern_lock *lock)
 {
 	if (tern_unlikely(tern_lock_wanted(lock)))
 		sched_yield();
+}
+
+static inline void tern_lock_take_fairly(struct tern_lock *lock)
+{
+	tern_lock_yield_to_waiters(lock);
 	tern_lock_take(lock);
 }
 
 static inline void tern_lock_release(struct tern_lock *lock)
 {
+	/* Deferred cancellation acts only at a cancellation point, and there is none below. */
+	if (lock->cancel_deferred) {
+		lock->cancel_deferred = false;
+		tern_cancel_restore(lock->cancel_state);
+	}
 	if (tern_unlikely(atomic_exchange(&lock->state, TERN_LOCK_FREE) == TERN_LOCK_CONTENDED))
 		syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
 }

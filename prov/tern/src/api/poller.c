@@ -136,6 +136,7 @@ int tern_poller_init(struct tern_poller *poller, bool threaded)
 
 	*poller = (struct tern_poller){ .threaded = threaded, .timer_ns = TERN_NEVER };
 	tern_list_init(&poller->posted);
+	tern_list_init(&poller->may_owe_acks);
 	tern_list_init(&poller->direct);
 	tern_list_init(&poller->members);
 	poller->fd = epoll_create1(EPOLL_CLOEXEC);
@@ -175,6 +176,7 @@ int tern_poller_add(struct tern_poller *poller, struct tern_polled *polled)
 	if (!tern_heap_insert(&poller->timers, &polled->timer, TERN_NEVER))
 		return -FI_ENOMEM;
 	tern_list_init(&polled->posted);
+	tern_list_init(&polled->may_owe_acks);
 	tern_list_init(&polled->direct);
 	tern_list_init(&polled->ready);
 	tern_list_append(&poller->members, &polled->member);
@@ -193,6 +195,7 @@ void tern_poller_remove(struct tern_poller *poller, struct tern_polled *polled)
 	unwatch(poller, polled);
 	tern_heap_remove(&poller->timers, &polled->timer);
 	tern_list_remove(&polled->posted);
+	tern_list_remove(&polled->may_owe_acks);
 	tern_list_remove(&polled->direct);
 	tern_list_remove(&polled->member);
 	if (--poller->count == DIRECT_MAX)
@@ -206,16 +209,33 @@ void tern_poller_alert(struct tern_poller *poller, struct tern_polled *polled)
 		advance_timer(poller, arm_link(polled));
 }
 
+static void after_sending(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (tern_unlikely(poller->watching)) {
+		reschedule(poller, polled);
+		tern_poller_alert(poller, polled);
+	}
+}
+
 void tern_poller_flush(struct tern_poller *poller)
 {
 	while (!tern_list_empty(&poller->posted)) {
 		struct tern_polled *polled = POLLED(tern_list_shift(&poller->posted), posted);
 
 		tern_engine_flush(polled->engine);
-		if (tern_unlikely(poller->watching)) {
-			reschedule(poller, polled);
-			tern_poller_alert(poller, polled);
-		}
+		after_sending(poller, polled);
+	}
+}
+
+void tern_poller_send_acks(struct tern_poller *poller)
+{
+	tern_poller_flush(poller);
+	while (!tern_list_empty(&poller->may_owe_acks)) {
+		struct tern_polled *polled =
+			POLLED(tern_list_shift(&poller->may_owe_acks), may_owe_acks);
+
+		tern_engine_send_acks(polled->engine);
+		after_sending(poller, polled);
 	}
 }
 
@@ -228,6 +248,14 @@ void tern_poller_touch_all(struct tern_poller *poller, void (*touch)(struct tern
 			touch(polled->engine);
 		tern_poller_posted(poller, polled);
 	}
+}
+
+static bool progress_engine(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (!tern_engine_progress(polled->engine))
+		return false;
+	tern_poller_may_owe_acks(poller, polled);
+	return true;
 }
 
 static void mark_ready(struct tern_list *ready, struct tern_polled *polled)
@@ -258,7 +286,7 @@ static bool round_indexed(struct tern_poller *poller)
 	while (!tern_list_empty(&ready)) {
 		struct tern_polled *polled = POLLED(tern_list_shift(&ready), ready);
 
-		arrived |= tern_engine_progress(polled->engine);
+		arrived |= progress_engine(poller, polled);
 		reschedule(poller, polled);
 	}
 	return arrived;
@@ -290,7 +318,7 @@ bool tern_poller_round(struct tern_poller *poller)
 		struct tern_polled *polled = POLLED(node, direct);
 
 		tern_list_remove(&polled->posted);
-		arrived |= tern_engine_progress(polled->engine);
+		arrived |= progress_engine(poller, polled);
 	}
 	poller->arrived |= arrived;
 	if (tern_likely(!poller->watching))

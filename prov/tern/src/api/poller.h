@@ -20,7 +20,8 @@
 /* An enabled endpoint. Its owner sets engine and link. */
 struct tern_polled {
 	struct tern_engine *engine;
-	struct tern_list posted; /* on the poller's list from a post until the next flush */
+	struct tern_list posted;       /* on the poller's list from a post until the next flush */
+	struct tern_list may_owe_acks; /* from a post or an arrival until tern_poller_send_acks */
 	struct tern_link *link;
 	struct tern_list member, direct, ready;
 	struct tern_heap_node timer; /* never due while polled directly */
@@ -35,11 +36,12 @@ enum tern_thread_state {
 };
 
 struct tern_poller {
-	struct tern_list posted, direct, members;
+	struct tern_list posted, may_owe_acks, direct, members;
 	_Atomic uint64_t
 		takeover_ns; /* the thread stays away until then; it reads this without the lock */
-	bool watching;	     /* links are in the epoll set; always so while anyone sleeps */
-	bool arrived;	     /* in any round since the thread last cleared this */
+	uint64_t thread_round_ns; /* when the thread last finished a round */
+	bool watching;		  /* links are in the epoll set; always so while anyone sleeps */
+	bool arrived;		  /* in any round since the thread last cleared this */
 	uint32_t count;
 	uint32_t sleepers; /* blocked calls, and wait descriptors that are armed */
 	uint32_t blocked;  /* calls inside a blocking wait */
@@ -71,6 +73,9 @@ bool tern_poller_progress(struct tern_poller *poller);
 /* Sends what posting held back, and reads nothing. */
 void tern_poller_flush(struct tern_poller *poller);
 
+/* Flushes, and sends the acks that wait for a reply to ride on. It visits no idle engine. */
+void tern_poller_send_acks(struct tern_poller *poller);
+
 /*
  * Call between a round and a sleep on fd, holding the lock since that round. False if there is work
  * now. Add to sleepers to keep it armed.
@@ -99,11 +104,30 @@ static inline void tern_poller_note_round(struct tern_poller *poller, uint64_t n
 		tern_poller_postpone_takeover(poller, now_ns);
 }
 
+static inline void tern_poller_may_owe_acks(struct tern_poller *poller, struct tern_polled *polled)
+{
+	if (tern_list_empty(&polled->may_owe_acks))
+		tern_list_append(&poller->may_owe_acks, &polled->may_owe_acks);
+}
+
 /* Call after anything but a round that may have given the engine work. */
 static inline void tern_poller_posted(struct tern_poller *poller, struct tern_polled *polled)
 {
-	if (tern_list_empty(&polled->posted))
+	if (tern_list_empty(&polled->posted)) {
 		tern_list_append(&poller->posted, &polled->posted);
+		tern_poller_may_owe_acks(poller, polled);
+	}
 	if (tern_unlikely(poller->watching))
 		tern_poller_alert(poller, polled);
+}
+
+/* The same after a post. A long run of those makes rounds of its own, all that a lone engine needs.
+ */
+static inline void tern_poller_after_post(struct tern_poller *poller, struct tern_polled *polled)
+{
+	uint64_t round_ns = tern_engine_last_round_ns(polled->engine);
+
+	tern_poller_posted(poller, polled);
+	if (poller->count == 1 && round_ns > poller->thread_round_ns)
+		tern_poller_note_round(poller, round_ns);
 }

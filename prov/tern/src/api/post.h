@@ -47,7 +47,7 @@ static inline uint64_t tern_tx_flags(struct fid_ep *fid, uint64_t flags)
 /* Takes the lock and gives the engine; or gives NULL, without the lock, before fi_enable. */
 static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
 {
-	tern_lock_take(&ep->domain->lock);
+	tern_lock_take_fast(&ep->domain->lock);
 	if (tern_likely(ep->polled.engine))
 		return ep->polled.engine;
 	tern_lock_release(&ep->domain->lock);
@@ -57,12 +57,7 @@ static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
 static inline ssize_t tern_post_end(struct tern_ep *ep, const struct tern_request *request,
 				    int result)
 {
-	struct tern_poller *poller = &ep->domain->poller;
-
-	tern_poller_posted(poller, &ep->polled);
-	/* A long run of posts makes rounds of its own, which are all that a lone endpoint needs. */
-	if (poller->count == 1)
-		tern_poller_note_round(poller, tern_engine_last_round_ns(ep->polled.engine));
+	tern_poller_after_post(&ep->domain->poller, &ep->polled);
 	if (tern_unlikely(result) && result != -FI_EAGAIN)
 		tern_post_explain(ep, request, -result);
 	tern_lock_release(&ep->domain->lock);

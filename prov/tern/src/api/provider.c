@@ -1,6 +1,7 @@
 /* The library's one entry point. */
 #include <rdma/providers/fi_prov.h>
 
+#include "api/cancel.h"
 #include "api/fabric.h"
 #include "api/info.h"
 
@@ -9,10 +10,21 @@ static void cleanup(void)
 {
 }
 
+/* Listing a core provider's devices takes that provider's locks. */
+static int getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+		   const struct fi_info *hints, struct fi_info **info)
+{
+	int cancel_state = tern_cancel_disable();
+	int ret = tern_getinfo(version, node, service, flags, hints, info);
+
+	tern_cancel_restore(cancel_state);
+	return ret;
+}
+
 struct fi_provider tern_provider = {
 	.name = "tern",
 	.version = FI_VERSION(TERN_VERSION_MAJOR, TERN_VERSION_MINOR),
-	.getinfo = tern_getinfo,
+	.getinfo = getinfo,
 	.fabric = tern_fabric_open,
 	.cleanup = cleanup,
 };

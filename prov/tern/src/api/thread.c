@@ -66,8 +66,9 @@ static void take_turn(struct tern_thread *thread, uint64_t *active_ns)
 	}
 	poller->thread_state = TERN_THREAD_TICKING;
 	arrived = tern_poller_round(poller);
+	poller->thread_round_ns = tern_clock_ns();
 	if (posted || poller->arrived)
-		*active_ns = tern_clock_ns();
+		*active_ns = poller->thread_round_ns;
 	poller->arrived = false;
 	if (arrived || !tern_poller_arm(poller)) {
 		tern_lock_release(thread->lock);
@@ -170,11 +171,13 @@ __attribute__((constructor)) static void register_fork_handler(void)
 }
 
 /*
- * Programs exit with domains open, and libfabric then unloads the code that their threads run.
+ * Programs exit with domains open, and libfabric then tears down what their threads use.
  * This destructor precedes libfabric's own, since we depend on it.
  */
 __attribute__((destructor)) static void stop_all(void)
 {
+	int cancel_state = tern_cancel_disable();
+
 	pthread_mutex_lock(&running_lock);
 	while (!tern_list_empty(&running)) {
 		struct tern_thread *thread = tern_list_first(&running, struct tern_thread, node);
@@ -182,10 +185,10 @@ __attribute__((destructor)) static void stop_all(void)
 		join(thread);
 		/* What it would have sent within the next millisecond. */
 		if (tern_lock_try(thread->lock)) {
-			tern_poller_touch_all(thread->poller, tern_engine_send_acks);
-			tern_poller_flush(thread->poller);
+			tern_poller_send_acks(thread->poller);
 			tern_lock_release(thread->lock);
 		}
 	}
 	pthread_mutex_unlock(&running_lock);
+	tern_cancel_restore(cancel_state);
 }

@@ -22,5 +22,5 @@ struct tern_thread {
 int tern_thread_start(struct tern_thread *thread, struct tern_lock *lock,
 		      struct tern_poller *poller);
 
-/* Call without the lock, once nothing else uses the poller. */
+/* Call without the lock and with cancellation disabled, once nothing else uses the poller. */
 void tern_thread_stop(struct tern_thread *thread);

@@ -103,9 +103,58 @@ static int add_spare(struct tern_wait *wait)
 	return 0;
 }
 
+static void end_sleep(struct tern_wait *wait, struct sleeper *sleeper)
+{
+	if (wait->poller)
+		wait->poller->sleepers--;
+	tern_list_remove(&sleeper->node);
+	tern_list_append(&wait->spares, &sleeper->node);
+}
+
+/* A blocked call that has released the lock. */
+struct pause {
+	struct tern_wait *wait;
+	struct sleeper *sleeper; /* or NULL */
+};
+
+static void leave_cancelled(void *argument)
+{
+	const struct pause *pause = argument;
+	struct tern_wait *wait = pause->wait;
+
+	tern_lock_take(wait->lock);
+	if (pause->sleeper)
+		end_sleep(wait, pause->sleeper);
+	if (wait->poller)
+		tern_poller_unblock(wait->poller);
+	tern_lock_release(wait->lock);
+}
+
+/*
+ * Lets other threads have the lock, and sleeps if there is a sleeper. This is the one place where
+ * a thread is cancelled. False if a signal ended the sleep.
+ */
+static bool pause_unlocked(struct tern_wait *wait, struct sleeper *sleeper, uint64_t timeout_ns)
+{
+	struct pause pause = { wait, sleeper };
+	volatile bool undisturbed = true; /* the cleanup macros use setjmp */
+
+	tern_lock_release(wait->lock);
+	pthread_cleanup_push(leave_cancelled, &pause);
+	if (sleeper) {
+		undisturbed = tern_bell_sleep(sleeper->bell, wait->poller ? wait->poller->fd : -1,
+					      timeout_ns);
+	} else {
+		pthread_testcancel();
+		tern_lock_yield_to_waiters(wait->lock);
+	}
+	pthread_cleanup_pop(false);
+	tern_lock_take(wait->lock);
+	return undisturbed;
+}
+
 static int sleep_once(struct tern_wait *wait, uint64_t timeout_ns)
 {
-	struct tern_poller *poller = wait->poller;
 	int ret = tern_list_empty(&wait->spares) ? add_spare(wait) : 0;
 	struct sleeper *sleeper;
 
@@ -115,18 +164,11 @@ static int sleep_once(struct tern_wait *wait, uint64_t timeout_ns)
 	tern_list_append(&wait->sleepers, &sleeper->node);
 	if (wait->waker)
 		wait->waker->armed = true;
-	if (poller)
-		poller->sleepers++;
-	tern_lock_release(wait->lock);
-
-	if (!tern_bell_sleep(sleeper->bell, poller ? poller->fd : -1, timeout_ns))
+	if (wait->poller)
+		wait->poller->sleepers++;
+	if (!pause_unlocked(wait, sleeper, timeout_ns))
 		ret = -FI_EINTR;
-
-	tern_lock_take(wait->lock);
-	if (poller)
-		poller->sleepers--;
-	tern_list_remove(&sleeper->node);
-	tern_list_append(&wait->spares, &sleeper->node);
+	end_sleep(wait, sleeper);
 	return ret;
 }
 
@@ -148,12 +190,10 @@ static int drive(struct tern_wait *wait, bool (*done)(void *argument), void *arg
 			left_ns = tern_excess(deadline_ns, tern_clock_ns());
 		if (!left_ns)
 			return -FI_ETIMEDOUT;
-		if (busy || (poller && !tern_poller_arm(poller))) {
-			tern_lock_release(wait->lock);
-			tern_lock_take_last(wait->lock);
-		} else {
+		if (busy || (poller && !tern_poller_arm(poller)))
+			pause_unlocked(wait, NULL, 0);
+		else
 			ret = sleep_once(wait, left_ns);
-		}
 	}
 }
 

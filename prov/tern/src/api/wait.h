@@ -1,6 +1,6 @@
 /*
  * Waiting for a queue or a counter to change: in a blocking call, or on the application's side of
- * a file descriptor. Every call but init and fini needs the lock.
+ * a file descriptor. Every call but init needs the lock.
  */
 #pragma once
 #include <rdma/fi_eq.h>
@@ -24,7 +24,6 @@ struct tern_wait {
 int tern_wait_init(struct tern_wait *wait, enum fi_wait_obj kind, struct tern_lock *lock,
 		   struct tern_poller *poller, struct tern_waker *waker);
 
-/* Needs the lock if there is a poller. */
 void tern_wait_fini(struct tern_wait *wait);
 
 void tern_wait_wake(struct tern_wait *wait);
@@ -35,6 +34,7 @@ uint64_t tern_wait_deadline_ns(int timeout_ms);
 /*
  * Makes progress and sleeps, with the lock released, until done(argument). Returns 0,
  * -FI_ETIMEDOUT, -FI_EINTR after a signal, or a logged -FI_E* if there is nothing to sleep on.
+ * It is a cancellation point: a cancelled thread leaves without the lock.
  */
 int tern_wait_until(struct tern_wait *wait, bool (*done)(void *argument), void *argument,
 		    uint64_t deadline_ns);
