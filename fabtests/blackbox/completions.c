@@ -70,6 +70,43 @@ TEST(delivery_complete_means_that_the_posted_buffer_is_filled)
 	}
 }
 
+static void check_completes_on_match(struct node *to, struct op *send, size_t len)
+{
+	await_unexpected(to, 1);
+	settle();
+	CHECK(!send->done);
+	AWAIT_MESSAGE(post_receive(to, len, 1));
+	AWAIT(send);
+}
+
+TEST(match_complete_waits_for_a_receive)
+{
+	struct op empty = { 0 };
+	PAIR(a, b);
+
+	send_with(a, NULL, 0, &empty, FI_MATCH_COMPLETE);
+	check_completes_on_match(b, &empty, 0);
+	FOR_EACH_KIND_OF_SIZE(size) {
+		struct op send = { 0 };
+
+		send_with(a, patterned(size, 1), size, &send, FI_MATCH_COMPLETE);
+		check_completes_on_match(b, &send, size);
+	}
+}
+
+TEST(match_complete_can_be_the_default_of_sends_and_writes)
+{
+	void *target = zeroed(SMALL);
+	struct op write = { 0 };
+	PAIR(a, b, .tx_op_flags = FI_MATCH_COMPLETE);
+
+	check_completes_on_match(b, &post_send(a, SMALL, 1)->op, SMALL);
+	node_expose(b, target, SMALL, FI_REMOTE_WRITE, 1);
+	POST(fi_write(a->ep, patterned(SMALL, 2), SMALL, NULL, a->peer, 0, 1, &write));
+	AWAIT(&write);
+	CHECK_PATTERN(target, SMALL, 2);
+}
+
 TEST(the_inject_flag_frees_the_buffer_and_still_completes)
 {
 	void *out = patterned(SMALL, 1);

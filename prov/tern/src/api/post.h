@@ -7,7 +7,7 @@
 #include "api/ep.h"
 
 /* Flags that would change an operation's meaning, so that they cannot be ignored like the rest. */
-#define TERN_REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE | FI_MATCH_COMPLETE)
+#define TERN_REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
 
 #define TERN_TX_FLAGS (TERN_TX_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_FENCE)
 

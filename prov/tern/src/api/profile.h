@@ -6,7 +6,7 @@
 
 #define TERN_TX_OP_FLAGS                                                                           \
 	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |                   \
-	 FI_DELIVERY_COMPLETE)
+	 FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 #define TERN_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
 
 /* The longest err_data of a completion. */
