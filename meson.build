@@ -42,6 +42,9 @@ if criterion.found()
   subdir('prov/tern/test')
 endif
 subdir('fabtests')
+if criterion.found()
+  subdir('prov/tern/test/compat') # it needs the harness of fabtests
+endif
 subdir('examples')
 subdir('man')
 subdir('tools/wireshark')
