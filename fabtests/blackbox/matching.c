@@ -247,6 +247,26 @@ TEST(a_cancelled_receive_ends_once_and_matches_nothing)
 	CHECK_ZERO(cancelled->buf, SMALL);
 }
 
+TEST(a_cancelled_send_ends_without_a_receive_and_matches_nothing)
+{
+	PAIR(a, b);
+	struct message *cancelled = post_send(a, 1 << 20, 9), *receive;
+
+	receive = post_receive(b, SMALL, 1);
+	post_send(a, SMALL, 1);
+	AWAIT_MESSAGE(receive);
+	OK(fi_cancel(&a->ep->fid, &cancelled->op));
+	AWAIT_ERROR(&cancelled->op, FI_ECANCELED);
+
+	/* Once this one is in, so is the news of the cancellation. */
+	receive = post_receive(b, SMALL, 2);
+	post_send(a, SMALL, 2);
+	AWAIT_MESSAGE(receive);
+	receive = post_receive(b, SMALL, 9);
+	post_send(a, SMALL, 9);
+	AWAIT_MESSAGE(receive);
+}
+
 TEST(a_cancel_that_races_with_the_message_loses_nothing)
 {
 	PAIR(a, b);
@@ -258,7 +278,6 @@ TEST(a_cancel_that_races_with_the_message_loses_nothing)
 		for (uint64_t polls = 0; polls < tag % 3; polls++)
 			fi_cq_read(b->cq, NULL, 0);
 		fi_cancel(&b->ep->fid, &receive->op);
-		fi_cancel(&a->ep->fid, &send->op);
 		WAIT_UNTIL(receive->op.done);
 		if (receive->op.entry.err == FI_ECANCELED)
 			receive = post_receive(b, len, tag);

@@ -21,7 +21,8 @@ static const struct {
 					      "has one" },
 	[TERN_CAUSE_WRONG_VERSION] = { "wrong version", ": it speaks wire version ", "" },
 	[TERN_CAUSE_RETIRED] = { .summary = "the idle connection was retired" },
-	[TERN_CAUSE_WITHDRAWN] = { .summary = "closed the endpoint or the region in mid-transfer" },
+	[TERN_CAUSE_WITHDRAWN] = { .summary = "closed the endpoint or the region in mid-transfer, "
+					      "or cancelled the send" },
 	[TERN_CAUSE_BAD_KEY] = { .summary = "has no region with that key" },
 	[TERN_CAUSE_BAD_RANGE] = { .summary = "the range lies outside its region" },
 	[TERN_CAUSE_BAD_ACCESS] = { .summary =
@@ -31,6 +32,7 @@ static const struct {
 	[TERN_CAUSE_UNKNOWN_SOURCE] = { .summary = "is not in the address vector" },
 	[TERN_CAUSE_OLD_PEER] = { .summary = "runs a tern too old for FI_MATCH_COMPLETE on a "
 					     "message of up to 64 KiB" },
+	[TERN_CAUSE_FENCED] = { .summary = "not sent: an operation before its fence failed" },
 };
 
 const char *tern_explain_kind(int kind)

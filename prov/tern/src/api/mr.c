@@ -28,13 +28,8 @@ static void mr_destroy(struct fid *fid)
 	struct tern_mr *mr = mr_of(fid);
 	struct tern_domain *domain = mr->domain;
 
-	if (mr->region.access) {
-		bool transfers = !tern_list_empty(&domain->shared.region_users);
-
-		tern_region_remove(&domain->shared, &mr->region);
-		if (transfers)
-			tern_poller_touch_all(&domain->poller, NULL);
-	}
+	if (mr->region.access && tern_region_remove(&domain->shared, &mr->region))
+		tern_poller_touch_all(&domain->poller, NULL);
 	if (mr->cntr)
 		mr->cntr->users--;
 	free(mr);

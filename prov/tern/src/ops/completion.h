@@ -73,6 +73,7 @@ static inline void tern_done_queue_pop(struct tern_done_queue *queue)
 {
 	struct tern_completion *head = queue->head;
 
+	TERN_ASSERT(queue->count && !head->next == (queue->count == 1));
 	queue->head = head->next;
 	queue->count--;
 	tern_completion_free(head);

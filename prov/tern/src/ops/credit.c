@@ -9,6 +9,10 @@
 /* One peer's holdings are counted in 32 bits. */
 #define POOL_BYTES_MAX (UINT64_C(1) << 31)
 
+/* Between searches for silent holders. Each looks at every peer, so many peers space them out. */
+#define RECLAIM_GAP_NS (500 * TERN_MS)
+#define RECLAIM_GAP_PER_PEER_NS (2 * TERN_US)
+
 static const uint32_t minimum[TERN_CURRENCIES] = { TERN_MIN_ENVELOPES, TERN_MIN_CREDIT_BYTES };
 static const uint32_t window_max[TERN_CURRENCIES] = { 1 << 15, 16 << 20 };
 
@@ -35,6 +39,10 @@ static inline void adjust(struct tern_engine *engine, struct tern_partner *partn
 {
 	struct tern_credit *credit = &partner->credit[currency];
 
+	TERN_ASSERT(credit->promised + promised >= 0 && credit->promised + promised <= UINT32_MAX);
+	TERN_ASSERT(credit->held + held >= 0 && credit->held + held <= UINT32_MAX);
+	TERN_ASSERT(engine->credit_used[currency] >=
+		    tern_excess(committed(credit), minimum[currency]));
 	engine->credit_used[currency] -= tern_excess(committed(credit), minimum[currency]);
 	credit->promised += promised;
 	credit->held += held;
@@ -60,6 +68,42 @@ void tern_credit_start_session(struct tern_session *session)
 	tern_out_init(&session->credit_out);
 }
 
+static bool is_scarce(const struct tern_engine *engine, enum tern_currency currency)
+{
+	return engine->credit_used[currency] > engine->credit_limit[currency] / 2;
+}
+
+static bool holds_surplus(const struct tern_partner *partner)
+{
+	return partner->credit[TERN_ENVELOPES].promised > minimum[TERN_ENVELOPES] ||
+	       partner->credit[TERN_BYTES].promised > minimum[TERN_BYTES];
+}
+
+static void check_holder(struct tern_session *session)
+{
+	session->holder_checked = true;
+	tern_flow_check_alive(&session->flow);
+}
+
+void tern_credit_reclaim(struct tern_engine *engine)
+{
+	struct tern_transport *transport = &engine->transport;
+	uint32_t slots = tern_peer_slots(&transport->peers);
+
+	if (transport->now_ns < engine->next_reclaim_ns || engine->closing)
+		return;
+	engine->next_reclaim_ns =
+		transport->now_ns + RECLAIM_GAP_NS + slots * RECLAIM_GAP_PER_PEER_NS;
+	for (uint32_t slot = 0; slot < slots; slot++) {
+		struct tern_peer *peer = tern_peer_at(&transport->peers, slot);
+
+		/* A peer with a flow was heard from lately, and is checked when that rests. */
+		if (peer && !peer->flow && holds_surplus(tern_partner_of(peer)) &&
+		    tern_transport_flow(transport, peer))
+			check_holder(tern_session_of(peer->flow));
+	}
+}
+
 static bool runs_low(const struct tern_session *session, enum tern_currency currency)
 {
 	return tern_session_partner(session)->credit[currency].promised <=
@@ -77,8 +121,12 @@ static uint32_t grant(struct tern_session *session, enum tern_currency currency)
 			     (pool_left(engine, currency) + POOL_SHARE - 1) / POOL_SHARE;
 	uint32_t amount = tern_min(tern_excess(window, credit->promised), available);
 
+	if (!runs_low(session, currency))
+		return 0;
+	if (is_scarce(engine, currency))
+		tern_credit_reclaim(engine);
 	/* With the pool nearly dry, crumbs would cost a record for each message. */
-	if (!runs_low(session, currency) || !amount || amount < credit->promised / 2)
+	if (!amount || amount < credit->promised / 2)
 		return 0;
 	adjust(engine, partner, currency, amount, 0);
 	session->credit_window[currency] = tern_max(credit->promised, minimum[currency]);
@@ -89,6 +137,7 @@ static void send_credit(struct tern_session *session, const struct tern_record *
 {
 	if (!record->credit[TERN_ENVELOPES] && !record->credit[TERN_BYTES])
 		return;
+	TERN_ASSERT(tern_out_settled(&session->credit_out));
 	tern_record_load(&session->credit_out, session->credit_head, record);
 	tern_out_queue(&session->flow, &session->credit_out, true);
 }
@@ -134,6 +183,11 @@ void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, 
 	adjust(engine, partner, TERN_BYTES, 0, bytes);
 }
 
+void tern_credit_hold_more(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
+{
+	adjust(engine, partner, TERN_BYTES, 0, bytes);
+}
+
 void tern_credit_release(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
 {
 	struct tern_flow *flow;
@@ -160,7 +214,7 @@ void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes)
 		tern_max(session->credit_window[TERN_BYTES], 2 * (uint64_t)bytes);
 }
 
-void tern_credit_return_surplus(struct tern_session *session)
+static void return_surplus(struct tern_session *session)
 {
 	struct tern_record record;
 
@@ -172,6 +226,35 @@ void tern_credit_return_surplus(struct tern_session *session)
 		credit->spendable -= record.credit[i];
 	}
 	send_credit(session, &record);
+}
+
+void tern_credit_on_resting(struct tern_session *session)
+{
+	const struct tern_engine *engine = tern_session_engine(session);
+
+	return_surplus(session);
+	/* Once only: our pings would keep a live holder from resting, which is when it returns. */
+	if (!session->holder_checked && holds_surplus(tern_session_partner(session)) &&
+	    (is_scarce(engine, TERN_ENVELOPES) || is_scarce(engine, TERN_BYTES)))
+		check_holder(session);
+}
+
+void tern_credit_assert_balanced(const struct tern_engine *engine)
+{
+	const struct tern_peer_table *peers = &engine->transport.peers;
+
+	for (int i = 0; TERN_ASSERTING && i < TERN_CURRENCIES; i++) {
+		uint64_t used = 0;
+
+		for (uint32_t slot = 0; slot < tern_peer_slots(peers); slot++) {
+			struct tern_peer *peer = tern_peer_at(peers, slot);
+
+			if (peer)
+				used += tern_excess(committed(&tern_partner_of(peer)->credit[i]),
+						    minimum[i]);
+		}
+		TERN_ASSERT(used == engine->credit_used[i]);
+	}
 }
 
 enum tern_verdict tern_credit_on_record(struct tern_session *session,

@@ -1,7 +1,8 @@
 /*
  * Bounds what peers can make us keep. Every operation costs its sender an envelope, and payload
  * sent without a grant costs bytes. Each peer has a minimum of both; the rest comes from the
- * endpoint's pool, follows demand, and goes back when the sender rests.
+ * endpoint's pool, follows demand, and goes back when the sender rests. A peer that vanishes
+ * gives nothing back, so once the pool runs short, silent holders must prove that they are alive.
  */
 #pragma once
 #include "ops/state.h"
@@ -30,6 +31,10 @@ void tern_credit_spend(struct tern_session *session, uint32_t bytes);
 void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
 void tern_credit_release(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
 
+/* We keep so many more bytes under an envelope that we hold. */
+void tern_credit_hold_more(struct tern_engine *engine, struct tern_partner *partner,
+			   uint32_t bytes);
+
 /* Whether the pool can spare so many bytes that nobody was promised. */
 bool tern_credit_can_spare(const struct tern_engine *engine, uint64_t bytes);
 
@@ -42,8 +47,14 @@ void tern_credit_top_up(struct tern_session *session);
 /* Sends an empty CREDIT record, which settles once there is a connection. */
 void tern_credit_greet(struct tern_session *session);
 
-/* Gives back what we have beyond the minimum. */
-void tern_credit_return_surplus(struct tern_session *session);
+/* Gives back what we have beyond the minimum, and checks on a peer that has not done so. */
+void tern_credit_on_resting(struct tern_session *session);
+
+/* The pool lacks what somebody wants: checks on its silent holders, unless that was just done. */
+void tern_credit_reclaim(struct tern_engine *engine);
+
+/* In test builds, checks the pool's totals against the peers' accounts. */
+void tern_credit_assert_balanced(const struct tern_engine *engine);
 
 /* A CREDIT or RETURN record. */
 enum tern_verdict tern_credit_on_record(struct tern_session *session,

@@ -108,27 +108,42 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 	tern_service_on_lost(session);
 	tern_credit_reset(engine, tern_session_partner(session));
 	tern_credit_start_session(session);
+	TERN_ASSERT(flow->waits == session->transmit_count);
 	tern_transmit_on_lost(session, cause, unseen_after_ns);
+	tern_incoming_find_room(engine);
 }
 
 static void on_pinged(struct tern_flow *flow)
 {
+	tern_incoming_find_room(tern_session_engine(tern_session_of(flow)));
 	tern_credit_top_up(tern_session_of(flow));
 }
 
 static void on_resting(struct tern_flow *flow)
 {
-	tern_credit_return_surplus(tern_session_of(flow));
+	struct tern_session *session = tern_session_of(flow);
+
+	TERN_ASSERT(tern_list_empty(&session->waiting) && tern_list_empty(&session->started));
+	TERN_ASSERT(tern_list_empty(&session->incoming) && tern_list_empty(&session->services));
+	TERN_ASSERT(!session->transmit_count && !session->ungranted_count);
+	TERN_ASSERT(!session->last_transfer && tern_out_settled(&session->credit_out));
+	tern_credit_on_resting(session);
 }
 
+/* No peer has a flow. */
 static void trim(struct tern_engine *engine)
 {
+	TERN_ASSERT(!engine->incomings.in_use && !engine->services.in_use);
+	TERN_ASSERT(!engine->transfers.count && !engine->read_copy_bytes);
+	TERN_ASSERT(tern_list_empty(&engine->roomless));
 	tern_partner_forget_recent(engine);
 	tern_pool_trim(&engine->incomings);
 	tern_pool_trim(&engine->services);
 	tern_spares_trim(&engine->spares);
 	tern_hash_trim(&engine->transfers);
 	tern_hash_trim(&engine->claimed);
+	tern_hash_trim(&engine->posted_contexts.table);
+	tern_hash_trim(&engine->transmit_contexts.table);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
 		tern_match_trim(&engine->matchers[i]);
 	tern_shared_trim(engine->config.shared);
@@ -170,6 +185,9 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 		       2 * TERN_ENVELOPE_LIMIT);
 	tern_hash_init(&engine->transfers);
 	tern_hash_init(&engine->claimed);
+	tern_list_init(&engine->roomless);
+	tern_contexts_init(&engine->posted_contexts);
+	tern_contexts_init(&engine->transmit_contexts);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
 		tern_match_init(&engine->matchers[i], engine->seed);
 	*opened = engine;
@@ -230,9 +248,16 @@ void tern_engine_free(struct tern_engine *engine)
 {
 	leave_application(engine);
 	for_each_session(engine, abandon);
+	TERN_ASSERT(!engine->unexpected_msgs && !engine->unexpected_bytes);
+	tern_credit_assert_balanced(engine);
 	tern_transport_fini(&engine->transport);
 	trim(engine);
 	free(engine);
+}
+
+int tern_engine_cancel(struct tern_engine *engine, void *context)
+{
+	return tern_receive_cancel(engine, context) ? 0 : tern_transmit_cancel(engine, context);
 }
 
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,

@@ -114,8 +114,12 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 		       const struct fi_rma_iov *ranges, size_t range_count,
 		       const struct tern_atomic_request *atomic);
 
-/* Cancels the oldest posted receive with this context, if there is one. Others run their course. */
-void tern_engine_cancel(struct tern_engine *engine, void *context);
+/*
+ * Ends the oldest posted receive with this context, or else the oldest transmit operation, at once.
+ * Receives that have been matched run their course. Returns 0, also if there is no such operation;
+ * or -FI_EAGAIN, with nothing cancelled, without memory.
+ */
+int tern_engine_cancel(struct tern_engine *engine, void *context);
 
 /* Counts the operations that are posted from now on, and the peers' that end from now on. */
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,

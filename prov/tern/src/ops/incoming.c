@@ -12,6 +12,9 @@
 #define UNEXPECTED_MSGS_MAX (2 * (uint64_t)TERN_ENVELOPE_LIMIT)
 #define UNEXPECTED_OVERDRAFT_BYTES (UINT64_C(256) << 20)
 
+/* How many receives can be posted, granted and completed once memory has run out. */
+#define RESERVED_RECEIVES 256
+
 static void free_if_done(struct tern_incoming *incoming)
 {
 	struct tern_session *session = incoming->session;
@@ -19,7 +22,8 @@ static void free_if_done(struct tern_incoming *incoming)
 	if (incoming->transfer.session || !tern_out_settled(&incoming->grant))
 		return;
 	tern_list_remove(&incoming->link);
-	session->flow.waits--;
+	TERN_ASSERT(!incoming->receive && !incoming->message);
+	tern_session_end_wait(session);
 	tern_pool_put(&tern_session_engine(session)->incomings, incoming);
 }
 
@@ -33,13 +37,18 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	struct tern_partner *source = message->arrived.source;
 
 	if (message->claimed)
-		tern_hash_remove(&engine->claimed, &message->arrived.by_tag);
+		tern_hash_remove(&engine->claimed, &message->claim);
 	else
 		tern_match_remove_arrived(&engine->matchers[message->tagged], &message->arrived);
+	TERN_ASSERT(engine->unexpected_msgs && engine->unexpected_bytes >= message->credit_bytes);
 	engine->unexpected_msgs--;
 	engine->unexpected_bytes -= message->credit_bytes;
 	tern_credit_release(engine, source, message->credit_bytes);
 	tern_partner_release(engine, source);
+	if (message->payload != message->room) {
+		free(message->payload);
+		message->credit_bytes = 0;
+	}
 	/* An engine that is already idle would never trim its spares. */
 	if (tern_transport_idle(&engine->transport))
 		free(message);
@@ -54,6 +63,7 @@ static void end_payload(struct tern_incoming *incoming, const struct tern_cause 
 	struct tern_unexpected *message = incoming->message;
 
 	tern_transfer_unlist(&incoming->transfer);
+	tern_list_remove(&incoming->roomless_link);
 	if (incoming->receive) {
 		tern_receive_complete(engine, incoming->receive,
 				      tern_session_partner(incoming->session), cause);
@@ -99,6 +109,7 @@ static void grant(struct tern_incoming *incoming, uint64_t len)
 	if (!incoming->needs_grant)
 		return;
 	incoming->needs_grant = false;
+	tern_list_remove(&incoming->roomless_link);
 	incoming->transfer.expected = tern_max(incoming->transfer.expected, len);
 	record.type = TERN_REC_GRANT;
 	record.id = incoming->transfer.id;
@@ -125,20 +136,37 @@ static void start_incoming(struct tern_session *session, struct tern_incoming *i
 		record->eager_len < record->len || tern_record_wants_match(record->type);
 	incoming->transfer.expected = record->eager_len;
 	incoming->transfer.ended = on_transfer_ended;
+	tern_list_init(&incoming->roomless_link);
 	tern_out_init(&incoming->grant);
 	tern_transfer_list(session, &incoming->transfer, record->id);
 	tern_list_append(&session->incoming, &incoming->link);
 	session->flow.waits++;
 }
 
-/* Room for what the sender sends unasked, or for all of a message that lacked only credit. */
-static uint32_t room_for(const struct tern_engine *engine, const struct tern_record *record)
+/* Whether the message would have come unasked, had its sender had the credit. */
+static bool lacked_credit(const struct tern_record *record)
 {
-	if (tern_record_kind(record->type) == TERN_REC_SHORT ||
-	    (record->len <= TERN_EAGER_MAX && !tern_record_wants_match(record->type) &&
-	     tern_credit_can_spare(engine, record->len)))
-		return record->len;
-	return record->eager_len;
+	return record->len <= TERN_EAGER_MAX && !record->eager_len && record->len;
+}
+
+/*
+ * Only receiving frees unexpected messages, so they must not take the memory that it needs: for a
+ * receive, for a message under way, and for the packet that carries a grant.
+ */
+static bool stock_reserve(struct tern_engine *engine)
+{
+	uint32_t count = tern_min(engine->unexpected_msgs + 1, RESERVED_RECEIVES);
+
+	return tern_pool_stock(&engine->config.shared->receives, count) &&
+	       tern_pool_stock(&engine->incomings, count) &&
+	       tern_pool_stock(&engine->transport.packets, count);
+}
+
+static void count_bytes(struct tern_engine *engine, uint32_t bytes)
+{
+	engine->unexpected_bytes += bytes;
+	engine->unexpected_peak_bytes =
+		tern_max(engine->unexpected_peak_bytes, engine->unexpected_bytes);
 }
 
 /* NULL without room. */
@@ -151,12 +179,14 @@ static struct tern_unexpected *keep(struct tern_session *session, const struct t
 	if (engine->unexpected_msgs >= UNEXPECTED_MSGS_MAX ||
 	    engine->unexpected_bytes >
 		    engine->credit_limit[TERN_BYTES] + UNEXPECTED_OVERDRAFT_BYTES ||
+	    !stock_reserve(engine) ||
 	    !(message = tern_spares_get(&engine->spares, sizeof(*message) + room)))
 		return NULL;
 	message->arrived.tag = envelope->tag;
 	message->arrived.source = tern_session_partner(session);
 	message->envelope = *envelope;
 	message->incoming = NULL;
+	message->payload = message->room;
 	message->credit_bytes = tern_record_kind(record->type) == TERN_REC_SHORT ? 0 : room;
 	message->tagged = record->type & TERN_REC_TAGGED;
 	message->claimed = message->broken = false;
@@ -164,9 +194,7 @@ static struct tern_unexpected *keep(struct tern_session *session, const struct t
 	tern_partner_hold(message->arrived.source);
 	tern_credit_hold(engine, message->arrived.source, message->credit_bytes);
 	engine->unexpected_msgs++;
-	engine->unexpected_bytes += message->credit_bytes;
-	engine->unexpected_peak_bytes =
-		tern_max(engine->unexpected_peak_bytes, engine->unexpected_bytes);
+	count_bytes(engine, message->credit_bytes);
 	return message;
 }
 
@@ -192,12 +220,24 @@ static enum tern_verdict take_whole(struct tern_session *session, const struct t
 	return TERN_TAKEN;
 }
 
+/* With room for what the sender sends unasked, or if possible for all that it would have. */
+static struct tern_unexpected *keep_start(struct tern_session *session,
+					  const struct tern_record *record,
+					  const struct tern_envelope *envelope)
+{
+	struct tern_unexpected *message = NULL;
+
+	if (lacked_credit(record) && !tern_record_wants_match(record->type) &&
+	    tern_credit_can_spare(tern_session_engine(session), record->len))
+		message = keep(session, record, envelope, record->len);
+	return message ? message : keep(session, record, envelope, record->eager_len);
+}
+
 static enum tern_verdict take_start(struct tern_session *session, const struct tern_record *record,
 				    const struct tern_envelope *envelope)
 {
 	struct tern_engine *engine = tern_session_engine(session);
 	struct tern_unexpected *message = NULL;
-	uint32_t room = room_for(engine, record);
 	struct tern_incoming *incoming;
 	struct tern_receive *receive;
 
@@ -208,7 +248,7 @@ static enum tern_verdict take_start(struct tern_session *session, const struct t
 		return TERN_LATER;
 	if (tern_receive_match(engine, tern_session_partner(session),
 			       record->type & TERN_REC_TAGGED, envelope, &receive) ||
-	    (!receive && !(message = keep(session, record, envelope, room)))) {
+	    (!receive && !(message = keep_start(session, record, envelope)))) {
 		tern_pool_put(&engine->incomings, incoming);
 		return TERN_LATER;
 	}
@@ -219,14 +259,20 @@ static enum tern_verdict take_start(struct tern_session *session, const struct t
 		message->incoming = incoming;
 		incoming->message = message;
 		incoming->receive = NULL;
-		incoming->waiting_iov = (struct iovec){ message->payload, room };
+		incoming->waiting_iov = (struct iovec){ message->payload, message->credit_bytes };
 		incoming->transfer.iov = &incoming->waiting_iov;
 		incoming->transfer.iov_count = 1;
-		if (room == record->len && !tern_record_wants_match(record->type))
-			grant(incoming, room);
 	}
-	if (record->len <= TERN_EAGER_MAX && record->eager_len < record->len)
+	if (lacked_credit(record))
 		tern_credit_note_shortage(session, record->len);
+	if (message && lacked_credit(record) && !tern_record_wants_match(record->type)) {
+		if (message->credit_bytes) {
+			grant(incoming, record->len);
+		} else {
+			tern_list_append(&engine->roomless, &incoming->roomless_link);
+			tern_credit_reclaim(engine);
+		}
+	}
 	tern_transfer_place(&incoming->transfer, 0, record->payload, record->payload_len);
 	end_if_arrived(incoming);
 	return TERN_TAKEN;
@@ -242,6 +288,36 @@ enum tern_verdict tern_incoming_on_record(struct tern_session *session,
 			!tern_record_wants_match(record->type)))
 		return take_whole(session, record, &envelope);
 	return take_start(session, record, &envelope);
+}
+
+static bool give_room(struct tern_engine *engine, struct tern_incoming *incoming)
+{
+	struct tern_unexpected *message = incoming->message;
+	uint32_t len = message->envelope.len;
+	uint8_t *payload;
+
+	TERN_ASSERT(incoming->needs_grant && !message->credit_bytes);
+	if (!tern_credit_can_spare(engine, len) || !stock_reserve(engine) ||
+	    !(payload = malloc(len)))
+		return false;
+	message->payload = payload;
+	message->credit_bytes = len;
+	tern_credit_hold_more(engine, message->arrived.source, len);
+	count_bytes(engine, len);
+	incoming->waiting_iov = (struct iovec){ payload, len };
+	grant(incoming, len);
+	return true;
+}
+
+void tern_incoming_find_room(struct tern_engine *engine)
+{
+	tern_list_for_each(link, &engine->roomless) {
+		if (!give_room(engine,
+			       tern_container_of(link, struct tern_incoming, roomless_link))) {
+			tern_credit_reclaim(engine);
+			return;
+		}
+	}
 }
 
 void tern_incoming_fail_all(struct tern_session *session, const struct tern_cause *cause,
@@ -288,7 +364,7 @@ static uint32_t claim_hash(const struct tern_engine *engine, const void *context
 
 static struct tern_unexpected *claim_of(struct tern_list *link)
 {
-	return tern_container_of(link, struct tern_unexpected, arrived.by_tag.link);
+	return tern_container_of(link, struct tern_unexpected, claim.link);
 }
 
 void tern_unexpected_claim(struct tern_engine *engine, struct tern_unexpected *message,
@@ -297,7 +373,7 @@ void tern_unexpected_claim(struct tern_engine *engine, struct tern_unexpected *m
 	tern_match_remove_arrived(&engine->matchers[message->tagged], &message->arrived);
 	message->claimed = true;
 	message->claimant = context;
-	tern_hash_insert(&engine->claimed, &message->arrived.by_tag, claim_hash(engine, context));
+	tern_hash_insert(&engine->claimed, &message->claim, claim_hash(engine, context));
 }
 
 struct tern_unexpected *tern_unexpected_claimed(struct tern_engine *engine, void *context)

@@ -5,7 +5,8 @@
 
 /* A message that came before its receive. */
 struct tern_unexpected {
-	struct tern_arrived arrived; /* once claimed, by_tag is in the engine's table of claims */
+	struct tern_arrived arrived;
+	struct tern_hash_node claim; /* in the engine's table, once claimed */
 	struct tern_envelope envelope;
 	union {
 		struct tern_incoming *incoming; /* until all its payload is here; else NULL */
@@ -14,10 +15,11 @@ struct tern_unexpected {
 		} cause; /* if broken */
 	};
 	void *claimant;
+	uint8_t *payload; /* room, or a block from malloc if room was found only later */
 	uint32_t credit_bytes;
 	bool tagged, claimed;
 	bool broken; /* claimed, and then its sender was lost */
-	uint8_t payload[];
+	uint8_t room[];
 };
 
 /* A message that takes more than one frame. */
@@ -25,6 +27,7 @@ struct tern_incoming {
 	struct tern_transfer transfer; /* listed until the payload has ended */
 	struct tern_session *session;
 	struct tern_list link;
+	struct tern_list roomless_link;	 /* on the engine's list while it lacks only room */
 	struct tern_receive *receive;	 /* where the payload goes, or else... */
 	struct tern_unexpected *message; /* ...where it waits; with neither, it is discarded */
 	struct iovec waiting_iov;
@@ -37,6 +40,9 @@ struct tern_incoming {
 enum tern_verdict tern_incoming_on_record(struct tern_session *session,
 					  const struct tern_record *record);
 void tern_incoming_on_settled(struct tern_out *grant);
+
+/* Grants the unmatched messages that lacked only room, as far as the pool now has some. */
+void tern_incoming_find_room(struct tern_engine *engine);
 
 /* Fails the receives that the peer has filled in part, and drops what cannot be completed. */
 void tern_incoming_fail_all(struct tern_session *session, const struct tern_cause *cause,

@@ -1,112 +1,136 @@
 #include "ops/match.h"
 
-/* More would crowd too many tags into one chain. It also bounds how often we rehash. */
-#define LOOSE_BITS_MAX 4
+#define CACHED_ENTRIES 1024
+
+/* Values of a receive's slot. The first two are kept for exact tags, from anyone and directed. */
+#define FIRST_MASKED_SLOT 2
+#define OVERFLOWED TERN_POSTED_SHAPES
+#define NOT_PASSED (TERN_POSTED_SHAPES + 1)
 
 #define POSTED(at, field) tern_container_of(at, struct tern_posted, field)
-#define ARRIVED(at, field) tern_container_of(at, struct tern_arrived, field)
+#define ARRIVED(at) tern_container_of(at, struct tern_arrived, in_order)
+
+struct tern_index_entry {
+	struct tern_hash_node node;
+	struct tern_arrived *arrived;
+	struct tern_arrived_index *index;
+	struct tern_index_entry *next; /* of the same message */
+};
 
 void tern_match_init(struct tern_matcher *matcher, uint64_t seed)
 {
-	*matcher = (struct tern_matcher){ .seed = seed };
+	*matcher = (struct tern_matcher){ .seed = seed, .last_passed = &matcher->posted };
 	tern_list_init(&matcher->posted);
-	tern_list_init(&matcher->wildcards);
 	tern_list_init(&matcher->arrived);
+	tern_list_init(&matcher->overflow);
 	tern_hash_init(&matcher->posted_table);
-	tern_hash_init(&matcher->by_tag);
-	tern_hash_init(&matcher->by_source);
+	tern_hash_init(&matcher->arrived_table);
+	tern_pool_init(&matcher->entries, sizeof(struct tern_index_entry), CACHED_ENTRIES,
+		       UINT32_MAX);
+	for (size_t i = 0; i < TERN_ARRIVED_SHAPES; i++)
+		matcher->indexes[i].last = &matcher->arrived;
 }
 
 void tern_match_trim(struct tern_matcher *matcher)
 {
+	TERN_ASSERT(matcher->entries.in_use == matcher->arrived_table.count);
+	TERN_ASSERT(!matcher->slots_in_use == !matcher->posted_table.count);
 	tern_hash_trim(&matcher->posted_table);
-	tern_hash_trim(&matcher->by_tag);
-	tern_hash_trim(&matcher->by_source);
+	tern_hash_trim(&matcher->arrived_table);
+	tern_pool_trim(&matcher->entries);
 }
 
-static uint32_t hash_of(const struct tern_matcher *matcher, const struct tern_partner *source,
-			uint64_t tag)
+static struct tern_shape shape_of(const struct tern_posted *posted)
 {
-	return tern_hash_pair(tag & ~matcher->loose_bits, (uintptr_t)source, matcher->seed);
+	return (struct tern_shape){ posted->ignore, posted->source != NULL };
 }
 
-static bool accepts(const struct tern_posted *posted, const struct tern_partner *source,
-		    uint64_t tag)
+static bool same_shape(struct tern_shape a, struct tern_shape b)
 {
+	return a.ignore == b.ignore && a.directed == b.directed;
+}
+
+static uint32_t hash_of(const struct tern_matcher *matcher, struct tern_shape shape,
+			const struct tern_partner *source, uint64_t tag)
+{
+	return tern_hash_pair(tag & ~shape.ignore, shape.directed ? (uintptr_t)source : 0,
+			      matcher->seed + shape.ignore);
+}
+
+static bool accepts(struct tern_matcher *matcher, const struct tern_posted *posted,
+		    const struct tern_partner *source, uint64_t tag)
+{
+	matcher->comparisons++;
 	return !((posted->tag ^ tag) & ~posted->ignore) &&
 	       (!posted->source || posted->source == source);
 }
 
-static bool hashable(const struct tern_matcher *matcher, const struct tern_posted *posted)
-{
-	return !(posted->ignore & ~matcher->loose_bits);
-}
-
-static void index_posted(struct tern_matcher *matcher, struct tern_posted *posted)
-{
-	if (!hashable(matcher, posted)) {
-		tern_list_append(&matcher->wildcards, &posted->node.link);
-		return;
-	}
-	tern_hash_insert(&matcher->posted_table, &posted->node,
-			 hash_of(matcher, posted->source, posted->tag));
-	matcher->directed_count += posted->source != NULL;
-}
-
-static void index_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived)
-{
-	tern_hash_insert(&matcher->by_tag, &arrived->by_tag, hash_of(matcher, NULL, arrived->tag));
-	tern_hash_insert(&matcher->by_source, &arrived->by_source,
-			 hash_of(matcher, arrived->source, arrived->tag));
-}
-
-/* Makes the ignored bits loose if they are few. */
-static void loosen(struct tern_matcher *matcher, uint64_t ignore)
-{
-	if (__builtin_popcountll(matcher->loose_bits | ignore) > LOOSE_BITS_MAX)
-		return;
-	matcher->loose_bits |= ignore;
-	matcher->directed_count = 0;
-	tern_list_init(&matcher->wildcards);
-	tern_hash_clear(&matcher->posted_table);
-	tern_hash_clear(&matcher->by_tag);
-	tern_hash_clear(&matcher->by_source);
-	tern_list_for_each(link, &matcher->posted)
-		index_posted(matcher, POSTED(link, in_order));
-	tern_list_for_each(link, &matcher->arrived)
-		index_arrived(matcher, ARRIVED(link, in_order));
-}
-
 void tern_match_add_posted(struct tern_matcher *matcher, struct tern_posted *posted)
 {
-	if (tern_unlikely(!hashable(matcher, posted)))
-		loosen(matcher, posted->ignore);
-	posted->number = matcher->next_number++;
+	posted->slot = NOT_PASSED;
 	tern_list_append(&matcher->posted, &posted->in_order);
-	index_posted(matcher, posted);
+}
+
+/* The slot that has this shape, or else a free one, or else OVERFLOWED. */
+static uint8_t slot_for(const struct tern_matcher *matcher, struct tern_shape shape)
+{
+	uint8_t vacant = OVERFLOWED;
+
+	if (!shape.ignore)
+		return shape.directed;
+	for (uint8_t slot = FIRST_MASKED_SLOT; slot < TERN_POSTED_SHAPES; slot++) {
+		if (!matcher->slot_users[slot])
+			vacant = slot;
+		else if (same_shape(matcher->slots[slot], shape))
+			return slot;
+	}
+	return vacant;
+}
+
+static void pass_posted(struct tern_matcher *matcher, struct tern_posted *posted)
+{
+	struct tern_shape shape = shape_of(posted);
+
+	matcher->last_passed = &posted->in_order;
+	posted->number = matcher->next_number++;
+	posted->slot = slot_for(matcher, shape);
+	if (posted->slot == OVERFLOWED) {
+		tern_list_append(&matcher->overflow, &posted->node.link);
+		return;
+	}
+	matcher->slots[posted->slot] = shape;
+	matcher->slot_users[posted->slot]++;
+	matcher->slots_in_use |= 1u << posted->slot;
+	tern_hash_insert(&matcher->posted_table, &posted->node,
+			 hash_of(matcher, shape, posted->source, posted->tag));
 }
 
 void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *posted)
 {
+	if (matcher->last_passed == &posted->in_order)
+		matcher->last_passed = posted->in_order.prev;
 	tern_list_remove(&posted->in_order);
-	if (!hashable(matcher, posted)) {
+	if (posted->slot == OVERFLOWED) {
 		tern_list_remove(&posted->node.link);
-		return;
+	} else if (posted->slot != NOT_PASSED) {
+		TERN_ASSERT(matcher->slot_users[posted->slot]);
+		tern_hash_remove(&matcher->posted_table, &posted->node);
+		if (!--matcher->slot_users[posted->slot])
+			matcher->slots_in_use &= ~(1u << posted->slot);
 	}
-	tern_hash_remove(&matcher->posted_table, &posted->node);
-	matcher->directed_count -= posted->source != NULL;
 }
 
 /* The first on a chain of nodes that accepts the message, if it is older than best; else best. */
-static struct tern_posted *older_on(struct tern_list *chain, const struct tern_partner *source,
-				    uint64_t tag, struct tern_posted *best)
+static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
+				    const struct tern_partner *source, uint64_t tag,
+				    struct tern_posted *best)
 {
 	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
 		struct tern_posted *posted = POSTED(link, node.link);
 
 		if (best && posted->number >= best->number)
 			break;
-		if (accepts(posted, source, tag))
+		if (accepts(matcher, posted, source, tag))
 			return posted;
 	}
 	return best;
@@ -115,63 +139,128 @@ static struct tern_posted *older_on(struct tern_list *chain, const struct tern_p
 struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
 					   const struct tern_partner *source, uint64_t tag)
 {
-	struct tern_hash *table = &matcher->posted_table;
 	struct tern_posted *best = NULL;
 
 	if (tern_list_empty(&matcher->posted))
 		return NULL;
-	if (accepts(POSTED(matcher->posted.next, in_order), source, tag))
+	if (accepts(matcher, POSTED(matcher->posted.next, in_order), source, tag))
 		return POSTED(matcher->posted.next, in_order);
-	if (matcher->directed_count)
-		best = older_on(tern_hash_bucket(table, hash_of(matcher, source, tag)), source, tag,
-				best);
-	if (table->count > matcher->directed_count)
-		best = older_on(tern_hash_bucket(table, hash_of(matcher, NULL, tag)), source, tag,
-				best);
-	return older_on(&matcher->wildcards, source, tag, best);
+	for (uint32_t left = matcher->slots_in_use; left; left &= left - 1) {
+		uint32_t hash = hash_of(matcher, matcher->slots[__builtin_ctz(left)], source, tag);
+
+		best = older_on(matcher, tern_hash_bucket(&matcher->posted_table, hash), source,
+				tag, best);
+	}
+	best = older_on(matcher, &matcher->overflow, source, tag, best);
+	while (!best && matcher->last_passed->next != &matcher->posted) {
+		struct tern_posted *posted = POSTED(matcher->last_passed->next, in_order);
+
+		if (accepts(matcher, posted, source, tag))
+			return posted;
+		pass_posted(matcher, posted);
+	}
+	return best;
 }
 
 void tern_match_add_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived)
 {
+	arrived->entries = NULL;
 	tern_list_append(&matcher->arrived, &arrived->in_order);
-	index_arrived(matcher, arrived);
+}
+
+static void pass_arrived(struct tern_matcher *matcher, struct tern_arrived_index *index,
+			 struct tern_arrived *arrived)
+{
+	struct tern_index_entry *entry;
+
+	/* An index has no gaps, so it ends where memory ran out. */
+	if (index->last != arrived->in_order.prev || !(entry = tern_pool_get(&matcher->entries)))
+		return;
+	entry->arrived = arrived;
+	entry->index = index;
+	entry->next = arrived->entries;
+	arrived->entries = entry;
+	index->last = &arrived->in_order;
+	tern_hash_insert(&matcher->arrived_table, &entry->node,
+			 hash_of(matcher, index->shape, arrived->source, arrived->tag));
+}
+
+/* place is where its message's chain points to the entry. */
+static void drop_entry(struct tern_matcher *matcher, struct tern_index_entry **place)
+{
+	struct tern_index_entry *entry = *place;
+
+	if (entry->index->last == &entry->arrived->in_order)
+		entry->index->last = entry->arrived->in_order.prev;
+	*place = entry->next;
+	tern_hash_remove(&matcher->arrived_table, &entry->node);
+	tern_pool_put(&matcher->entries, entry);
 }
 
 void tern_match_remove_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived)
 {
+	while (arrived->entries)
+		drop_entry(matcher, &arrived->entries);
 	tern_list_remove(&arrived->in_order);
-	tern_hash_remove(&matcher->by_tag, &arrived->by_tag);
-	tern_hash_remove(&matcher->by_source, &arrived->by_source);
 }
 
-/* The first on a chain, whose links lie at this offset in each message, that is wanted. */
-static struct tern_arrived *first_on(struct tern_list *chain, size_t link_offset,
-				     const struct tern_posted *wanted)
+static void empty_index(struct tern_matcher *matcher, struct tern_arrived_index *index)
 {
-	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
-		struct tern_arrived *arrived = (void *)((char *)link - link_offset);
+	while (index->last != &matcher->arrived) {
+		struct tern_index_entry **place = &ARRIVED(index->last)->entries;
 
-		if (accepts(wanted, arrived->source, arrived->tag))
-			return arrived;
+		while ((*place)->index != index)
+			place = &(*place)->next;
+		drop_entry(matcher, place);
 	}
-	return NULL;
+}
+
+/* A new shape takes over the index that has gone unused for longest. */
+static struct tern_arrived_index *index_for(struct tern_matcher *matcher, struct tern_shape shape)
+{
+	struct tern_arrived_index *stalest = matcher->indexes;
+
+	for (size_t i = 0; i < TERN_ARRIVED_SHAPES; i++) {
+		if (same_shape(matcher->indexes[i].shape, shape))
+			return &matcher->indexes[i];
+		if (matcher->indexes[i].used_at < stalest->used_at)
+			stalest = &matcher->indexes[i];
+	}
+	empty_index(matcher, stalest);
+	stalest->shape = shape;
+	return stalest;
+}
+
+static bool is_wanted(struct tern_matcher *matcher, const struct tern_posted *wanted,
+		      const struct tern_arrived *arrived)
+{
+	return accepts(matcher, wanted, arrived->source, arrived->tag);
 }
 
 struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
 					     const struct tern_posted *wanted)
 {
-	uint32_t hash;
+	struct tern_arrived_index *index;
 
 	if (tern_list_empty(&matcher->arrived))
 		return NULL;
-	if (!hashable(matcher, wanted))
-		loosen(matcher, wanted->ignore);
-	if (!hashable(matcher, wanted))
-		return first_on(&matcher->arrived, offsetof(struct tern_arrived, in_order), wanted);
-	hash = hash_of(matcher, wanted->source, wanted->tag);
-	if (wanted->source)
-		return first_on(tern_hash_bucket(&matcher->by_source, hash),
-				offsetof(struct tern_arrived, by_source.link), wanted);
-	return first_on(tern_hash_bucket(&matcher->by_tag, hash),
-			offsetof(struct tern_arrived, by_tag.link), wanted);
+	if (is_wanted(matcher, wanted, ARRIVED(matcher->arrived.next)))
+		return ARRIVED(matcher->arrived.next);
+	index = index_for(matcher, shape_of(wanted));
+	index->used_at = matcher->comparisons;
+	tern_hash_for_each(link, &matcher->arrived_table,
+			   hash_of(matcher, index->shape, wanted->source, wanted->tag)) {
+		struct tern_index_entry *entry =
+			tern_container_of(link, struct tern_index_entry, node.link);
+
+		if (is_wanted(matcher, wanted, entry->arrived) && entry->index == index)
+			return entry->arrived;
+	}
+	for (struct tern_list *link = index->last->next; link != &matcher->arrived;
+	     link = link->next) {
+		if (is_wanted(matcher, wanted, ARRIVED(link)))
+			return ARRIVED(link);
+		pass_arrived(matcher, index, ARRIVED(link));
+	}
+	return NULL;
 }

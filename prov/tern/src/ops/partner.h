@@ -21,6 +21,7 @@ static inline void tern_partner_hold(struct tern_partner *partner)
 
 static inline void tern_partner_release(struct tern_engine *engine, struct tern_partner *partner)
 {
+	TERN_ASSERT(partner->peer.refs);
 	if (!--partner->peer.refs)
 		tern_transport_reap(&engine->transport, &partner->peer);
 }

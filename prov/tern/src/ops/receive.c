@@ -21,10 +21,12 @@ static void post(struct tern_engine *engine, struct tern_receive *receive)
 	if (receive->posted.source)
 		tern_partner_hold(receive->posted.source);
 	tern_match_add_posted(matcher_of(engine, receive), &receive->posted);
+	tern_contexts_add(&engine->posted_contexts, &receive->by_context, &receive->completion);
 }
 
 static void unpost(struct tern_engine *engine, struct tern_receive *receive)
 {
+	tern_contexts_remove(&engine->posted_contexts, &receive->by_context);
 	tern_match_remove_posted(matcher_of(engine, receive), &receive->posted);
 	if (receive->posted.source)
 		tern_partner_release(engine, receive->posted.source);
@@ -40,6 +42,7 @@ static void report_release(struct tern_engine *engine, struct tern_receive *buff
 /* A posted receive takes no more messages. */
 static void retire(struct tern_engine *engine, struct tern_receive *receive)
 {
+	TERN_ASSERT(!receive->retired);
 	unpost(engine, receive);
 	receive->retired = true;
 	if (!receive->multi)
@@ -304,20 +307,16 @@ static struct tern_receive *in_order_of(struct tern_list *link)
 	return tern_container_of(link, struct tern_receive, posted.in_order);
 }
 
-void tern_engine_cancel(struct tern_engine *engine, void *context)
+bool tern_receive_cancel(struct tern_engine *engine, void *context)
 {
-	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++) {
-		tern_list_for_each(link, &engine->matchers[i].posted) {
-			struct tern_receive *receive = in_order_of(link);
+	struct tern_completion *found = tern_contexts_find(&engine->posted_contexts, context);
 
-			if (receive->completion.context != context)
-				continue;
-			tern_report_error(&receive->completion, FI_ECANCELED);
-			tern_counter_count(engine->config.counters[TERN_COUNT_RECV], true);
-			retire(engine, receive);
-			return;
-		}
-	}
+	if (!found)
+		return false;
+	tern_report_error(found, FI_ECANCELED);
+	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], true);
+	retire(engine, tern_container_of(found, struct tern_receive, completion));
+	return true;
 }
 
 void tern_receive_drop_all(struct tern_engine *engine)

@@ -11,6 +11,7 @@ struct tern_envelope {
 struct tern_receive {
 	struct tern_completion completion;
 	struct tern_posted posted;
+	struct tern_context_node by_context; /* while it is posted */
 	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
 	uint64_t message_len;
 	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
@@ -32,6 +33,9 @@ enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_par
 /* Ends a matched receive: with its payload placed, or else for this cause. */
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
 			   struct tern_partner *source, const struct tern_cause *cause);
+
+/* False if no posted receive has the context. */
+bool tern_receive_cancel(struct tern_engine *engine, void *context);
 
 /* For closing: drops the receives still posted. */
 void tern_receive_drop_all(struct tern_engine *engine);

@@ -49,6 +49,7 @@ static inline void tern_report_cause(struct tern_completion *completion,
 		[TERN_CAUSE_PROTOCOL] = FI_EREMOTEIO,
 		[TERN_CAUSE_UNKNOWN_SOURCE] = FI_EADDRNOTAVAIL,
 		[TERN_CAUSE_OLD_PEER] = FI_EOPNOTSUPP,
+		[TERN_CAUSE_FENCED] = FI_ECANCELED,
 	};
 
 	completion->err = errors[cause->kind];

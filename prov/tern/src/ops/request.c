@@ -28,7 +28,6 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	transmit->counter = engine->config.counters[role];
 	transmit->long_head = NULL;
 	transmit->wants_entry = request->flags & FI_COMPLETION;
-	transmit->fenced = request->flags & FI_FENCE;
 	transmit->fetches = false;
 	transmit->out.head = transmit->head;
 	transmit->out.iov = transmit->iov;
@@ -44,7 +43,7 @@ static uint32_t new_id(struct tern_session *session, struct tern_transmit *trans
 	struct tern_partner *partner = tern_session_partner(session);
 
 	do {
-		transmit->out.id = partner->next_id++ & ~TERN_ID_RETURNING;
+		transmit->out.id = partner->next_id++;
 	} while (tern_transfer_find(session, transmit->out.id | TERN_ID_RETURNING));
 	return transmit->out.id;
 }
@@ -83,7 +82,7 @@ static inline int submit(struct tern_session *session, struct tern_transmit *tra
 			 const uint8_t *head_end, const struct tern_request *request)
 {
 	transmit->out.head_len = head_end - transmit->out.head;
-	tern_transmit_submit(session, transmit);
+	tern_transmit_submit(session, transmit, request->flags & FI_FENCE);
 	/* An application that only posts would never see the credit that it waits for. */
 	if (tern_unlikely(!tern_list_empty(&session->waiting)) &&
 	    session->transmit_count % POLL_EVERY_WAITING_OPS == 0)

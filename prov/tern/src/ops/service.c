@@ -13,6 +13,22 @@
 #define READ_COPY_MAX (16 << 10)
 #define READ_COPIES_BYTES (UINT64_C(8) << 20)
 
+static void use_regions(struct tern_service *service)
+{
+	service->uses_regions = true;
+	for (size_t i = 0; i < service->region_count; i++) {
+		service->uses[i].service = service;
+		tern_list_append(&service->regions[i]->uses, &service->uses[i].link);
+	}
+}
+
+static void leave_regions(struct tern_service *service)
+{
+	for (size_t i = 0; service->uses_regions && i < service->region_count; i++)
+		tern_list_remove(&service->uses[i].link);
+	service->uses_regions = false;
+}
+
 static void free_service(struct tern_service *service)
 {
 	struct tern_session *session = service->session;
@@ -20,15 +36,16 @@ static void free_service(struct tern_service *service)
 
 	tern_transfer_unlist(&service->transfer);
 	tern_list_remove(&service->link);
-	tern_list_remove(&service->user_link);
+	leave_regions(service);
 	if (service->event)
 		tern_completion_free(service->event);
 	if (service->copy) {
+		TERN_ASSERT(engine->read_copy_bytes >= service->len);
 		engine->read_copy_bytes -= service->len;
 		free(service->copy);
 	}
 	tern_pool_put(&engine->services, service);
-	session->flow.waits--;
+	tern_session_end_wait(session);
 	tern_credit_release(engine, tern_session_partner(session), 0);
 }
 
@@ -91,18 +108,12 @@ static enum tern_status authorise(struct tern_service *service, const struct ter
 	return status;
 }
 
-static void use_regions(struct tern_service *service)
-{
-	tern_list_append(&tern_session_engine(service->session)->config.shared->region_users,
-			 &service->user_link);
-}
-
 /* Tells the target's application that the operation has taken effect. */
 static void announce(struct tern_service *service, enum tern_counter_role role, bool wrote)
 {
 	struct tern_engine *engine = tern_session_engine(service->session);
 
-	tern_list_remove(&service->user_link);
+	leave_regions(service);
 	tern_counter_count(engine->config.counters[role], false);
 	for (size_t i = 0; wrote && i < service->region_count; i++)
 		tern_counter_count(service->regions[i]->counter, false);
@@ -127,7 +138,7 @@ static void on_write_ended(struct tern_transfer *transfer, bool withdrawn)
 	struct tern_service *service = tern_container_of(transfer, struct tern_service, transfer);
 
 	if (withdrawn)
-		free_service(service); /* the writer is closing, and wants no verdict */
+		free_service(service); /* the writer has given up, and wants no verdict */
 	else
 		finish_write(service);
 }
@@ -269,8 +280,7 @@ static struct tern_service *new_service(struct tern_session *session,
 	service->len = record->len;
 	service->id = record->id;
 	service->region_count = service->iov_count = 0;
-	service->streaming = false;
-	tern_list_init(&service->user_link);
+	service->streaming = service->uses_regions = false;
 	tern_list_append(&session->services, &service->link);
 	session->flow.waits++;
 	tern_credit_hold(engine, tern_session_partner(session), 0);
@@ -318,9 +328,9 @@ void tern_service_on_settled(struct tern_out *reply)
 
 void tern_service_withdraw(struct tern_service *service)
 {
-	if (tern_list_empty(&service->user_link))
+	if (!service->uses_regions)
 		return;
-	tern_list_remove(&service->user_link);
+	leave_regions(service);
 	if (service->streaming) {
 		tern_out_withdraw(&service->reply);
 	} else {

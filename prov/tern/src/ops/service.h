@@ -4,19 +4,25 @@
 
 #define TERN_SERVICE_PIECES (TERN_RMA_IOV_LIMIT * TERN_IOV_LIMIT)
 
+struct tern_region_use {
+	struct tern_list link;
+	struct tern_service *service;
+};
+
 /* One operation of a peer, until the peer has our verdict. */
 struct tern_service {
 	struct tern_transfer transfer; /* listed while a write's payload is arriving */
 	struct tern_session *session;
 	struct tern_list link;
-	struct tern_list user_link;    /* on the domain's list while a region's memory is in use */
 	struct tern_completion *event; /* for remote CQ data */
 	void *copy;		       /* a read's data, if it is private */
 	uint64_t len;
 	uint32_t id;
 	uint8_t region_count, iov_count;
-	bool streaming; /* the reply reads live memory, and the verdict is still to follow */
+	bool streaming;	   /* the reply reads live memory, and the verdict is still to follow */
+	bool uses_regions; /* it needs their memory, and is on their lists */
 	struct tern_region *regions[TERN_RMA_IOV_LIMIT];
+	struct tern_region_use uses[TERN_RMA_IOV_LIMIT];
 	struct tern_out reply;
 	struct iovec iov[TERN_SERVICE_PIECES];
 	uint8_t head[TERN_REPLY_SIZE + TERN_ATOMIC_SIZE];

@@ -22,7 +22,6 @@ void tern_shared_init(struct tern_shared *shared)
 	tern_pool_init(&shared->events, sizeof(struct tern_completion), CACHED_OPS,
 		       TERN_DOMAIN_OPS_LIMIT);
 	tern_hash_init(&shared->regions);
-	tern_list_init(&shared->region_users);
 }
 
 void tern_shared_trim(struct tern_shared *shared)
@@ -34,6 +33,8 @@ void tern_shared_trim(struct tern_shared *shared)
 
 void tern_shared_fini(struct tern_shared *shared)
 {
+	TERN_ASSERT(!shared->transmits.in_use && !shared->receives.in_use);
+	TERN_ASSERT(!shared->events.in_use);
 	tern_shared_trim(shared);
 	tern_hash_clear(&shared->regions);
 }
@@ -53,19 +54,18 @@ int tern_region_add(struct tern_shared *shared, struct tern_region *region)
 {
 	if (tern_region_find(shared, region->key))
 		return -FI_ENOKEY;
+	tern_list_init(&region->uses);
 	tern_hash_insert(&shared->regions, &region->node, hash_of(region->key));
 	return 0;
 }
 
-void tern_region_remove(struct tern_shared *shared, struct tern_region *region)
+bool tern_region_remove(struct tern_shared *shared, struct tern_region *region)
 {
-	tern_hash_remove(&shared->regions, &region->node);
-	tern_list_for_each(link, &shared->region_users) {
-		struct tern_service *service =
-			tern_container_of(link, struct tern_service, user_link);
+	bool in_use = !tern_list_empty(&region->uses);
 
-		for (size_t i = 0; i < service->region_count; i++)
-			if (service->regions[i] == region)
-				tern_service_withdraw(service);
-	}
+	tern_hash_remove(&shared->regions, &region->node);
+	while (!tern_list_empty(&region->uses))
+		tern_service_withdraw(
+			tern_list_first(&region->uses, struct tern_region_use, link)->service);
+	return in_use;
 }

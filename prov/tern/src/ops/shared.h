@@ -6,9 +6,10 @@
 #include "ops/limits.h"
 #include "util/hash.h"
 
-/* The owner fills in all but node, and may set counter later. */
+/* The owner fills in all but node and uses, and may set counter later. */
 struct tern_region {
 	struct tern_hash_node node;
+	struct tern_list uses; /* by the transfers under way to or from it */
 	uint64_t key;
 	uint64_t base;	 /* the address by which peers name the first byte */
 	uint64_t access; /* FI_REMOTE_READ, FI_REMOTE_WRITE */
@@ -20,7 +21,6 @@ struct tern_region {
 struct tern_shared {
 	struct tern_pool transmits, receives, events;
 	struct tern_hash regions;
-	struct tern_list region_users; /* transfers under way to or from a region */
 };
 
 void tern_shared_init(struct tern_shared *shared);
@@ -38,7 +38,7 @@ struct tern_region *tern_region_find(struct tern_shared *shared, uint64_t key);
 int tern_region_add(struct tern_shared *shared, struct tern_region *region);
 
 /*
- * Fails the transfers that use the region; its memory is not touched again. That can give any of
- * the domain's engines something to send.
+ * Fails the transfers that use the region; its memory is not touched again. True if there were
+ * any: that can give any of the domain's engines something to send.
  */
-void tern_region_remove(struct tern_shared *shared, struct tern_region *region);
+bool tern_region_remove(struct tern_shared *shared, struct tern_region *region);

@@ -1,5 +1,6 @@
 /* The engine's own state: for the endpoint, for each peer, and for each peer with traffic. */
 #pragma once
+#include "ops/contexts.h"
 #include "ops/engine.h"
 #include "ops/match.h"
 #include "ops/record.h"
@@ -16,7 +17,8 @@ struct tern_credit {
 struct tern_partner {
 	struct tern_peer peer;
 	struct tern_credit credit[TERN_CURRENCIES];
-	uint32_t next_id;
+	uint32_t next_id : 31;
+	uint32_t cancelled : 1; /* an operation, so answers may come that nothing waits for */
 	uint32_t index, index_generation; /* its fi_addr_t or UINT32_MAX, as of that generation */
 };
 
@@ -30,8 +32,11 @@ struct tern_session {
 	struct tern_list incoming, services; /* the peer's */
 	uint32_t transmit_count;
 	uint32_t ungranted_count;
+	uint32_t fence_count;		     /* modulo 2^32 */
+	uint32_t started_fences;	     /* fences_before of all the started operations */
 	struct tern_transfer *last_transfer; /* bulk frames mostly name the same one again */
 	uint32_t credit_window[TERN_CURRENCIES];
+	bool holder_checked; /* the peer has been asked whether it is alive to use its credit */
 	struct tern_out credit_out;
 	uint8_t credit_head[TERN_CREDIT_SIZE];
 };
@@ -48,6 +53,8 @@ struct tern_engine {
 
 	/* Credit beyond the peers' minimums. */
 	uint64_t credit_used[TERN_CURRENCIES], credit_limit[TERN_CURRENCIES];
+	uint64_t next_reclaim_ns;
+	struct tern_list roomless; /* small messages that the pool could not take, oldest first */
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
 	uint64_t read_copy_bytes;
 
@@ -57,6 +64,7 @@ struct tern_engine {
 	struct tern_hash claimed;	 /* messages, by the context that claimed them */
 	struct tern_matcher matchers[2]; /* untagged, tagged */
 	struct tern_spares spares;	 /* of unexpected messages */
+	struct tern_contexts posted_contexts, transmit_contexts;
 };
 
 static inline struct tern_partner *tern_partner_of(struct tern_peer *peer)
@@ -77,4 +85,11 @@ static inline struct tern_partner *tern_session_partner(const struct tern_sessio
 static inline struct tern_engine *tern_session_engine(const struct tern_session *session)
 {
 	return tern_container_of(session->flow.transport, struct tern_engine, transport);
+}
+
+/* One thing less waits on the peer. */
+static inline void tern_session_end_wait(struct tern_session *session)
+{
+	TERN_ASSERT(session->flow.waits > session->transmit_count);
+	session->flow.waits--;
 }

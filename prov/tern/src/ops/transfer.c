@@ -9,6 +9,7 @@ static uint32_t hash_of(const struct tern_session *session, uint32_t id)
 
 void tern_transfer_list(struct tern_session *session, struct tern_transfer *transfer, uint32_t id)
 {
+	TERN_ASSERT(!tern_transfer_find(session, id));
 	transfer->session = session;
 	transfer->id = id;
 	transfer->arrived = transfer->extent = 0;

@@ -22,22 +22,72 @@ static void stop_awaiting(struct tern_session *session, struct tern_transmit *tr
 	if (!transmit->awaits_answer)
 		return;
 	transmit->awaits_answer = false;
+	TERN_ASSERT(session->ungranted_count || kind_of(transmit) != TERN_REC_LONG);
 	session->ungranted_count -= kind_of(transmit) == TERN_REC_LONG;
 	tern_transfer_unlist(&transmit->transfer);
 }
 
-static void finish(struct tern_session *session, struct tern_transmit *transmit)
+/* entry is the operation's own completion, or a copy of it. */
+static inline void report(struct tern_engine *engine, struct tern_transmit *transmit,
+			  struct tern_completion *entry)
 {
-	struct tern_engine *engine = tern_session_engine(session);
+	if (entry->context)
+		tern_contexts_remove(&engine->transmit_contexts, &transmit->by_context);
+	if (!engine->closing)
+		tern_counter_count(transmit->counter, entry->err);
+	tern_report(engine->config.tx_queue, entry, transmit->wants_entry);
+}
 
+/* Ends this operation and no other. */
+static void finish_alone(struct tern_session *session, struct tern_transmit *transmit)
+{
+	TERN_ASSERT(session->transmit_count && !transmit->awaits_answer);
 	tern_list_remove(&transmit->link);
 	session->transmit_count--;
-	session->flow.waits--;
+	tern_session_end_wait(session);
 	if (tern_unlikely(transmit->long_head))
 		free(transmit->long_head);
-	if (!engine->closing)
-		tern_counter_count(transmit->counter, transmit->completion.err);
-	tern_report(engine->config.tx_queue, &transmit->completion, transmit->wants_entry);
+	if (tern_unlikely(transmit->reported))
+		tern_completion_free(&transmit->completion);
+	else
+		report(tern_session_engine(session), transmit, &transmit->completion);
+}
+
+static void blame(struct tern_transmit *transmit, const struct tern_cause *cause)
+{
+	if (!transmit->completion.err)
+		tern_report_cause(&transmit->completion, cause);
+}
+
+/*
+ * An operation behind so many fences has failed. What waits behind a later fence would tell the
+ * peer that it had happened, so that fails too.
+ */
+static void fail_fenced(struct tern_session *session, uint32_t fences_before)
+{
+	struct tern_cause cause =
+		tern_partner_cause(tern_session_partner(session), TERN_CAUSE_FENCED);
+	struct tern_list *spared = session->waiting.prev;
+
+	while (spared != &session->waiting &&
+	       (int32_t)(transmit_of(spared)->fences_before - fences_before) > 0)
+		spared = spared->prev;
+	for (struct tern_list *link = spared->next, *next; link != &session->waiting; link = next) {
+		next = link->next;
+		blame(transmit_of(link), &cause);
+		finish_alone(session, transmit_of(link));
+	}
+}
+
+/* If the operation has failed, later ones on the waiting list may end too. */
+static void finish(struct tern_session *session, struct tern_transmit *transmit)
+{
+	bool failed = transmit->completion.err && !transmit->reported;
+	uint32_t fences_before = transmit->fences_before;
+
+	finish_alone(session, transmit);
+	if (tern_unlikely(failed))
+		fail_fenced(session, fences_before);
 }
 
 /* An operation ends only when the transport has let go of it, so no resend reads its buffer. */
@@ -128,14 +178,18 @@ static bool needs_match_grant(const struct tern_transmit *transmit)
 static bool may_start(const struct tern_session *session, const struct tern_transmit *transmit)
 {
 	return tern_session_partner(session)->credit[TERN_ENVELOPES].spendable &&
-	       (!transmit->fenced || tern_list_empty(&session->started));
+	       (transmit->fences_before == session->started_fences ||
+		tern_list_empty(&session->started));
 }
 
 static inline void start(struct tern_session *session, struct tern_transmit *transmit)
 {
 	enum tern_record_kind kind = kind_of(transmit);
 
+	TERN_ASSERT(may_start(session, transmit));
 	tern_session_partner(session)->credit[TERN_ENVELOPES].spendable--;
+	session->started_fences = transmit->fences_before;
+	transmit->started = true;
 	tern_list_append(&session->started, &transmit->link);
 	tern_out_init(&transmit->out);
 	transmit->out.limit = 0;
@@ -149,11 +203,18 @@ static inline void start(struct tern_session *session, struct tern_transmit *tra
 	tern_out_queue(&session->flow, &transmit->out, false);
 }
 
-void tern_transmit_submit(struct tern_session *session, struct tern_transmit *transmit)
+void tern_transmit_submit(struct tern_session *session, struct tern_transmit *transmit, bool fenced)
 {
+	TERN_ASSERT(session->transmit_count < TERN_PEER_OPS_LIMIT);
 	session->transmit_count++;
 	session->flow.waits++;
-	transmit->awaits_answer = false;
+	session->fence_count += fenced;
+	transmit->fences_before = session->fence_count;
+	transmit->session = session;
+	transmit->started = transmit->awaits_answer = transmit->reported = false;
+	if (transmit->completion.context)
+		tern_contexts_add(&tern_session_engine(session)->transmit_contexts,
+				  &transmit->by_context, &transmit->completion);
 	if (tern_likely(tern_list_empty(&session->waiting) && may_start(session, transmit) &&
 			!needs_match_grant(transmit))) {
 		start(session, transmit);
@@ -206,10 +267,12 @@ static struct tern_transmit *answered(struct tern_session *session,
 	return transmit && was_sent(transmit) ? transmit : NULL;
 }
 
-/* While closing, answers still come for the operations that we withdrew. */
+/* Answers still come for the operations that we withdrew. */
 static enum tern_verdict stray_answer(const struct tern_session *session)
 {
-	return tern_session_engine(session)->closing ? TERN_TAKEN : TERN_REJECTED;
+	return tern_session_engine(session)->closing || tern_session_partner(session)->cancelled
+		       ? TERN_TAKEN
+		       : TERN_REJECTED;
 }
 
 enum tern_verdict tern_transmit_on_grant(struct tern_session *session,
@@ -272,66 +335,129 @@ enum tern_verdict tern_transmit_on_reply(struct tern_session *session,
 	return cause == TERN_CAUSE_PROTOCOL ? TERN_REJECTED : TERN_TAKEN;
 }
 
-static void fail(struct tern_session *session, struct tern_transmit *transmit,
-		 const struct tern_cause *cause)
-{
-	if (!transmit->completion.err)
-		tern_report_cause(&transmit->completion, cause);
-	finish(session, transmit);
-}
-
 void tern_transmit_on_lost(struct tern_session *session, const struct tern_cause *cause,
 			   uint64_t unseen_after_ns)
 {
 	struct tern_list *first_waiting = session->waiting.next;
+	bool none_moves = unseen_after_ns == TERN_MOVE_NONE;
 
 	tern_list_for_each(link, &session->started) {
 		struct tern_transmit *transmit = transmit_of(link);
 
 		stop_awaiting(session, transmit);
-		if (transmit->out.first_sent_ns <= unseen_after_ns || transmit->out.withdrawn ||
-		    transmit->completion.err) {
-			fail(session, transmit, cause);
+		if (transmit->out.first_sent_ns <= unseen_after_ns || transmit->completion.err)
 			continue;
-		}
+		transmit->started = false;
 		tern_list_remove(link);
 		tern_list_append(first_waiting, link);
 	}
-	if (unseen_after_ns != TERN_MOVE_NONE) {
+	TERN_ASSERT(!session->ungranted_count);
+	tern_list_for_each(link, &session->started) {
+		blame(transmit_of(link), cause);
+		(none_moves ? finish_alone : finish)(session, transmit_of(link));
+	}
+	if (!none_moves) {
 		tern_transmit_start_waiting(session);
 		return;
 	}
-	tern_list_for_each(link, &session->waiting)
-		fail(session, transmit_of(link), cause);
+	tern_list_for_each(link, &session->waiting) {
+		blame(transmit_of(link), cause);
+		finish_alone(session, transmit_of(link));
+	}
+}
+
+/* Whether the peer may see the operation whatever we do now. */
+static bool is_under_way(const struct tern_transmit *transmit)
+{
+	return transmit->started && was_sent(transmit);
+}
+
+/* Fails the operation and lets go of its buffer. True if the transport has let go of it too. */
+static bool withdraw(struct tern_session *session, struct tern_transmit *transmit)
+{
+	struct tern_credit *credit = tern_session_partner(session)->credit;
+	struct tern_out *out = &transmit->out;
+
+	if (!transmit->completion.err)
+		tern_report_error(&transmit->completion, FI_ECANCELED);
+	if (!transmit->started)
+		return true;
+	stop_awaiting(session, transmit);
+	tern_out_withdraw(out);
+	if (!was_sent(transmit)) {
+		credit[TERN_ENVELOPES].spendable++;
+		if (kind_of(transmit) == TERN_REC_LONG)
+			credit[TERN_BYTES].spendable += out->limit;
+		tern_out_cancel(&session->flow, out);
+	}
+	return tern_out_settled(out);
+}
+
+/* The completion must not wait for the peer, so it is given in a copy. */
+static int cancel_under_way(struct tern_session *session, struct tern_transmit *transmit)
+{
+	struct tern_engine *engine = tern_session_engine(session);
+	struct tern_pool *events = &engine->config.shared->events;
+	struct tern_completion *entry = tern_pool_get(events);
+	struct tern_out *out = &transmit->out;
+	bool settled;
+
+	if (!entry)
+		return -FI_EAGAIN;
+	tern_session_partner(session)->cancelled = true;
+	/* One more bulk frame, withdrawn and so empty, makes the peer drop the envelope. */
+	if (kind_of(transmit) == TERN_REC_LONG && transmit->awaits_answer)
+		tern_out_set_limit(&session->flow, out, out->sent + 1);
+	settled = withdraw(session, transmit);
+	*entry = transmit->completion;
+	entry->pool = events;
+	report(engine, transmit, entry);
+	transmit->reported = true;
+	fail_fenced(session, transmit->fences_before);
+	if (settled)
+		finish_alone(session, transmit);
+	return 0;
+}
+
+int tern_transmit_cancel(struct tern_engine *engine, void *context)
+{
+	struct tern_completion *found = tern_contexts_find(&engine->transmit_contexts, context);
+	struct tern_transmit *transmit;
+	struct tern_session *session;
+	int ret = 0;
+
+	if (!found)
+		return 0;
+	transmit = tern_container_of(found, struct tern_transmit, completion);
+	session = transmit->session;
+	if (is_under_way(transmit)) {
+		ret = cancel_under_way(session, transmit);
+	} else {
+		/* It may have begun a handshake, which the peer forgets unless a packet follows. */
+		if (transmit->started)
+			tern_credit_greet(session);
+		withdraw(session, transmit);
+		finish(session, transmit);
+	}
+	tern_transmit_start_waiting(session);
+	return ret;
+}
+
+/* From the newest back, since a failure can end later operations. */
+static void withdraw_borrowers(struct tern_session *session, struct tern_list *list)
+{
+	for (struct tern_list *link = list->prev, *prev; link != list; link = prev) {
+		struct tern_transmit *transmit = transmit_of(link);
+
+		prev = link->prev;
+		if (transmit->out.iov_count && withdraw(session, transmit))
+			finish(session, transmit);
+	}
 }
 
 void tern_transmit_withdraw_all(struct tern_session *session)
 {
-	bool withdrew = false, fenced_off = false;
-
-	tern_list_for_each(link, &session->started) {
-		struct tern_transmit *transmit = transmit_of(link);
-
-		if (!transmit->out.iov_count)
-			continue;
-		withdrew = true;
-		stop_awaiting(session, transmit);
-		tern_out_withdraw(&transmit->out);
-		if (!was_sent(transmit)) {
-			tern_out_cancel(&session->flow, &transmit->out);
-			tern_session_partner(session)->credit[TERN_ENVELOPES].spendable++;
-		}
-		if (tern_out_settled(&transmit->out))
-			finish(session, transmit);
-	}
-	tern_list_for_each(link, &session->waiting) {
-		struct tern_transmit *transmit = transmit_of(link);
-
-		/* What lies behind a fence would tell the peer that all before it had happened. */
-		fenced_off |= withdrew && transmit->fenced;
-		withdrew |= transmit->out.iov_count > 0;
-		if (fenced_off || transmit->out.iov_count)
-			finish(session, transmit);
-	}
+	withdraw_borrowers(session, &session->started);
+	withdraw_borrowers(session, &session->waiting);
 	tern_transmit_start_waiting(session);
 }

@@ -14,7 +14,7 @@ enum tern_cause_kind {
 	TERN_CAUSE_WRONG_KEY,	   /* the job keys differ, or only one side has one */
 	TERN_CAUSE_WRONG_VERSION,  /* detail: the peer's wire version */
 	TERN_CAUSE_RETIRED,	   /* an idle connection ended; fails no operation */
-	TERN_CAUSE_WITHDRAWN,	   /* the peer closed the endpoint or region in mid-transfer */
+	TERN_CAUSE_WITHDRAWN,	   /* the peer cancelled it, or closed the endpoint or region */
 	TERN_CAUSE_BAD_KEY,	   /* the peer has no region with that key */
 	TERN_CAUSE_BAD_RANGE,	   /* outside the region */
 	TERN_CAUSE_BAD_ACCESS,	   /* the region or the peer's endpoint does not allow it */
@@ -22,6 +22,7 @@ enum tern_cause_kind {
 	TERN_CAUSE_PROTOCOL,	   /* the peer's answer made no sense */
 	TERN_CAUSE_UNKNOWN_SOURCE, /* FI_SOURCE_ERR: the sender is not in the address vector */
 	TERN_CAUSE_OLD_PEER, /* the peer's release cannot report this match; nothing was sent */
+	TERN_CAUSE_FENCED,   /* an operation before its fence failed; nothing was sent */
 	TERN_CAUSE_COUNT,
 };
 

@@ -3,6 +3,7 @@
  * Inserting never fails: without memory to grow, chains just get longer. A table must not move.
  */
 #pragma once
+#include "util/invariant.h"
 #include "util/list.h"
 
 #define TERN_HASH_MIN_BUCKETS 16
@@ -48,6 +49,7 @@ static inline void tern_hash_insert(struct tern_hash *table, struct tern_hash_no
 
 static inline void tern_hash_remove(struct tern_hash *table, struct tern_hash_node *node)
 {
+	TERN_ASSERT(table->count && !tern_list_empty(&node->link));
 	table->count--;
 	tern_list_remove(&node->link);
 }

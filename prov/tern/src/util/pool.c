@@ -19,21 +19,34 @@ static void shrink_cache(struct tern_pool *pool, uint32_t count)
 void tern_pool_trim(struct tern_pool *pool)
 {
 	shrink_cache(pool, 0);
+	TERN_ASSERT(pool->in_use || !pool->cache);
+}
+
+static bool grow_cache(struct tern_pool *pool, uint32_t count)
+{
+	for (; pool->cached < count; pool->cached++) {
+		void **object = malloc(pool->object_size);
+
+		if (!object)
+			return false;
+		*object = pool->cache;
+		pool->cache = object;
+	}
+	return true;
+}
+
+bool tern_pool_stock(struct tern_pool *pool, uint32_t count)
+{
+	return grow_cache(pool, tern_min(count, pool->cache_limit));
 }
 
 bool tern_pool_promise(struct tern_pool *pool, uint32_t count)
 {
 	if (count > pool->limit - pool->in_use)
 		return false;
-	for (; pool->cached < count; pool->cached++) {
-		void **object = malloc(pool->object_size);
-
-		if (!object) {
-			shrink_cache(pool, pool->cache_limit);
-			return false;
-		}
-		*object = pool->cache;
-		pool->cache = object;
+	if (!grow_cache(pool, count)) {
+		shrink_cache(pool, pool->cache_limit);
+		return false;
 	}
 	pool->cached -= count;
 	pool->in_use += count;
@@ -42,6 +55,7 @@ bool tern_pool_promise(struct tern_pool *pool, uint32_t count)
 
 void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count)
 {
+	TERN_ASSERT(pool->in_use >= count);
 	pool->in_use -= count;
 	pool->cached += count;
 	shrink_cache(pool, pool->cache_limit);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "util/base.h"
+#include "util/invariant.h"
 
 struct tern_pool {
 	void *cache;
@@ -21,6 +22,9 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 /* Frees the cache. With nothing in use, the pool then owns no memory. */
 void tern_pool_trim(struct tern_pool *pool);
 
+/* Fills the cache with count objects, or as many as it takes. False without memory. */
+bool tern_pool_stock(struct tern_pool *pool, uint32_t count);
+
 /* Sets count objects aside without touching them. False, as for tern_pool_get, if it cannot. */
 bool tern_pool_promise(struct tern_pool *pool, uint32_t count);
 void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count);
@@ -29,6 +33,7 @@ static inline void *tern_pool_get_promised(struct tern_pool *pool)
 {
 	void *object = pool->cache;
 
+	TERN_ASSERT(object);
 	pool->cache = *(void **)object;
 	return object;
 }
@@ -50,6 +55,7 @@ static inline void *tern_pool_get(struct tern_pool *pool)
 
 static inline void tern_pool_put(struct tern_pool *pool, void *object)
 {
+	TERN_ASSERT(pool->in_use);
 	pool->in_use--;
 	if (tern_unlikely(pool->cached >= pool->cache_limit)) {
 		free(object);

@@ -203,6 +203,9 @@ static void close_something(struct sim_process *process)
 	} else if (choice == REGIONS && process->life == SIM_RUNNING) {
 		sim_process_close(process);
 		release_buffers();
+	} else if (choice >= 128 && process->life == SIM_RUNNING) {
+		tern_engine_cancel(process->engine, &application.buffers[choice % BUFFERS]);
+		sim_process_poll(process);
 	}
 }
 

@@ -28,9 +28,9 @@ static void post(size_t now)
 
 	receive->tag = sim_below(256);
 	receive->source = sim_chance(0.5) ? &partners[sim_below(3)] : NULL;
-	/* Single bits become loose one by one, until there are too many. */
-	if (sim_chance(0.05))
-		receive->ignore = sim_chance(0.8) ? UINT64_C(1) << sim_below(8) : UINT64_MAX;
+	/* More shapes than have a slot or an index. */
+	if (sim_chance(0.3))
+		receive->ignore = sim_chance(0.95) ? sim_below(32) : UINT64_MAX;
 	while (i < now && !(waiting[i] && accepts(receive, &messages[i])))
 		i++;
 	cr_assert_eq(tern_match_find_arrived(&matcher, receive), i < now ? &messages[i] : NULL);
@@ -64,8 +64,10 @@ static void arrive(size_t now)
 Test(match, the_oldest_that_suits_is_found_however_tags_are_hashed)
 {
 	tern_match_init(&matcher, 1);
-	for (size_t now = 0; now < COUNT; now++)
-		(sim_chance(0.5) ? post : arrive)(now);
+	for (size_t now = 0; now < COUNT; now++) {
+		sim_memory.failure_share = now > COUNT / 2 ? 0.1 : 0;
+		(sim_chance(now / 500 % 2 ? 0.1 : 0.9) ? post : arrive)(now);
+	}
 	for (size_t i = 0; i < COUNT; i++) {
 		if (posted[i])
 			tern_match_remove_posted(&matcher, &receives[i]);

@@ -82,7 +82,7 @@ static bool explicable(const struct sim_stream *stream, size_t next, const struc
 	if (op->outcome != SIM_SUCCEEDED) {
 		if (explicable(stream, next + 1, before))
 			return true;
-		if (sim_history_keys_differ(op->process, op->peer) ||
+		if (sim_history_keys_differ(op->process, op->peer) || op->fenced_off ||
 		    (op->outcome == SIM_FAILED && op->cause.kind == TERN_CAUSE_BAD_KEY))
 			return false;
 	} else if (atomic->request.form != TERN_ATOMIC_PLAIN &&

@@ -24,16 +24,18 @@ static const int errors_by_cause[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_BAD_ACCESS] = FI_EACCES,
 	[TERN_CAUSE_UNKNOWN_SOURCE] = FI_EADDRNOTAVAIL,
 	[TERN_CAUSE_OLD_PEER] = FI_EOPNOTSUPP,
+	[TERN_CAUSE_FENCED] = FI_ECANCELED,
 };
 
 static struct sim_op *first_op, **last_op;
-static uint32_t next_id;
+static uint32_t next_id, last_fence_id;
 
 void sim_ledger_open(void)
 {
 	first_op = NULL;
 	last_op = &first_op;
 	next_id = 1;
+	last_fence_id = 0;
 }
 
 uint32_t sim_ledger_draw_id(void)
@@ -99,6 +101,8 @@ bool sim_op_posted(struct sim_op *op, int result)
 		last_op = &op->next;
 		tern_list_append(&process->pending, &op->pending);
 		process->posted[op->role]++;
+		if (op->request.flags & FI_FENCE)
+			last_fence_id = op->id;
 	}
 	sim_process_poll(process);
 	return !result;
@@ -106,6 +110,7 @@ bool sim_op_posted(struct sim_op *op, int result)
 
 void sim_op_check_fence(const struct sim_op *op)
 {
+	SIM_CHECK(!op->fenced_off, "#%u takes effect, though fenced behind a failure", op->id);
 	if (!(op->request.flags & FI_FENCE))
 		return;
 	tern_list_for_each(node, &op->process->pending) {
@@ -115,6 +120,36 @@ void sim_op_check_fence(const struct sim_op *op)
 				  other->role == TERN_COUNT_RECV || is_silent(other),
 			  "#%u is fenced, yet overtook #%u", op->id, other->id);
 	}
+}
+
+static void fence_off(const struct sim_op *failed, bool certain)
+{
+	bool behind = false;
+
+	if (failed->role == TERN_COUNT_RECV || failed->id >= last_fence_id)
+		return;
+	for (struct sim_op *op = failed->next; op; op = op->next) {
+		if (op->process != failed->process || op->peer != failed->peer ||
+		    op->role == TERN_COUNT_RECV)
+			continue;
+		behind |= !!(op->request.flags & FI_FENCE);
+		op->perhaps_fenced_off |= behind;
+		op->fenced_off |= behind && certain;
+	}
+}
+
+void sim_op_cancel(struct sim_op *op)
+{
+	SIM_TRACE("%u cancels #%u", op->process->host->index, op->id);
+	op->cancelling = true;
+
+	int result = tern_engine_cancel(op->process->engine, op);
+
+	sim_process_poll(op->process);
+	/* A silent operation may have succeeded long ago. */
+	SIM_CHECK(result ? result == -FI_EAGAIN && sim_memory.failure_share > 0
+			 : sim_op_ended(op) || is_silent(op),
+		  "#%u outlives its cancellation, which gives %d", op->id, result);
 }
 
 bool sim_op_ended(const void *op)
@@ -151,6 +186,10 @@ static bool is_explained(const struct sim_op *op, const struct sim_host *blamed,
 	/* What a receive has matched may be older than the receive. */
 	uint64_t since_ns = op->role == TERN_COUNT_RECV ? 0 : op->posted_ns;
 
+	if (entry->cause.kind == TERN_CAUSE_FENCED)
+		return op->perhaps_fenced_off;
+	if (entry->cause.kind == TERN_CAUSE_NONE && entry->err == FI_ECANCELED)
+		return op->cancelling;
 	return (op->class->explains && op->class->explains(op, entry)) ||
 	       (blamed && sim_history_justifies(op->process, blamed, since_ns, entry->cause.kind));
 }
@@ -170,7 +209,7 @@ static void check_error(const struct sim_op *op, const struct tern_completion *e
 static bool put_in_doubt(struct tern_list *ops, enum tern_counter_role role,
 			 const struct sim_host *blamed, const struct tern_completion *entry)
 {
-	bool explained = false;
+	bool explained = false, oldest = true;
 
 	tern_list_for_each(node, ops) {
 		struct sim_op *op = op_of(node);
@@ -181,6 +220,9 @@ static bool put_in_doubt(struct tern_list *ops, enum tern_counter_role role,
 		op->err = entry->err;
 		op->cause = entry->cause;
 		explained |= is_explained(op, blamed, entry);
+		if (oldest)
+			fence_off(op, false);
+		oldest = false;
 	}
 	return explained;
 }
@@ -227,6 +269,10 @@ void sim_ledger_complete(struct sim_process *process, const struct tern_completi
 		op->err = entry->err;
 		op->cause = entry->cause;
 		process->failed[op->role]++;
+		fence_off(op, true);
+		/* The fence still stands. */
+		if (op->request.flags & FI_FENCE)
+			process->fenced_off_from = tern_min(process->fenced_off_from, op->id);
 	} else {
 		SIM_CHECK(!is_silent(op), "#%u asked for no entry", op->id);
 		if (!(op->request.flags & FI_INJECT_COMPLETE))

@@ -52,6 +52,9 @@ struct sim_op {
 	struct sim_buffer buffer;
 	struct sim_buffer result; /* of an atomic that fetches */
 
+	bool cancelling;
+	bool fenced_off;	 /* it was behind a fence when an operation before that failed */
+	bool perhaps_fenced_off; /* the same, or that may be the inject that failed */
 	enum sim_outcome outcome;
 	int err;
 	struct tern_cause cause;
@@ -69,8 +72,11 @@ void sim_op_init(struct sim_op *op, const struct sim_op_class *class, struct sim
 /* Records what posting returned, and polls the process. False if the engine refused for now. */
 bool sim_op_posted(struct sim_op *op, int result);
 
-/* Checks that nothing posted before a fenced operation, which has had an effect, is pending. */
+/* Checks that an operation which has had an effect kept to the fences before it. */
 void sim_op_check_fence(const struct sim_op *op);
+
+/* Cancels a send, RMA or atomic that has a context. */
+void sim_op_cancel(struct sim_op *op);
 
 /* For sim_run_until. */
 bool sim_op_ended(const void *op);

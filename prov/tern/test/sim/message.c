@@ -63,7 +63,7 @@ bool sim_message_owed(const struct sim_message *message)
 		return true;
 	if (op->outcome == SIM_FAILED || sim_history_troubled(sender, op->peer, op->posted_ns) ||
 	    sender->life == SIM_CRASHED || sender->lingered_out ||
-	    op->id >= sender->fenced_off_from)
+	    op->id >= sender->fenced_off_from || op->perhaps_fenced_off)
 		return false;
 	return op->outcome == SIM_SUCCEEDED ||
 	       (op->request.flags & (FI_INJECT | FI_MATCH_COMPLETE)) == FI_INJECT;

@@ -29,6 +29,14 @@ bool sim_receive_has_claim(const struct sim_receive *receive)
 		       (FI_PEEK | FI_CLAIM);
 }
 
+static bool cancelled_a_send(const struct sim_host *sender, const struct sim_host *to)
+{
+	for (const struct sim_message *each = sim_messages_to(to); each; each = each->earlier)
+		if (each->op.cancelling && each->op.process->host == sender)
+			return true;
+	return false;
+}
+
 static bool explains(const struct sim_op *op, const struct tern_completion *entry)
 {
 	switch (entry->err) {
@@ -37,7 +45,8 @@ static bool explains(const struct sim_op *op, const struct tern_completion *entr
 	case FI_ENOMSG:
 		return op->request.flags & FI_PEEK;
 	case FI_ECANCELED:
-		return receive_of(op)->cancelling && entry->cause.kind == TERN_CAUSE_NONE;
+		return entry->cause.kind == TERN_CAUSE_WITHDRAWN &&
+		       cancelled_a_send(sim_host_named(&entry->cause.peer), op->process->host);
 	case FI_EADDRNOTAVAIL:
 		return op->process->config.caps & FI_SOURCE_ERR;
 	default:
@@ -196,7 +205,7 @@ void sim_cancel(struct sim_receive *receive)
 	struct sim_process *process = receive->op.process;
 
 	SIM_TRACE("%u cancels #%u", process->host->index, receive->op.id);
-	receive->cancelling = true;
+	receive->op.cancelling = true;
 	tern_engine_cancel(process->engine, &receive->op);
 	sim_process_poll(process);
 }

@@ -7,7 +7,7 @@ struct sim_receive {
 	struct sim_receive *later; /* the next one of the same process */
 	struct sim_message *found; /* the last message that it took or saw */
 	struct sim_receive *claim; /* of a receive with FI_CLAIM: the peek that claimed */
-	bool cancelling, redeemed;
+	bool redeemed;
 };
 
 /* Untagged unless flags has FI_TAGGED. Both return NULL if the engine refused for now. */

@@ -127,7 +127,7 @@ static bool complete(struct sim_op *op, const struct tern_completion *entry)
 static void audit(const struct sim_op *op)
 {
 	const struct sim_transfer *transfer = transfer_of(op);
-	bool may_write = is_write(op) && !transfer->violation &&
+	bool may_write = is_write(op) && !transfer->violation && !op->fenced_off &&
 			 !sim_history_keys_differ(op->process, op->peer);
 
 	for (size_t i = 0; i < transfer->range_count; i++) {

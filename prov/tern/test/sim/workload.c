@@ -181,12 +181,27 @@ static void redeem(const struct sim_mix *mix, const struct sim_process *process)
 					  : draw_receive(mix, &sent, NULL));
 }
 
-static void cancel(const struct sim_process *process)
+static void cancel_receive(const struct sim_process *process)
 {
 	struct sim_receive *receive = pick_receive(process, is_pending);
 
 	if (receive)
 		sim_cancel(receive);
+}
+
+static void cancel_transmit(const struct sim_process *process)
+{
+	struct sim_op *picked = NULL;
+	uint64_t seen = 0;
+
+	tern_list_for_each(node, &process->pending) {
+		struct sim_op *op = tern_container_of(node, struct sim_op, pending);
+
+		if (op->role != TERN_COUNT_RECV && op->request.context && !sim_below(++seen))
+			picked = op;
+	}
+	if (picked)
+		sim_op_cancel(picked);
 }
 
 static void post_rma(const struct sim_mix *mix, struct sim_process *process, struct sim_host *peer)
@@ -264,7 +279,7 @@ void sim_workload_act(const struct sim_mix *mix, enum sim_action action,
 		redeem(mix, process);
 		break;
 	case SIM_CANCEL:
-		cancel(process);
+		(sim_chance(0.5) ? cancel_receive : cancel_transmit)(process);
 		break;
 	case SIM_MULTI_RECV:
 		post_multi_recv(mix, process, peer);
