@@ -100,7 +100,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 	int ret;
 
 	do
-		ret = tern_wait_until(&cntr->wait, waiter_done, &waiter, deadline_ns);
+		ret = tern_wait_obj_until(&cntr->wait, waiter_done, &waiter, deadline_ns);
 	while (ret == -FI_EINTR);
 	if (!ret && cntr->counter.value < threshold) {
 		cntr->known_errors = cntr->counter.errors;
@@ -126,14 +126,14 @@ int tern_cntr_trywait(struct tern_cntr *cntr)
 	int ret;
 
 	tern_lock_take_fairly(&cntr->domain->lock);
-	ret = tern_wait_try(&cntr->wait, changed_since_seen, cntr);
+	ret = tern_wait_obj_try(&cntr->wait, changed_since_seen, cntr);
 	tern_lock_release(&cntr->domain->lock);
 	return ret;
 }
 
 static void cntr_wake(struct tern_waker *waker)
 {
-	tern_wait_wake(&tern_container_of(waker, struct tern_cntr, counter.waker)->wait);
+	tern_wait_obj_wake(&tern_container_of(waker, struct tern_cntr, counter.waker)->wait);
 }
 
 static int cntr_control(struct fid *fid, int command, void *arg)
@@ -145,7 +145,7 @@ static void cntr_destroy(struct fid *fid)
 {
 	struct tern_cntr *cntr = tern_cntr_of(fid);
 
-	tern_wait_fini(&cntr->wait);
+	tern_wait_obj_fini(&cntr->wait);
 	free(cntr);
 }
 

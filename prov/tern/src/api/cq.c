@@ -70,7 +70,7 @@ static inline void make_progress(struct tern_cq *cq, size_t count)
 	if (!cq->queue.head || !count || !(++cq->quick_reads % QUICK_READS_PER_ROUND)) {
 		tern_lock_defer_cancel(&cq->domain->lock);
 		tern_poller_progress(poller);
-	} else if (!tern_list_empty(&poller->posted)) {
+	} else {
 		tern_poller_flush(poller);
 	}
 }
@@ -112,8 +112,9 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr
 	if (cq->queue.head)
 		make_progress(cq, count);
 	else
-		ret = tern_wait_until(&cq->wait, reader_done, &(struct reader){ cq, cq->signals },
-				      tern_wait_deadline_ns(timeout_ms));
+		ret = tern_wait_obj_until(&cq->wait, reader_done,
+					  &(struct reader){ cq, cq->signals },
+					  tern_wait_deadline_ns(timeout_ms));
 	if (!ret && !cq->queue.head)
 		cq->signal_pending = false;
 	if (!ret || ret == -FI_ETIMEDOUT || ret == -FI_EINTR)
@@ -154,7 +155,7 @@ int tern_cq_trywait(struct tern_cq *cq)
 	int ret;
 
 	tern_lock_take_fairly(&cq->domain->lock);
-	ret = tern_wait_try(&cq->wait, needs_reading, cq);
+	ret = tern_wait_obj_try(&cq->wait, needs_reading, cq);
 	tern_lock_release(&cq->domain->lock);
 	return ret;
 }
@@ -267,7 +268,7 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 
 static void cq_wake(struct tern_waker *waker)
 {
-	tern_wait_wake(&tern_container_of(waker, struct tern_cq, queue.waker)->wait);
+	tern_wait_obj_wake(&tern_container_of(waker, struct tern_cq, queue.waker)->wait);
 }
 
 static int cq_control(struct fid *fid, int command, void *arg)
@@ -281,7 +282,7 @@ static void cq_destroy(struct fid *fid)
 
 	while (cq->queue.head)
 		tern_done_queue_pop(&cq->queue);
-	tern_wait_fini(&cq->wait);
+	tern_wait_obj_fini(&cq->wait);
 	free(cq);
 }
 

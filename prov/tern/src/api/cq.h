@@ -13,7 +13,7 @@ struct tern_cq {
 	uint32_t signals;     /* calls of fi_cq_signal so far */
 	bool signal_pending;  /* the last one has ended no wait yet */
 	size_t users;
-	struct tern_wait wait;
+	struct tern_wait_obj wait;
 	char err_data[TERN_ERR_DATA_MAX], err_text[TERN_ERR_DATA_MAX];
 };
 

@@ -5,7 +5,7 @@
 #include "api/fabric.h"
 #include "api/key.h"
 #include "api/settings.h"
-#include "api/thread.h"
+#include "progress/thread.h"
 
 struct tern_eq;
 

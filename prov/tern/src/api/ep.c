@@ -165,18 +165,18 @@ static bool drained(void *engine)
 static void drain(struct tern_ep *ep)
 {
 	struct tern_domain *domain = ep->domain;
-	struct tern_wait wait;
+	struct tern_wait_obj wait;
 
 	tern_engine_shutdown(ep->polled.engine);
-	tern_poller_posted(&domain->poller, &ep->polled);
-	tern_wait_init(&wait, FI_WAIT_NONE, &domain->lock, &domain->poller, NULL);
+	tern_poller_mark_pending(&domain->poller, &ep->polled);
+	tern_wait_obj_init(&wait, false, &domain->lock, &domain->poller, NULL);
 	/* Out of descriptors, the wait fails at once, and the loop polls. */
-	while (tern_wait_until(&wait, drained, ep->polled.engine,
-			       tern_clock_ns() + CLOSE_CHECK_NS)) {
+	while (tern_wait_obj_until(&wait, drained, ep->polled.engine,
+				   tern_clock_ns() + CLOSE_CHECK_NS)) {
 		tern_lock_release(&domain->lock);
 		tern_lock_take_fairly(&domain->lock);
 	}
-	tern_wait_fini(&wait);
+	tern_wait_obj_fini(&wait);
 }
 
 static void ep_destroy(struct fid *fid)

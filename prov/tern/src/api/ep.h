@@ -5,7 +5,7 @@
 #include "api/av.h"
 #include "api/cntr.h"
 #include "api/cq.h"
-#include "api/link_guard.h"
+#include "progress/link_guard.h"
 
 /* The transmit or the receive side. */
 struct tern_ep_side {
@@ -19,7 +19,8 @@ struct tern_ep {
 	struct fid_ep fid;
 	struct tern_domain *domain;
 	struct tern_ep_side tx, rx;
-	struct tern_polled polled; /* its engine is NULL until fi_enable, its link until needed */
+	struct tern_polled_ep
+		polled; /* its engine is NULL until fi_enable, its link until needed */
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;

@@ -26,7 +26,7 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 	tern_lock_take(&ep->domain->lock);
 	if (ep->polled.engine) {
 		ret = tern_engine_cancel(ep->polled.engine, context);
-		tern_poller_posted(&ep->domain->poller, &ep->polled);
+		tern_poller_mark_pending(&ep->domain->poller, &ep->polled);
 	} else {
 		ret = tern_ep_not_enabled();
 	}

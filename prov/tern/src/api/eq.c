@@ -78,7 +78,7 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *kind, void *buf, size_t le
 	ssize_t ret;
 
 	tern_lock_take_fairly(&eq->lock);
-	ret = tern_wait_until(&eq->wait, has_events, eq, tern_wait_deadline_ns(timeout_ms));
+	ret = tern_wait_obj_until(&eq->wait, has_events, eq, tern_wait_deadline_ns(timeout_ms));
 	if (!ret || ret == -FI_ETIMEDOUT || ret == -FI_EINTR)
 		ret = take(eq, kind, buf, len, flags);
 	tern_lock_release(&eq->lock);
@@ -160,14 +160,14 @@ int tern_eq_trywait(struct tern_eq *eq)
 	int ret;
 
 	tern_lock_take(&eq->lock);
-	ret = tern_wait_try(&eq->wait, has_events, eq);
+	ret = tern_wait_obj_try(&eq->wait, has_events, eq);
 	tern_lock_release(&eq->lock);
 	return ret;
 }
 
 static void eq_wake(struct tern_waker *waker)
 {
-	tern_wait_wake(&tern_container_of(waker, struct tern_eq, waker)->wait);
+	tern_wait_obj_wake(&tern_container_of(waker, struct tern_eq, waker)->wait);
 }
 
 static int eq_control(struct fid *fid, int command, void *arg)
@@ -186,7 +186,7 @@ static int eq_close(struct fid *fid)
 	tern_lock_take(&eq->lock);
 	while (eq->count)
 		drop(eq);
-	tern_wait_fini(&eq->wait);
+	tern_wait_obj_fini(&eq->wait);
 	tern_lock_release(&eq->lock);
 	atomic_fetch_sub(&eq->fabric->children, 1);
 	free(eq);

@@ -10,7 +10,7 @@ struct tern_eq {
 	struct tern_list events;
 	size_t count, limit;
 	struct tern_waker waker;
-	struct tern_wait wait;
+	struct tern_wait_obj wait;
 	atomic_uint users;
 };
 

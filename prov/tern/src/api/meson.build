@@ -1,8 +1,8 @@
 api_sources = files(
-  'addr_table.c', 'atomic.c', 'av.c', 'bell.c', 'cntr.c', 'collective.c', 'cq.c', 'domain.c', 'ep.c',
-  'ep_bind.c', 'ep_options.c', 'eq.c', 'explain.c', 'fabric.c', 'fid.c', 'info.c', 'key.c',
-  'link_guard.c', 'mr.c', 'msg.c', 'poller.c', 'post.c', 'profile.c', 'provider.c', 'report.c',
-  'rma.c', 'series.c', 'settings.c', 'stats.c', 'thread.c', 'wait.c')
+  'addr_table.c', 'atomic.c', 'av.c', 'cntr.c', 'collective.c', 'cq.c', 'domain.c', 'ep.c',
+  'ep_bind.c', 'ep_options.c', 'eq.c', 'explain.c', 'fabric.c', 'fid.c', 'info.c', 'key.c', 'mr.c',
+  'msg.c', 'post.c', 'profile.c', 'provider.c', 'report.c', 'rma.c', 'series.c', 'settings.c',
+  'stats.c', 'wait.c')
 
 version_parts = meson.project_version().split('.')
 version_args = ['-DTERN_VERSION_MAJOR=' + version_parts[0],
@@ -20,7 +20,7 @@ if get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'non
 endif
 
 tern_lib = shared_library('tern-fi',
-  util_sources, link_sources, transport_sources, ops_sources, api_sources,
+  util_sources, link_sources, transport_sources, ops_sources, progress_sources, api_sources,
   include_directories: tern_include,
   c_args: [tern_args, version_args, lto_args],
   # libfabric unloads its providers at exit, while other threads may still run their code.

@@ -29,7 +29,7 @@ static void mr_destroy(struct fid *fid)
 	struct tern_domain *domain = mr->domain;
 
 	if (mr->region.access && tern_region_remove(&domain->shared, &mr->region))
-		tern_poller_touch_all(&domain->poller, NULL);
+		tern_poller_mark_all_pending(&domain->poller);
 	if (mr->cntr)
 		mr->cntr->users--;
 	free(mr);

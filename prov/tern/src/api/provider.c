@@ -1,9 +1,9 @@
 /* The library's one entry point. */
 #include <rdma/providers/fi_prov.h>
 
-#include "api/cancel.h"
 #include "api/fabric.h"
 #include "api/info.h"
+#include "progress/cancel.h"
 
 /* Threads stop in a destructor of their own, which runs before this would. */
 static void cleanup(void)

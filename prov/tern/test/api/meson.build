@@ -1,7 +1,7 @@
 # Most of these load the built provider through libfabric. The modules that need no fabric are
 # linked in as well.
 api_tests = executable('api-tests',
-  'absence_test.c', 'addr_table_test.c', 'av_test.c', 'cntr_test.c', 'cq_test.c', 'ep_test.c',
+  'addr_table_test.c', 'av_test.c', 'cntr_test.c', 'cq_test.c', 'ep_test.c',
   'eq_test.c', 'fixture.c', 'info_test.c', 'key_test.c', 'mr_test.c', 'parse_test.c',
   'progress_test.c', 'series_test.c', 'settings_test.c', 'stats_test.c',
   files('../../src/api/addr_table.c', '../../src/api/series.c', '../../src/api/settings.c'),

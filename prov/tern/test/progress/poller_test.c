@@ -1,26 +1,28 @@
 /* The poller, over engines that only count its calls, and links that are eventfds. */
-#include "api/poller.h"
+#include "progress/poller.h"
 
 #include <criterion/criterion.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "util/clock.h"
 #include "util/log.h"
 
-#define CROWD 100
+#define MANY 100
 
 struct fi_provider tern_provider = { .name = "tern" };
 
 struct tern_engine {
-	struct tern_polled polled;
+	struct tern_polled_ep polled;
 	struct tern_link link;
 	uint64_t round_ns;
 	int ack_calls;
+	bool holds_posts;
 };
 
 static struct tern_poller poller;
-static struct tern_engine engines[CROWD];
+static struct tern_engine engines[MANY];
 static int visits;
 
 bool tern_engine_progress(struct tern_engine *engine)
@@ -28,6 +30,7 @@ bool tern_engine_progress(struct tern_engine *engine)
 	eventfd_t arrivals;
 
 	visits++;
+	engine->holds_posts = false;
 	engine->round_ns = tern_clock_ns();
 	return !eventfd_read(engine->link.fd, &arrivals);
 }
@@ -35,6 +38,7 @@ bool tern_engine_progress(struct tern_engine *engine)
 void tern_engine_flush(struct tern_engine *engine)
 {
 	visits++;
+	engine->holds_posts = false;
 }
 
 void tern_engine_send_acks(struct tern_engine *engine)
@@ -45,7 +49,7 @@ void tern_engine_send_acks(struct tern_engine *engine)
 
 uint64_t tern_engine_due_ns(const struct tern_engine *engine)
 {
-	return TERN_NEVER;
+	return engine->holds_posts ? 0 : TERN_NEVER;
 }
 
 uint64_t tern_engine_last_round_ns(const struct tern_engine *engine)
@@ -58,41 +62,131 @@ static bool arm(struct tern_link *link)
 	return true;
 }
 
-static void open_engines(int count)
+static void add_engines(int count)
 {
 	static const struct tern_link_ops ops = { .arm = arm };
 
-	cr_assert_eq(tern_poller_init(&poller, true), 0);
-	for (struct tern_engine *engine = engines; engine < engines + count; engine++) {
-		engine->link = (struct tern_link){ .ops = &ops,
-						   .fd = eventfd(0, EFD_NONBLOCK),
-						   .fd_always_armed = true };
-		engine->polled = (struct tern_polled){ .engine = engine, .link = &engine->link };
+	while (count--) {
+		struct tern_engine *engine = &engines[poller.count];
+
+		*engine = (struct tern_engine){
+			.polled = { .engine = engine, .link = &engine->link },
+			.link = { .ops = &ops,
+				  .fd = eventfd(0, EFD_NONBLOCK),
+				  .fd_always_armed = true },
+		};
 		cr_assert_eq(tern_poller_add(&poller, &engine->polled), 0);
 	}
 }
 
-static void close_engines(void)
+static void remove_engines(uint32_t count)
 {
-	while (poller.count) {
+	while (count--) {
 		struct tern_engine *engine = &engines[poller.count - 1];
 
 		tern_poller_remove(&poller, &engine->polled);
 		close(engine->link.fd);
 	}
+}
+
+static void init(void)
+{
+	cr_assert_eq(tern_poller_init(&poller, true), 0);
+}
+
+static void fini(void)
+{
+	remove_engines(poller.count);
 	tern_poller_fini(&poller);
 }
 
-TestSuite(poller, .fini = close_engines);
+TestSuite(poller, .init = init, .fini = fini);
+
+static void hold_a_post(struct tern_engine *engine)
+{
+	engine->holds_posts = true;
+	tern_poller_after_post(&poller, &engine->polled);
+}
+
+static bool wakes_sleepers(int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = poller.epoll_fd, .events = POLLIN }, 1, timeout_ms) ==
+	       1;
+}
+
+Test(poller, held_posts_leave_whenever_anyone_drives_the_domain)
+{
+	for (add_engines(1); poller.count <= 4; add_engines(1)) {
+		struct tern_engine *engine = &engines[poller.count - 1];
+
+		hold_a_post(engine);
+		tern_poller_progress(&poller);
+		cr_assert_not(engine->holds_posts);
+		hold_a_post(engine);
+		tern_poller_thread_round(&poller);
+		cr_assert_not(engine->holds_posts);
+		hold_a_post(engine);
+		tern_poller_flush(&poller);
+		cr_assert_not(engine->holds_posts);
+		hold_a_post(engine);
+		tern_poller_send_acks(&poller);
+		cr_assert_not(engine->holds_posts);
+	}
+}
+
+Test(poller, a_held_post_wakes_a_sleeper_to_send_it)
+{
+	for (add_engines(1); poller.count <= 4; add_engines(1)) {
+		cr_assert(tern_poller_arm(&poller));
+		tern_waiting_on_sleep(&poller.waiting);
+		cr_assert_not(wakes_sleepers(0));
+		hold_a_post(&engines[0]);
+		cr_assert(wakes_sleepers(10000));
+		tern_waiting_on_wake(&poller.waiting);
+		tern_poller_progress(&poller);
+	}
+}
+
+static void check_that_arrivals_wake_sleepers(void)
+{
+	for (uint32_t i = 0; i < poller.count; i++) {
+		cr_assert_not(engines[i].link.unwatched || wakes_sleepers(0));
+		eventfd_write(engines[i].link.fd, 1);
+		cr_assert(wakes_sleepers(0));
+		cr_assert(tern_poller_progress(&poller));
+	}
+}
+
+Test(poller, a_sleeper_sees_arrivals_while_endpoints_come_and_go)
+{
+	cr_assert(tern_poller_arm(&poller));
+	tern_waiting_on_sleep(&poller.waiting);
+	for (add_engines(1); poller.count <= 4; add_engines(1))
+		check_that_arrivals_wake_sleepers();
+	for (; poller.count; remove_engines(1))
+		check_that_arrivals_wake_sleepers();
+}
+
+Test(poller, a_link_that_is_only_polled_leaves_the_epoll_set, .timeout = 30)
+{
+	add_engines(1);
+	cr_assert(engines[0].link.unwatched);
+	cr_assert(tern_poller_arm(&poller));
+	cr_assert_not(engines[0].link.unwatched);
+	while (!engines[0].link.unwatched)
+		tern_poller_progress(&poller);
+	eventfd_write(engines[0].link.fd, 1);
+	cr_assert_not(wakes_sleepers(0));
+}
 
 Test(poller, sending_acks_visits_only_engines_that_had_traffic_since)
 {
-	open_engines(CROWD);
+	add_engines(MANY);
 	eventfd_write(engines[7].link.fd, 1);
 	cr_assert(tern_poller_progress(&poller));
 	tern_poller_after_post(&poller, &engines[9].polled);
 	tern_poller_send_acks(&poller);
-	for (int i = 0; i < CROWD; i++)
+	for (int i = 0; i < MANY; i++)
 		cr_assert_eq(engines[i].ack_calls, i == 7 || i == 9);
 
 	visits = 0;
@@ -107,13 +201,12 @@ Test(poller, sending_acks_visits_only_engines_that_had_traffic_since)
 
 Test(poller, a_post_keeps_the_thread_away_only_if_it_made_a_round)
 {
-	open_engines(1);
-	tern_poller_round(&poller);
-	poller.thread_round_ns = tern_clock_ns();
+	add_engines(1);
+	tern_poller_thread_round(&poller);
 	tern_poller_after_post(&poller, &engines[0].polled);
 	cr_assert_leq(poller.takeover_ns, tern_clock_ns());
 
-	engines[0].round_ns = poller.thread_round_ns + 1;
+	engines[0].round_ns = tern_clock_ns() + 1;
 	tern_poller_after_post(&poller, &engines[0].polled);
 	cr_assert_gt(poller.takeover_ns, engines[0].round_ns);
 }

@@ -1,4 +1,4 @@
-#include "api/link_guard.h"
+#include "progress/link_guard.h"
 
 static const struct tern_link_ops *enter(const struct tern_link *link)
 {

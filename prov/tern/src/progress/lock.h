@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "api/cancel.h"
+#include "progress/cancel.h"
 #include "util/base.h"
 
 enum {

@@ -3,8 +3,8 @@
  * another provider. A post that is only queued reaches no link, and so pays nothing for this.
  */
 #pragma once
-#include "api/lock.h"
 #include "link/link.h"
+#include "progress/lock.h"
 
 struct tern_link_guard {
 	struct tern_link_ops ops;

@@ -2,18 +2,16 @@
 #pragma once
 #include <pthread.h>
 
-#include "api/absence.h"
-#include "api/lock.h"
-#include "api/poller.h"
+#include "progress/lock.h"
+#include "progress/poller.h"
 
 /* All zeroes is a thread that has not started. */
 struct tern_thread {
 	struct tern_lock *lock;
 	struct tern_poller *poller;
 	struct tern_list node;
-	struct tern_absence absence;
 	pthread_t id;
-	int bell;
+	int wakeup_fd;
 	bool running;
 	atomic_bool stopping;
 };
