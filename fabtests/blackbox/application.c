@@ -58,15 +58,15 @@ static void *poll_for_ever(void *node)
 	return NULL;
 }
 
-static ssize_t dawdle(void *unused, const char *text, size_t len)
+static ssize_t write_slowly(void *unused, const char *text, size_t len)
 {
 	sleep_ms(20);
 	return (ssize_t)len;
 }
 
-ROLE(hasty_leaver)
+ROLE(exits_while_polling)
 {
-	FILE *slow = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = dawdle });
+	FILE *slow = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_slowly });
 	pthread_t thread;
 
 	/* exit flushes this after the destructors, so the thread runs on for a while after them. */
@@ -81,7 +81,7 @@ ROLE(hasty_leaver)
 TEST_WITH(UDP_LINK, exit_is_clean_while_another_thread_polls)
 {
 	struct node *node = OPEN();
-	struct process *peer = START(hasty_leaver, node);
+	struct process *peer = START(exits_while_polling, node);
 
 	exchange_with_peer(node, SMALL);
 	process_meet(peer);

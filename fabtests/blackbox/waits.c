@@ -175,7 +175,7 @@ static int64_t cpu_us(const struct rusage *usage)
 	       usage->ru_utime.tv_usec + usage->ru_stime.tv_usec;
 }
 
-static bool sleeps_soundly(struct node *node, bool on_fd)
+static bool sleeps_undisturbed(struct node *node, bool on_fd)
 {
 	const int period_ms = 300;
 	struct pollfd pollfd = pollfd_of(&node->cq->fid);
@@ -193,11 +193,11 @@ static bool sleeps_soundly(struct node *node, bool on_fd)
 	       after.ru_nvcsw - before.ru_nvcsw < 10;
 }
 
-TEST(connected_and_idle_endpoints_come_to_rest)
+TEST(connected_and_idle_endpoints_use_no_cpu)
 {
 	PAIR(a, b, .wait_obj = FI_WAIT_FD);
 
 	exchange(a, b);
-	WAIT_UNTIL(sleeps_soundly(a, false));
-	WAIT_UNTIL(sleeps_soundly(a, true));
+	WAIT_UNTIL(sleeps_undisturbed(a, false));
+	WAIT_UNTIL(sleeps_undisturbed(a, true));
 }

@@ -1,13 +1,13 @@
 /*
- * Addresses by dense index, and back by hash. An address costs its own length and four bytes, a
- * quarter more for growth, and up to eight bytes of buckets: 53 bytes at most.
+ * Maps dense indices to addresses, and back through a hash table. An entry costs its address, 4
+ * bytes of hash chain, 25% of spare capacity and up to 8 bytes of buckets: at most 53 bytes.
  */
 #pragma once
 #include "ops/engine.h"
 
 struct tern_addr_table {
 	struct tern_directory directory;
-	uint8_t *entries; /* each a link in its bucket's chain, then the name */
+	uint8_t *entries; /* each: the next in its hash chain, then the name */
 	uint64_t *vacant; /* a bit for each index below end that holds no address */
 	uint32_t *buckets;
 	uint32_t name_len, stride;

@@ -1,4 +1,4 @@
-/* fi_atomic(3). libfabric counts elements here, and the engine bytes. */
+/* fi_atomic(3). libfabric gives lengths in elements; the engine takes them in bytes. */
 #include "api/post.h"
 #include "util/iov.h"
 
@@ -11,7 +11,7 @@ struct extras {
 
 static const struct extras plain = { .form = TERN_ATOMIC_PLAIN };
 
-/* Any length past the limit is refused alike, so one that might overflow is cut down to that. */
+/* Clamps a count that might overflow. The result is still over the limit, so it is refused. */
 static size_t bytes_of(size_t elements, size_t size)
 {
 	return tern_min(elements, TERN_ATOMIC_SIZE + 1) * size;
@@ -209,7 +209,7 @@ static ssize_t atomic_comparemsg(struct fid_ep *fid, const struct fi_msg_atomic 
 	return post_msg(fid, msg, &extras, flags);
 }
 
-/* count may be NULL. Asking is no mistake, so a refusal is not logged. */
+/* count may be NULL. This is a query, so an unsupported atomic is not logged. */
 static int valid(enum tern_atomic_form form, enum fi_datatype datatype, enum fi_op op,
 		 size_t *count)
 {

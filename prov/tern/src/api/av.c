@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "api/eq.h"
-#include "api/series.h"
+#include "api/name_range.h"
 
 TERN_UNSUPPORTED(int, av_set, struct fid_av *av, struct fi_av_set_attr *attr,
 		 struct fid_av_set **av_set, void *context)
@@ -24,35 +24,35 @@ struct insertion {
 
 static int listed_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
 {
-	const struct tern_port *port = &insertion->av->domain->port;
+	const struct tern_port *device = &insertion->av->domain->device;
 
-	return tern_port_import(port, insertion->names + i * port->name_len, port->name_len, addr);
+	return tern_port_import(device, insertion->names + i * device->name_len, device->name_len,
+				addr);
 }
 
 static int resolved_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
 {
-	const struct tern_port *port = &insertion->av->domain->port;
+	const struct tern_port *device = &insertion->av->domain->device;
 	const char *node = insertion->node, *service = insertion->service;
-	char next_node[TERN_SERIES_MAX], next_service[TERN_SERIES_MAX];
+	char next_node[TERN_NAME_RANGE_MAX], next_service[TERN_NAME_RANGE_MAX];
 	struct tern_addr resolved;
 
 	if (i >= insertion->services) {
-		if (!tern_series_node(node, i / insertion->services, next_node))
+		if (!tern_name_range_nth_node(node, i / insertion->services, next_node))
 			return -FI_EINVAL;
 		node = next_node;
 	}
 	if (i % insertion->services) {
-		if (!tern_series_name(service, i % insertion->services, next_service))
+		if (!tern_name_range_nth(service, i % insertion->services, next_service))
 			return -FI_EINVAL;
 		service = next_service;
 	}
-	if (tern_port_resolve(port, node, service, 0, &resolved))
+	if (tern_port_resolve(device, node, service, 0, &resolved))
 		return -FI_EADDRNOTAVAIL;
-	return tern_port_import(port, resolved.bytes, port->name_len, addr);
+	return tern_port_import(device, resolved.bytes, device->name_len, addr);
 }
 
-/* The lock is taken for each address, so that neither a name server nor a long list stalls others.
- */
+/* Locks for each address, so that a slow name server or a long list stalls no other thread. */
 static int insert_one(const struct insertion *insertion, size_t i)
 {
 	struct tern_av *av = insertion->av;
@@ -74,7 +74,7 @@ static int insert_one(const struct insertion *insertion, size_t i)
 	return ret;
 }
 
-/* *eq is where the insertion is to be reported, or NULL. */
+/* Sets *eq to the queue that gets the events of the insertion, or to NULL. */
 static int check_insertion(const struct insertion *insertion, struct tern_eq **eq)
 {
 	struct tern_av *av = insertion->av;
@@ -118,13 +118,13 @@ static int insert_all(const struct insertion *insertion)
 			TERN_WARN(FI_LOG_AV, "address %zu of %zu is the first not inserted: %s\n",
 				  i, insertion->count, fi_strerror(err));
 		event.data = i;
-		if (eq && tern_eq_report(eq, FI_AV_COMPLETE, &event, err))
+		if (eq && tern_eq_add_event(eq, FI_AV_COMPLETE, &event, err))
 			ret = -FI_ENOMEM;
 	}
 	if (!eq)
 		return (int)inserted;
 	event.data = inserted;
-	return ret ? ret : tern_eq_report(eq, FI_AV_COMPLETE, &event, 0);
+	return ret ? ret : tern_eq_add_event(eq, FI_AV_COMPLETE, &event, 0);
 }
 
 static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *indices,
@@ -146,13 +146,13 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes, const char *service,
 			size_t services, fi_addr_t *indices, uint64_t flags, void *context)
 {
-	char unused[TERN_SERIES_MAX];
+	char unused[TERN_NAME_RANGE_MAX];
 	size_t count;
 
 	if (!node && !service)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "an address needs a node or a service\n");
-	if ((nodes > 1 && !tern_series_node(node, 1, unused)) ||
-	    (services > 1 && !tern_series_name(service, 1, unused)))
+	if ((nodes > 1 && !tern_name_range_nth_node(node, 1, unused)) ||
+	    (services > 1 && !tern_name_range_nth(service, 1, unused)))
 		return TERN_FAIL(
 			FI_EINVAL, FI_LOG_AV,
 			"fi_av_insertsym: a range must start at a name that ends in a number\n");
@@ -191,7 +191,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 	if (count && !indices)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_remove: the addresses are NULL\n");
 	tern_lock_take(&av->domain->lock);
-	/* The program may be about to exit, with peers waiting to hear of its last receives. */
+	/* The program may be about to exit, while peers still wait for its delayed acks. */
 	tern_poller_send_acks(&av->domain->poller);
 	for (size_t i = 0; i < count; i++)
 		if (!tern_addr_table_remove(&av->table, indices[i]) && !ret)
@@ -225,7 +225,7 @@ static const char *av_straddr(struct fid_av *fid, const void *name, char *buf, s
 		TERN_WARN(FI_LOG_AV, "fi_av_straddr: an argument is NULL\n");
 		return NULL;
 	}
-	*len = tern_port_format(&tern_av_of(&fid->fid)->domain->port, name, buf, buf ? *len : 0) +
+	*len = tern_port_format(&tern_av_of(&fid->fid)->domain->device, name, buf, buf ? *len : 0) +
 	       1;
 	return buf;
 }
@@ -295,8 +295,8 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };
 	av->domain = tern_domain_of(domain);
 	av->asynchronous = attr->flags & FI_EVENT;
-	tern_addr_table_init(&av->table, av->domain->port.name_len, tern_random(NULL));
-	tern_domain_adopt(av->domain);
+	tern_addr_table_init(&av->table, av->domain->device.name_len, tern_random(NULL));
+	tern_domain_add_child(av->domain);
 	*fid = &av->fid;
 	return 0;
 }

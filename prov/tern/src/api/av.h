@@ -9,7 +9,7 @@ struct tern_av {
 	struct tern_addr_table table;
 	size_t users;
 	struct tern_eq *eq; /* or NULL */
-	bool asynchronous;  /* FI_EVENT: inserts are reported on an event queue */
+	bool asynchronous;  /* FI_EVENT: inserts complete on an event queue */
 };
 
 int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,

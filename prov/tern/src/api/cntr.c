@@ -6,7 +6,7 @@ struct waiter {
 	uint64_t threshold, errors;
 };
 
-static struct tern_cntr *enter(struct fid_cntr *fid)
+static struct tern_cntr *lock_cntr(struct fid_cntr *fid)
 {
 	struct tern_cntr *cntr = tern_cntr_of(&fid->fid);
 
@@ -16,7 +16,7 @@ static struct tern_cntr *enter(struct fid_cntr *fid)
 
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 	uint64_t value;
 
 	tern_poller_progress(&cntr->domain->poller);
@@ -27,7 +27,7 @@ static uint64_t cntr_read(struct fid_cntr *fid)
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 	uint64_t errors;
 
 	tern_poller_progress(&cntr->domain->poller);
@@ -36,52 +36,55 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 	return errors;
 }
 
-static int leave_changed(struct tern_cntr *cntr)
+static int wake_and_unlock(struct tern_cntr *cntr)
 {
 	tern_waker_fire(&cntr->counter.waker);
 	tern_lock_release(&cntr->domain->lock);
 	return 0;
 }
 
-/* What to count as seen after a set: counting on from value must never look like no change. */
-static uint64_t never_reached_from(uint64_t value)
+/*
+ * The value to record as seen after a set. The counter only grows from value, so it always differs
+ * from this, and the next fi_trywait notices the change.
+ */
+static uint64_t seen_after_set(uint64_t value)
 {
 	return value - 1;
 }
 
 static int cntr_add(struct fid_cntr *fid, uint64_t value)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 
 	cntr->counter.value += value;
-	return leave_changed(cntr);
+	return wake_and_unlock(cntr);
 }
 
 static int cntr_set(struct fid_cntr *fid, uint64_t value)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 
 	cntr->counter.value = value;
-	cntr->seen_value = never_reached_from(value);
-	return leave_changed(cntr);
+	cntr->seen_value = seen_after_set(value);
+	return wake_and_unlock(cntr);
 }
 
 static int cntr_adderr(struct fid_cntr *fid, uint64_t errors)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 
 	cntr->counter.errors += errors;
 	cntr->known_errors += errors;
-	return leave_changed(cntr);
+	return wake_and_unlock(cntr);
 }
 
 static int cntr_seterr(struct fid_cntr *fid, uint64_t errors)
 {
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 
 	cntr->counter.errors = cntr->known_errors = errors;
-	cntr->seen_errors = never_reached_from(errors);
-	return leave_changed(cntr);
+	cntr->seen_errors = seen_after_set(errors);
+	return wake_and_unlock(cntr);
 }
 
 static bool waiter_done(void *argument)
@@ -95,7 +98,7 @@ static bool waiter_done(void *argument)
 static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 {
 	uint64_t deadline_ns = tern_wait_deadline_ns(timeout_ms);
-	struct tern_cntr *cntr = enter(fid);
+	struct tern_cntr *cntr = lock_cntr(fid);
 	struct waiter waiter = { &cntr->counter, threshold, cntr->known_errors };
 	int ret;
 
@@ -196,7 +199,7 @@ int tern_cntr_open(struct fid_domain *domain_fid, struct fi_cntr_attr *attr, str
 	cntr->fid = (struct fid_cntr){ { FI_CLASS_CNTR, context, &fid_ops }, &cntr_ops };
 	cntr->domain = domain;
 	cntr->counter.waker.wake = cntr_wake;
-	tern_domain_adopt(domain);
+	tern_domain_add_child(domain);
 	*fid = &cntr->fid;
 	return 0;
 }

@@ -8,8 +8,9 @@ struct tern_cntr {
 	struct tern_domain *domain;
 	struct tern_counter counter;
 	/*
-	 * The errors that the application knows of. The thread can count one between a post and the
-	 * wait for it, so a wait must look further back than its own start.
+	 * The errors that the application has been told of. fi_cntr_wait fails for any beyond
+	 * these, not just for new ones: the thread may count one between a post and the wait for
+	 * it.
 	 */
 	uint64_t known_errors;
 	uint64_t seen_value, seen_errors; /* at the last read or fi_trywait */

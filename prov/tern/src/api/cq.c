@@ -5,8 +5,8 @@
 #include "api/explain.h"
 #include "util/compat.h"
 
-/* A read that finds entries skips the links, except every so often: acks and timers must go on. */
-#define QUICK_READS_PER_ROUND 64
+/* Reads that find entries only flush. One in this many makes a round, for acks and timers. */
+#define READS_PER_ROUND 64
 
 /* A blocked fi_cq_sread. */
 struct reader {
@@ -67,7 +67,7 @@ static inline void make_progress(struct tern_cq *cq, size_t count)
 {
 	struct tern_poller *poller = &cq->domain->poller;
 
-	if (!cq->queue.head || !count || !(++cq->quick_reads % QUICK_READS_PER_ROUND)) {
+	if (!cq->queue.head || !count || !(++cq->nonempty_reads % READS_PER_ROUND)) {
 		tern_lock_defer_cancel(&cq->domain->lock);
 		tern_poller_progress(poller);
 	} else {
@@ -101,7 +101,7 @@ static bool reader_done(void *argument)
 	return cq->queue.head || cq->signal_pending || cq->signals != reader->signals;
 }
 
-/* A wait condition is only an optimisation, so the first entry ends the wait. */
+/* fi_cq(3) lets a provider ignore the wait condition, so the first entry ends the wait. */
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources,
 			    const void *condition, int timeout_ms)
 {
@@ -166,15 +166,15 @@ int tern_cq_trywait(struct tern_cq *cq)
  */
 static size_t compose_err_data(struct tern_cq *cq, const struct tern_cause *cause)
 {
-	const struct tern_port *port = &cq->domain->port;
+	const struct tern_port *device = &cq->domain->device;
 
 	if (cause->kind == TERN_CAUSE_NONE)
 		return 0;
 	if (cause->kind == TERN_CAUSE_UNKNOWN_SOURCE) {
-		memcpy(cq->err_data, cause->peer.bytes, port->name_len);
-		return port->name_len;
+		memcpy(cq->err_data, cause->peer.bytes, device->name_len);
+		return device->name_len;
 	}
-	tern_explain(port, cause, cq->err_data, sizeof(cq->err_data));
+	tern_explain(device, cause, cq->err_data, sizeof(cq->err_data));
 	return strlen(cq->err_data) + 1;
 }
 
@@ -184,7 +184,7 @@ static void write_err_data(struct tern_cq *cq, struct fi_cq_err_entry *entry,
 	bool sized = cq->domain->fabric->fid.api_version >= TERN_API_ERR_DATA_SIZE;
 	size_t size = compose_err_data(cq, cause);
 
-	/* An entry that is used again still points at our buffer. */
+	/* An entry that the caller reuses may still point at our buffer, which is not its own. */
 	if (!sized || !entry->err_data_size || !entry->err_data ||
 	    entry->err_data == cq->err_data) {
 		entry->err_data = size ? cq->err_data : NULL;
@@ -192,7 +192,7 @@ static void write_err_data(struct tern_cq *cq, struct fi_cq_err_entry *entry,
 		if (size > entry->err_data_size) {
 			size = entry->err_data_size;
 			if (cause->kind == TERN_CAUSE_UNKNOWN_SOURCE)
-				entry->prov_errno = TERN_CAUSE_NONE; /* or strerror would read on */
+				entry->prov_errno = TERN_CAUSE_NONE; /* no full address to print */
 			else
 				cq->err_data[size - 1] = '\0';
 		}
@@ -248,8 +248,8 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 	if (err_data && prov_errno == TERN_CAUSE_UNKNOWN_SOURCE) {
 		struct tern_cause cause = { .kind = TERN_CAUSE_UNKNOWN_SOURCE };
 
-		memcpy(cause.peer.bytes, err_data, cq->domain->port.name_len);
-		tern_explain(&cq->domain->port, &cause, cq->err_text, sizeof(cq->err_text));
+		memcpy(cause.peer.bytes, err_data, cq->domain->device.name_len);
+		tern_explain(&cq->domain->device, &cause, cq->err_text, sizeof(cq->err_text));
 		text = cq->err_text;
 	} else if (err_data && prov_errno > TERN_CAUSE_NONE && prov_errno < TERN_CAUSE_COUNT) {
 		text = err_data;
@@ -257,7 +257,7 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 	if (buf && len) {
 		size_t kept = strnlen(text, len - 1);
 
-		/* Callers pass the buffer that holds err_data, too. */
+		/* buf may be the buffer that holds err_data. */
 		memmove(buf, text, kept);
 		buf[kept] = '\0';
 		text = buf;
@@ -335,7 +335,7 @@ int tern_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct 
 	cq->domain = domain;
 	cq->format = attr->format;
 	cq->queue.waker.wake = cq_wake;
-	tern_domain_adopt(domain);
+	tern_domain_add_child(domain);
 	*fid = &cq->fid;
 	return 0;
 }

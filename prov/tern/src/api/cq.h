@@ -9,9 +9,9 @@ struct tern_cq {
 	struct tern_domain *domain;
 	struct tern_done_queue queue;
 	enum fi_cq_format format;
-	uint32_t quick_reads; /* those that found entries waiting */
-	uint32_t signals;     /* calls of fi_cq_signal so far */
-	bool signal_pending;  /* the last one has ended no wait yet */
+	uint32_t nonempty_reads; /* reads that found entries waiting */
+	uint32_t signals;	 /* calls of fi_cq_signal so far */
+	bool signal_pending;	 /* the last signal has not yet ended a wait */
 	size_t users;
 	struct tern_wait_obj wait;
 	char err_data[TERN_ERR_DATA_MAX], err_text[TERN_ERR_DATA_MAX];

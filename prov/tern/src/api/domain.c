@@ -34,7 +34,7 @@ uint64_t tern_random(void *unused)
 	return value;
 }
 
-void tern_domain_adopt(struct tern_domain *domain)
+void tern_domain_add_child(struct tern_domain *domain)
 {
 	tern_lock_take(&domain->lock);
 	domain->children++;
@@ -98,7 +98,7 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	tern_lock_take(&domain->lock);
 	ret = tern_eq_bind(&domain->eq, other);
 	if (!ret)
-		domain->reports_regions = flags & TERN_REG_MR;
+		domain->wants_mr_events = flags & TERN_REG_MR;
 	tern_lock_release(&domain->lock);
 	return ret;
 }
@@ -140,7 +140,7 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 	int ret = tern_settings_load(&domain->settings);
 
 	if (!ret)
-		ret = tern_info_port(info, &domain->settings, &domain->port);
+		ret = tern_info_device(info, &domain->settings, &domain->device);
 	if (ret)
 		return ret;
 	domain->tclass = attr->tclass;
@@ -166,7 +166,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 	ret = configure(domain, info);
 	if (ret)
 		goto err_free;
-	ret = tern_link_domain_open(&domain->port, &domain->settings.link, &domain->link_domain);
+	ret = tern_link_domain_open(&domain->device, &domain->settings.link, &domain->link_domain);
 	if (ret)
 		goto err_clear_key;
 	ret = tern_poller_init(&domain->poller, domain->settings.progress_thread);

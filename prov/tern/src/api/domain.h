@@ -1,4 +1,4 @@
-/* The domain: one port, and one lock that serialises everything opened on it. */
+/* The domain: one device, and one lock that serialises everything opened on it. */
 #pragma once
 #include <rdma/fi_domain.h>
 
@@ -18,14 +18,13 @@ struct tern_domain {
 	struct tern_fabric *fabric;
 	struct tern_link_domain *link_domain;
 	struct tern_eq *eq;   /* or NULL */
-	bool reports_regions; /* on eq */
+	bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
 	size_t children;
 	int mr_mode;
 	uint32_t tclass;
-	uint64_t next_warning[TERN_CAUSE_COUNT]; /* libfabric's rate limit, for each cause of death
-						  */
+	uint64_t next_warning[TERN_CAUSE_COUNT]; /* for fi_log_ready's rate limit */
 	struct tern_key key;
-	struct tern_port port;
+	struct tern_port device;
 	struct tern_settings settings;
 };
 
@@ -41,7 +40,7 @@ static inline struct tern_domain *tern_domain_of(struct fid_domain *fid)
 struct tern_domain *tern_domain_of_ours(struct fid_domain *fid);
 
 /* Counts a new object, which keeps the domain from closing. It takes the lock. */
-void tern_domain_adopt(struct tern_domain *domain);
+void tern_domain_add_child(struct tern_domain *domain);
 
 /*
  * Closes an object of the domain, unless *users (read under the lock; NULL for none) says that it
@@ -50,5 +49,5 @@ void tern_domain_adopt(struct tern_domain *domain);
 int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const size_t *users,
 			    void (*destroy)(struct fid *fid));
 
-/* Unpredictable; the signature is the engine's. */
+/* A cryptographically random number, with the signature of the engine's callback. */
 uint64_t tern_random(void *unused);

@@ -1,15 +1,15 @@
-/* An endpoint's life: opening, enabling, and the draining close. */
+/* Opening, enabling and closing an endpoint. */
 #include "api/ep.h"
 
 #include "api/explain.h"
 #include "api/post.h"
-#include "api/report.h"
 #include "api/stats.h"
+#include "api/stats_dump.h"
 #include "util/clock.h"
 
 #define MIN_MULTI_RECV_DEFAULT 64
 
-/* Another thread's round may finish a close, which nothing then announces: look this often. */
+/* How often fi_close checks on its engine: no wakeup comes if another thread's round drains it. */
 #define CLOSE_CHECK_NS TERN_MS
 
 static uint64_t now_ns(void *unused)
@@ -26,7 +26,7 @@ static void on_death(void *context, const struct tern_cause *cause)
 	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
 			  &ep->domain->next_warning[cause->kind]))
 		return;
-	tern_explain(&ep->domain->port, cause, text, sizeof(text));
+	tern_explain(&ep->domain->device, cause, text, sizeof(text));
 	TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
 }
 
@@ -56,28 +56,28 @@ void tern_ep_close_link(struct tern_ep *ep)
 
 int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len)
 {
-	const struct tern_port *port = &ep->domain->port;
+	const struct tern_port *device = &ep->domain->device;
 	struct tern_addr local;
-	int ret = name ? tern_port_localise(port, name, len, &local) : -FI_EINVAL;
+	int ret = name ? tern_port_localise(device, name, len, &local) : -FI_EINVAL;
 
 	if (ret)
 		return TERN_FAIL(-ret, FI_LOG_EP_CTRL,
 				 "the endpoint's name is no address of domain %s\n",
-				 port->domain_name);
+				 device->domain_name);
 	ep->local = local;
 	return 0;
 }
 
 static int check_bindings(const struct tern_ep *ep)
 {
-	bool reports = ep->tx.cq || ep->rx.cq;
+	bool has_cq_or_counter = ep->tx.cq || ep->rx.cq;
 
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
-		reports |= ep->counters[role] != NULL;
+		has_cq_or_counter |= ep->counters[role] != NULL;
 	if (!ep->av)
 		return TERN_FAIL(FI_ENOAV, FI_LOG_EP_CTRL,
 				 "fi_enable: no address vector is bound\n");
-	if (!reports && ep->caps & (FI_SEND | FI_RECV | FI_READ | FI_WRITE))
+	if (!has_cq_or_counter && ep->caps & (FI_SEND | FI_RECV | FI_READ | FI_WRITE))
 		return TERN_FAIL(FI_ENOCQ, FI_LOG_EP_CTRL,
 				 "fi_enable: no completion queue or counter is bound\n");
 	return 0;
@@ -161,7 +161,10 @@ static bool drained(void *engine)
 	return tern_engine_closed(engine);
 }
 
-/* It drives the whole domain, and releases the lock between rounds: the peers may be in it too. */
+/*
+ * Waits until the engine has delivered what it must. This drives the whole domain and releases the
+ * lock between rounds, because the peers may be endpoints of the same domain.
+ */
 static void drain(struct tern_ep *ep)
 {
 	struct tern_domain *domain = ep->domain;
@@ -170,7 +173,9 @@ static void drain(struct tern_ep *ep)
 	tern_engine_shutdown(ep->polled.engine);
 	tern_poller_mark_pending(&domain->poller, &ep->polled);
 	tern_wait_obj_init(&wait, false, &domain->lock, &domain->poller, NULL);
-	/* Out of descriptors, the wait fails at once, and the loop polls. */
+	/*
+	 * If no descriptor can be opened to sleep on, the wait fails at once and this loop polls.
+	 */
 	while (tern_wait_obj_until(&wait, drained, ep->polled.engine,
 				   tern_clock_ns() + CLOSE_CHECK_NS)) {
 		tern_lock_release(&domain->lock);
@@ -193,7 +198,7 @@ static int ep_close(struct fid *fid)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
 	struct tern_domain *domain = ep->domain;
-	struct tern_report report = { 0 };
+	struct tern_stats_dump dump = { 0 };
 	int cancel_state, ret;
 
 	if (tern_fabric_inherited(domain->fabric))
@@ -201,20 +206,20 @@ static int ep_close(struct fid *fid)
 	cancel_state = tern_cancel_disable();
 	tern_lock_take(&domain->lock);
 	if (ep->polled.engine) {
-		tern_report_peers(&report, ep);
+		tern_stats_dump_take_peers(&dump, ep);
 		drain(ep);
-		tern_report_totals(&report, ep);
+		tern_stats_dump_take_totals(&dump, ep);
 		tern_poller_remove(&domain->poller, &ep->polled);
 		tern_engine_free(ep->polled.engine);
 	}
 	tern_lock_release(&domain->lock);
-	tern_report_write(&report, &domain->settings);
+	tern_stats_dump_write(&dump, &domain->settings);
 	ret = tern_domain_close_child(domain, fid, NULL, ep_destroy);
 	tern_cancel_restore(cancel_state);
 	return ret;
 }
 
-/* The labels follow RFC 4594's service classes. -1 if tclass is none that libfabric defines. */
+/* The DSCP for a traffic class, after RFC 4594. -1 if libfabric defines no such class. */
 static int dscp_of(uint32_t tclass, const struct tern_settings *settings)
 {
 	switch (tclass) {
@@ -254,7 +259,7 @@ static int configure(struct tern_ep *ep, const struct fi_info *info)
 	ep->tx.op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = MIN_MULTI_RECV_DEFAULT;
-	ep->local = domain->port.addr;
+	ep->local = domain->device.addr;
 	ret = info->src_addr ? tern_ep_set_local(ep, info->src_addr, info->src_addrlen) : 0;
 	if (ret || !info->ep_attr)
 		return ret;
@@ -290,7 +295,7 @@ int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 		.atomic = &tern_atomic_ops,
 		.collective = &tern_collective_ops,
 	};
-	tern_domain_adopt(ep->domain);
+	tern_domain_add_child(ep->domain);
 	*fid = &ep->fid;
 	return 0;
 }

@@ -19,16 +19,15 @@ struct tern_ep {
 	struct fid_ep fid;
 	struct tern_domain *domain;
 	struct tern_ep_side tx, rx;
-	struct tern_polled_ep
-		polled; /* its engine is NULL until fi_enable, its link until needed */
+	struct tern_polled_ep polled; /* its engine is NULL until fi_enable */
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;
 	uint64_t caps;
 	size_t min_multi_recv;
-	struct tern_addr local; /* where the link is to open */
+	struct tern_addr local; /* the address that the link will bind to */
 	uint8_t dscp;
-	struct tern_key key; /* if it is not the domain's */
+	struct tern_key key; /* empty if the domain's applies */
 	struct tern_link_guard link_guard;
 };
 
@@ -44,7 +43,7 @@ static inline struct tern_ep *tern_ep_of(struct fid *fid)
 int tern_ep_open_link(struct tern_ep *ep);
 void tern_ep_close_link(struct tern_ep *ep);
 
-/* Sets where the link is to open. 0 or a logged -FI_E*. */
+/* Sets the address that the link will bind to. 0 or a logged -FI_E*. */
 int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len);
 
 /* ep_bind.c. Unbinding needs the lock. */

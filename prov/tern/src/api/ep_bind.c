@@ -16,7 +16,7 @@ static int refuse(const char *reason)
 	return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_ep_bind: %s\n", reason);
 }
 
-static int foreign(void)
+static int wrong_domain(void)
 {
 	return TERN_FAIL(FI_EDOMAIN, FI_LOG_EP_CTRL,
 			 "fi_ep_bind: the object belongs to another domain\n");
@@ -25,7 +25,7 @@ static int foreign(void)
 static int bind_av(struct tern_ep *ep, struct tern_av *av)
 {
 	if (av->domain != ep->domain)
-		return foreign();
+		return wrong_domain();
 	if (ep->av)
 		return refuse("an address vector is already bound");
 	ep->av = av;
@@ -48,7 +48,7 @@ static int bind_cq(struct tern_ep *ep, struct tern_cq *cq, uint64_t flags)
 	if (ret)
 		return ret;
 	if (cq->domain != ep->domain)
-		return foreign();
+		return wrong_domain();
 	if (!(flags & (FI_TRANSMIT | FI_RECV)))
 		return refuse("a completion queue needs FI_TRANSMIT or FI_RECV");
 	if ((flags & FI_TRANSMIT && ep->tx.cq) || (flags & FI_RECV && ep->rx.cq))
@@ -73,7 +73,7 @@ static int bind_cntr(struct tern_ep *ep, struct tern_cntr *cntr, uint64_t flags)
 	if (ret)
 		return ret;
 	if (cntr->domain != ep->domain)
-		return foreign();
+		return wrong_domain();
 	if (flags & taken)
 		return refuse("those operations already have a counter");
 	for (int role = 0; role < TERN_COUNT_ROLES; role++) {

@@ -143,7 +143,7 @@ static int ep_setname(struct fid *fid, void *name, size_t len)
 static int ep_getname(struct fid *fid, void *name, size_t *len)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
-	size_t name_len = ep->domain->port.name_len, room;
+	size_t name_len = ep->domain->device.name_len, room;
 	int ret;
 
 	if (!len)

@@ -145,7 +145,7 @@ static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *e
 	return buf;
 }
 
-int tern_eq_report(struct tern_eq *eq, uint32_t kind, const struct fi_eq_entry *entry, int err)
+int tern_eq_add_event(struct tern_eq *eq, uint32_t kind, const struct fi_eq_entry *entry, int err)
 {
 	int ret;
 

@@ -29,4 +29,4 @@ int tern_eq_bind(struct tern_eq **slot, struct fid *fid);
 void tern_eq_unbind(struct tern_eq **slot);
 
 /* Adds an event, or an error if err (a positive FI_E*) is set. 0 or -FI_ENOMEM. */
-int tern_eq_report(struct tern_eq *eq, uint32_t kind, const struct fi_eq_entry *entry, int err);
+int tern_eq_add_event(struct tern_eq *eq, uint32_t kind, const struct fi_eq_entry *entry, int err);

@@ -14,8 +14,8 @@ struct tern_fabric {
 int tern_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);
 
 /*
- * True in a forked child, for the parent's objects. Closing them there does nothing: their sockets
- * and epoll sets are the parent's too, and a thread that the child lacks may hold their lock.
+ * True for the parent's objects in a forked child. Closing them there must do nothing: the parent
+ * shares their sockets and epoll sets, and one of its threads may have held their lock at the fork.
  */
 static inline bool tern_fabric_inherited(const struct tern_fabric *fabric)
 {

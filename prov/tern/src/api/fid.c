@@ -18,7 +18,7 @@ int tern_no_control(struct fid *fid, int command, void *arg)
 			 command);
 }
 
-/* Clients try other providers' extensions as a matter of course, so these two do not warn. */
+/* Clients routinely probe for other providers' extensions, so these two do not warn. */
 int tern_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context)
 {
 	TERN_INFO(FI_LOG_CORE, "this object has no extension %s\n", name ? name : "without a name");

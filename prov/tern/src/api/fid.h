@@ -1,4 +1,4 @@
-/* What all of libfabric's objects have in common: refusing calls, and the slots that few fill. */
+/* Shared by all of libfabric's objects: logging errors, and stubs for unsupported calls. */
 #pragma once
 #include <rdma/fabric.h>
 

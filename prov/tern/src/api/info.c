@@ -23,7 +23,7 @@ struct query {
 };
 
 /* The addresses of one entry. */
-struct ends {
+struct addresses {
 	struct tern_addr source, dest;
 	bool has_dest;
 };
@@ -41,67 +41,71 @@ static bool name_fits(const char *asked, const char *name)
 	return !asked || !strcmp(asked, name);
 }
 
-static bool port_fits(const struct tern_port *port, const struct fi_info *hints)
+static bool device_fits(const struct tern_port *device, const struct fi_info *hints)
 {
 	const struct fi_domain_attr *domain = hints->domain_attr;
 
 	if (domain && domain->domain) {
 		const struct tern_domain *open = tern_domain_of_ours(domain->domain);
 
-		if (!open || strcmp(open->port.domain_name, port->domain_name) != 0 ||
-		    memcmp(&open->port.addr, &port->addr, sizeof(port->addr)) != 0)
+		if (!open || strcmp(open->device.domain_name, device->domain_name) != 0 ||
+		    memcmp(&open->device.addr, &device->addr, sizeof(device->addr)) != 0)
 			return false;
 	}
-	return format_fits(hints->addr_format, port->addr_format) &&
-	       (!domain || name_fits(domain->name, port->domain_name)) &&
-	       (!hints->fabric_attr || name_fits(hints->fabric_attr->name, port->fabric_name));
+	return format_fits(hints->addr_format, device->addr_format) &&
+	       (!domain || name_fits(domain->name, device->domain_name)) &&
+	       (!hints->fabric_attr || name_fits(hints->fabric_attr->name, device->fabric_name));
 }
 
-static bool find_source(const struct tern_port *port, const struct fi_info *hints,
+static bool find_source(const struct tern_port *device, const struct fi_info *hints,
 			struct tern_addr *source)
 {
-	*source = port->addr;
+	*source = device->addr;
 	return !hints->src_addr ||
-	       !tern_port_localise(port, hints->src_addr, hints->src_addrlen, source);
+	       !tern_port_localise(device, hints->src_addr, hints->src_addrlen, source);
 }
 
-/* Our own output is a valid hint, and its destination has no service if the caller gave none. */
-static bool find_dest(const struct tern_port *port, const struct fi_info *hints,
+/*
+ * Also accepts a destination without a port: fi_getinfo returns one if it is given no service, and
+ * its output must be valid as hints.
+ */
+static bool find_dest(const struct tern_port *device, const struct fi_info *hints,
 		      struct tern_addr *dest)
 {
-	if (!tern_port_import(port, hints->dest_addr, hints->dest_addrlen, dest))
+	if (!tern_port_import(device, hints->dest_addr, hints->dest_addrlen, dest))
 		return true;
-	if (hints->dest_addrlen != port->name_len)
+	if (hints->dest_addrlen != device->name_len)
 		return false;
 	*dest = (struct tern_addr){ 0 };
-	memcpy(dest->bytes, hints->dest_addr, port->name_len);
+	memcpy(dest->bytes, hints->dest_addr, device->name_len);
 	return true;
 }
 
-/* How well the port serves the query's addresses. */
-static int find_ends(const struct tern_port *port, const struct query *query, struct ends *ends)
+/* Fills in the addresses that the query has on this device, and returns a REACH_* value. */
+static int find_addresses(const struct tern_port *device, const struct query *query,
+			  struct addresses *addresses)
 {
 	bool named = query->node || query->service;
 	struct tern_addr name;
 
-	if (named && tern_port_resolve(port, query->node, query->service,
+	if (named && tern_port_resolve(device, query->node, query->service,
 				       query->flags & (FI_SOURCE | FI_NUMERICHOST), &name))
 		return REACH_NONE;
 	if (named && query->flags & FI_SOURCE) {
-		if (tern_port_localise(port, name.bytes, port->name_len, &ends->source))
+		if (tern_port_localise(device, name.bytes, device->name_len, &addresses->source))
 			return REACH_NONE;
-	} else if (!find_source(port, query->hints, &ends->source)) {
+	} else if (!find_source(device, query->hints, &addresses->source)) {
 		return REACH_NONE;
 	}
 
-	ends->has_dest = true;
+	addresses->has_dest = true;
 	if (named && !(query->flags & FI_SOURCE))
-		ends->dest = name;
+		addresses->dest = name;
 	else if (!query->hints->dest_addr)
-		ends->has_dest = false;
-	else if (!find_dest(port, query->hints, &ends->dest))
+		addresses->has_dest = false;
+	else if (!find_dest(device, query->hints, &addresses->dest))
 		return REACH_NONE;
-	return ends->has_dest ? tern_port_reach(port, &ends->dest) : REACH_ROUTED;
+	return addresses->has_dest ? tern_port_reach(device, &addresses->dest) : REACH_ROUTED;
 }
 
 static void *duplicate(const void *bytes, size_t len, bool *ok)
@@ -131,8 +135,8 @@ static void copy_keys(struct fi_info *info, const struct fi_info *hints, bool *o
 	}
 }
 
-static struct fi_info *describe(const struct tern_port *port, const struct query *query,
-				const struct ends *ends)
+static struct fi_info *describe(const struct tern_port *device, const struct query *query,
+				const struct addresses *addresses)
 {
 	struct fi_info *info = fi_allocinfo();
 	bool ok = true;
@@ -141,15 +145,17 @@ static struct fi_info *describe(const struct tern_port *port, const struct query
 		return NULL;
 	tern_profile_fill(info, query->api_version, query->hints, &query->settings);
 	copy_keys(info, query->hints, &ok);
-	info->addr_format = port->addr_format;
-	info->src_addr = duplicate(ends->source.bytes, port->name_len, &ok);
-	info->src_addrlen = port->name_len;
-	if (ends->has_dest) {
-		info->dest_addr = duplicate(ends->dest.bytes, port->name_len, &ok);
-		info->dest_addrlen = port->name_len;
+	info->addr_format = device->addr_format;
+	info->src_addr = duplicate(addresses->source.bytes, device->name_len, &ok);
+	info->src_addrlen = device->name_len;
+	if (addresses->has_dest) {
+		info->dest_addr = duplicate(addresses->dest.bytes, device->name_len, &ok);
+		info->dest_addrlen = device->name_len;
 	}
-	info->domain_attr->name = duplicate(port->domain_name, strlen(port->domain_name) + 1, &ok);
-	info->fabric_attr->name = duplicate(port->fabric_name, strlen(port->fabric_name) + 1, &ok);
+	info->domain_attr->name =
+		duplicate(device->domain_name, strlen(device->domain_name) + 1, &ok);
+	info->fabric_attr->name =
+		duplicate(device->fabric_name, strlen(device->fabric_name) + 1, &ok);
 	if (query->hints->fabric_attr)
 		info->fabric_attr->fabric = query->hints->fabric_attr->fabric;
 	if (ok)
@@ -158,23 +164,24 @@ static struct fi_info *describe(const struct tern_port *port, const struct query
 	return NULL;
 }
 
-/* Clients take the first entry, so the ports that the system would route through come first. */
-static int list_entries(const struct tern_port *ports, size_t count, const struct query *query,
+/* Clients take the first entry, so the devices that the system would route through come first. */
+static int list_entries(const struct tern_port *devices, size_t count, const struct query *query,
 			struct fi_info **list)
 {
 	struct fi_info *routed = NULL, *others = NULL;
 	struct fi_info **routed_end = &routed, **others_end = &others;
 	int ret = 0;
 
-	for (const struct tern_port *port = ports; port < ports + count; port++) {
-		struct ends ends;
-		int reach =
-			port_fits(port, query->hints) ? find_ends(port, query, &ends) : REACH_NONE;
+	for (const struct tern_port *device = devices; device < devices + count; device++) {
+		struct addresses addresses;
+		int reach = device_fits(device, query->hints)
+				    ? find_addresses(device, query, &addresses)
+				    : REACH_NONE;
 		struct fi_info ***end = reach == REACH_ROUTED ? &routed_end : &others_end;
 
 		if (reach == REACH_NONE)
 			continue;
-		**end = describe(port, query, &ends);
+		**end = describe(device, query, &addresses);
 		if (!**end) {
 			ret = -FI_ENOMEM;
 			break;
@@ -206,11 +213,14 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 			       .hints = hints ? hints : &no_hints };
 	const struct fi_domain_attr *domain = query.hints->domain_attr;
 	const char *unmet = tern_profile_unmet(hints);
-	struct tern_port *ports;
+	struct tern_port *devices;
 	size_t count;
 	int ret;
 
-	/* This comes first: it is also what ends the core link's own query, for datagrams. */
+	/*
+	 * Checked first: this also ends the recursion when the core link asks for FI_EP_DGRAM
+	 * providers.
+	 */
 	if (unmet) {
 		TERN_INFO(FI_LOG_CORE, "the hints' %s cannot be met\n", unmet);
 		return -FI_ENODATA;
@@ -222,33 +232,33 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 		return TERN_FAIL(
 			FI_ENODATA, FI_LOG_CORE,
 			"the hints ask for FI_PROGRESS_AUTO, but FI_TERN_PROGRESS_THREAD is off\n");
-	ret = tern_port_list(&query.settings.link, &ports, &count);
+	ret = tern_port_list(&query.settings.link, &devices, &count);
 	if (ret)
 		return ret;
-	ret = list_entries(ports, count, &query, info);
-	free(ports);
+	ret = list_entries(devices, count, &query, info);
+	free(devices);
 	return ret;
 }
 
-int tern_info_port(const struct fi_info *info, const struct tern_settings *settings,
-		   struct tern_port *port)
+int tern_info_device(const struct fi_info *info, const struct tern_settings *settings,
+		     struct tern_port *device)
 {
-	struct tern_port *ports;
+	struct tern_port *devices;
 	struct tern_addr source;
 	size_t count, i;
-	int ret = tern_port_list(&settings->link, &ports, &count);
+	int ret = tern_port_list(&settings->link, &devices, &count);
 
 	if (ret)
 		return ret;
 	for (i = 0; i < count; i++)
-		if (port_fits(&ports[i], info) && find_source(&ports[i], info, &source))
+		if (device_fits(&devices[i], info) && find_source(&devices[i], info, &source))
 			break;
 	if (i < count)
-		*port = ports[i];
+		*device = devices[i];
 	else
 		ret = TERN_FAIL(
 			FI_EINVAL, FI_LOG_DOMAIN,
 			"no domain has this fi_info's names, address format and source address\n");
-	free(ports);
+	free(devices);
 	return ret;
 }

@@ -1,4 +1,4 @@
-/* Between fi_info and ports: fi_getinfo, and finding the port that an entry of it stands for. */
+/* fi_getinfo, and finding the device that one of its entries describes. */
 #pragma once
 #include <rdma/fabric.h>
 
@@ -8,5 +8,5 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 		 const struct fi_info *hints, struct fi_info **info);
 
 /* 0 or a logged -FI_E*. */
-int tern_info_port(const struct fi_info *info, const struct tern_settings *settings,
-		   struct tern_port *port);
+int tern_info_device(const struct fi_info *info, const struct tern_settings *settings,
+		     struct tern_port *device);

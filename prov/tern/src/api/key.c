@@ -28,7 +28,7 @@ int tern_key_copy(struct tern_key *key, const void *bytes, size_t len)
 	return 0;
 }
 
-/* The length, or a negative errno. Unlike stdio, it leaves no copy behind. */
+/* The length, or a negative errno. It avoids stdio, whose buffer would keep a copy of the key. */
 static ssize_t read_file(const char *path, uint8_t *contents, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);

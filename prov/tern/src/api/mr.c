@@ -116,8 +116,8 @@ static int publish(struct tern_mr *mr)
 		return TERN_FAIL(-ret, FI_LOG_MR, "a region already has key 0x%" PRIx64 "\n",
 				 mr->region.key);
 	mr->fid.key = mr->region.key;
-	if (domain->reports_regions)
-		ret = tern_eq_report(domain->eq, FI_MR_COMPLETE, &event, 0);
+	if (domain->wants_mr_events)
+		ret = tern_eq_add_event(domain->eq, FI_MR_COMPLETE, &event, 0);
 	if (ret && mr->region.access)
 		tern_region_remove(&domain->shared, &mr->region);
 	return ret;

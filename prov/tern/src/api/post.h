@@ -6,7 +6,7 @@
 
 #include "api/ep.h"
 
-/* Flags that would change an operation's meaning, so that they cannot be ignored like the rest. */
+/* Unsupported flags that would change an operation's meaning. Other unknown flags are ignored. */
 #define TERN_REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
 
 #define TERN_TX_FLAGS (TERN_TX_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_FENCE)

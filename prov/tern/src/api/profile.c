@@ -24,7 +24,10 @@
 #define TOP_TAG_BIT (UINT64_C(1) << 63)
 #define ONE_BIT_TAG_FIELDS UINT64_C(0xaaaaaaaaaaaaaaaa)
 
-/* Queues grow, and only memory and descriptors limit objects. Applications size arrays by these. */
+/*
+ * Nominal sizes: queues grow, and only memory and descriptors limit objects. They are modest
+ * because applications size their own arrays by them.
+ */
 #define QUEUE_SIZE 4096
 #define OBJECT_COUNT 65536
 #define REGION_COUNT (UINT32_C(1) << 24)
@@ -35,8 +38,8 @@
 			return name;                                                               \
 	} while (0)
 
-/* Hints with a zeroed struct, which asks for nothing, in the place of each that is NULL. */
-struct wishes {
+/* The hints' attributes. One that is NULL is replaced by a zeroed one, which asks for nothing. */
+struct hint_attrs {
 	uint64_t caps;
 	const struct fi_tx_attr *tx;
 	const struct fi_rx_attr *rx;
@@ -44,7 +47,7 @@ struct wishes {
 	const struct fi_domain_attr *domain;
 };
 
-static struct wishes wishes_of(const struct fi_info *hints)
+static struct hint_attrs attrs_of(const struct fi_info *hints)
 {
 	static const struct fi_info no_hints;
 	static const struct fi_tx_attr no_tx;
@@ -54,7 +57,7 @@ static struct wishes wishes_of(const struct fi_info *hints)
 
 	if (!hints)
 		hints = &no_hints;
-	return (struct wishes){
+	return (struct hint_attrs){
 		.caps = hints->caps,
 		.tx = hints->tx_attr ? hints->tx_attr : &no_tx,
 		.rx = hints->rx_attr ? hints->rx_attr : &no_rx,
@@ -119,30 +122,30 @@ static const char *unmet_domain(const struct fi_domain_attr *domain)
 
 const char *tern_profile_unmet(const struct fi_info *hints)
 {
-	struct wishes wishes = wishes_of(hints);
-	const char *unmet = unmet_ep(wishes.ep);
+	struct hint_attrs asked = attrs_of(hints);
+	const char *unmet = unmet_ep(asked.ep);
 
-	REQUIRE(!(wishes.caps & ~ALL_CAPS), "caps");
+	REQUIRE(!(asked.caps & ~ALL_CAPS), "caps");
 	if (!unmet)
-		unmet = unmet_tx(wishes.tx);
+		unmet = unmet_tx(asked.tx);
 	if (!unmet)
-		unmet = unmet_rx(wishes.rx);
-	return unmet ? unmet : unmet_domain(wishes.domain);
+		unmet = unmet_rx(asked.rx);
+	return unmet ? unmet : unmet_domain(asked.domain);
 }
 
 uint64_t tern_profile_caps(const struct fi_info *hints)
 {
-	struct wishes wishes = wishes_of(hints);
-	uint64_t caps = wishes.caps | wishes.tx->caps | wishes.rx->caps;
+	struct hint_attrs asked = attrs_of(hints);
+	uint64_t caps = asked.caps | asked.tx->caps | asked.rx->caps;
 
 	if (!caps)
 		return ALL_CAPS & ~FI_SOURCE_ERR;
 	if (!(caps & (MESSAGE_CAPS | MEMORY_CAPS)))
 		caps |= MESSAGE_CAPS | MEMORY_CAPS;
-	/* One side's attributes can add a direction, but only the main caps can leave one out. */
-	if (caps & MESSAGE_CAPS && !(wishes.caps & MESSAGE_SIDES))
+	/* If the top-level caps name no direction, all apply, whatever tx_attr and rx_attr name. */
+	if (caps & MESSAGE_CAPS && !(asked.caps & MESSAGE_SIDES))
 		caps |= MESSAGE_SIDES;
-	if (caps & MEMORY_CAPS && !(wishes.caps & MEMORY_SIDES))
+	if (caps & MEMORY_CAPS && !(asked.caps & MEMORY_SIDES))
 		caps |= MEMORY_SIDES;
 	if (caps & FI_SOURCE_ERR)
 		caps |= FI_SOURCE;
@@ -204,25 +207,25 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
 		       const struct tern_settings *settings)
 {
-	struct wishes wishes = wishes_of(hints);
+	struct hint_attrs asked = attrs_of(hints);
 
 	info->caps = tern_profile_caps(hints);
 	*info->tx_attr = (struct fi_tx_attr){
 		.caps = info->caps & TX_CAPS,
-		.op_flags = wishes.tx->op_flags,
+		.op_flags = asked.tx->op_flags,
 		.msg_order = ORDER,
 		.inject_size = TERN_INJECT_SIZE,
-		.size = tern_max(wishes.tx->size, QUEUE_SIZE),
+		.size = tern_max(asked.tx->size, QUEUE_SIZE),
 		.iov_limit = TERN_IOV_LIMIT,
 		.rma_iov_limit = TERN_RMA_IOV_LIMIT,
-		.tclass = wishes.tx->tclass,
+		.tclass = asked.tx->tclass,
 	};
 	*info->rx_attr = (struct fi_rx_attr){
 		.caps = info->caps & RX_CAPS,
-		.op_flags = wishes.rx->op_flags,
+		.op_flags = asked.rx->op_flags,
 		.msg_order = ORDER,
 		.total_buffered_recv = settings->unexpected_limit_bytes,
-		.size = tern_max(wishes.rx->size, QUEUE_SIZE),
+		.size = tern_max(asked.rx->size, QUEUE_SIZE),
 		.iov_limit = TERN_IOV_LIMIT,
 	};
 	*info->ep_attr = (struct fi_ep_attr){
@@ -233,9 +236,9 @@ void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct 
 		.max_order_raw_size = TERN_ATOMIC_SIZE,
 		.max_order_war_size = TERN_ATOMIC_SIZE,
 		.max_order_waw_size = TERN_ATOMIC_SIZE,
-		.mem_tag_format = tag_format(api_version, wishes.ep->mem_tag_format),
+		.mem_tag_format = tag_format(api_version, asked.ep->mem_tag_format),
 		.tx_ctx_cnt = 1,
 		.rx_ctx_cnt = 1,
 	};
-	fill_domain(info->domain_attr, api_version, wishes.domain, settings);
+	fill_domain(info->domain_attr, api_version, asked.domain, settings);
 }

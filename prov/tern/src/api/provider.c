@@ -5,12 +5,12 @@
 #include "api/info.h"
 #include "progress/cancel.h"
 
-/* Threads stop in a destructor of their own, which runs before this would. */
+/* Nothing to do: the destructor in progress/thread.c has stopped the threads by now. */
 static void cleanup(void)
 {
 }
 
-/* Listing a core provider's devices takes that provider's locks. */
+/* Listing a core provider's devices takes its locks, so cancellation must wait. */
 static int getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		   const struct fi_info *hints, struct fi_info **info)
 {

@@ -2,7 +2,7 @@
 #include "api/post.h"
 #include "util/iov.h"
 
-/* These mean nothing to a read, and can reach one from op_flags. */
+/* A read ignores these, which it may inherit from op_flags. */
 #define WRITE_ONLY_FLAGS (FI_INJECT | FI_REMOTE_CQ_DATA)
 
 static ssize_t post_rma(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64_t flags)

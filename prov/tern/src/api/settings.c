@@ -5,13 +5,13 @@
 #include "util/log.h"
 #include "util/parse.h"
 
-/* The kernel doubles the size of a socket buffer, in an int. */
+/* The kernel doubles a socket buffer's size, and the result must fit an int. */
 #define SOCKET_BUFFER_MAX (UINT64_C(1) << 30)
 
 struct setting {
 	const char *name;
 	bool (*parse)(const char *text, struct tern_settings *settings);
-	const char *initial; /* NULL if the default is no value that one could write */
+	const char *initial; /* the default, or NULL if that is to be unset */
 	const char *help;
 };
 
@@ -149,17 +149,17 @@ static bool parse_auth_key_file(const char *text, struct tern_settings *settings
 static bool parse_stats(const char *text, struct tern_settings *settings)
 {
 	static const char *const names[] = {
-		[TERN_REPORT_NONE] = "off",
-		[TERN_REPORT_TEXT] = "text",
-		[TERN_REPORT_JSON] = "json",
+		[TERN_STATS_NONE] = "off",
+		[TERN_STATS_TEXT] = "text",
+		[TERN_STATS_JSON] = "json",
 	};
 	size_t len = strcspn(text, ":"), index;
 
 	if (!tern_parse_word(text, len, names, TERN_COUNT_OF(names), &index))
 		return false;
-	settings->report_format = index;
+	settings->stats_format = index;
 	return !text[len] ||
-	       copy_text(text + len + 1, settings->report_path, sizeof(settings->report_path));
+	       copy_text(text + len + 1, settings->stats_path, sizeof(settings->stats_path));
 }
 
 static const struct setting table[] = {
@@ -202,7 +202,7 @@ static const struct setting table[] = {
 
 void tern_settings_define(void)
 {
-	/* All are strings to libfabric, whose own parsers let mistakes pass. */
+	/* Defined as strings and parsed here, because libfabric's parsers accept bad values. */
 	for (const struct setting *setting = table; setting < table + TERN_COUNT_OF(table);
 	     setting++) {
 		if (setting->initial)

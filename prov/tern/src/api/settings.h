@@ -6,10 +6,10 @@
 
 #define TERN_DSCP_MAX 63
 
-enum tern_report_format {
-	TERN_REPORT_NONE,
-	TERN_REPORT_TEXT,
-	TERN_REPORT_JSON,
+enum tern_stats_format {
+	TERN_STATS_NONE,
+	TERN_STATS_TEXT,
+	TERN_STATS_JSON,
 };
 
 struct tern_settings {
@@ -18,14 +18,13 @@ struct tern_settings {
 	uint64_t unexpected_limit_bytes;
 	uint8_t dscp;
 	bool progress_thread;
-	enum tern_report_format report_format;
-	char report_path[PATH_MAX];   /* empty: standard error */
+	enum tern_stats_format stats_format;
+	char stats_path[PATH_MAX];    /* empty: standard error */
 	char auth_key_file[PATH_MAX]; /* empty: none */
 };
 
 /* Makes the settings known to libfabric. Call once, before the first load. */
 void tern_settings_define(void);
 
-/* Reads them afresh. One that is unset or blank has its default; a bad one is a logged -FI_EINVAL.
- */
+/* Reads the environment. Unset or blank means the default; a bad value is a logged -FI_EINVAL. */
 int tern_settings_load(struct tern_settings *settings);

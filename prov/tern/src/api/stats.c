@@ -11,7 +11,7 @@
 
 static const char *link_name(const struct tern_domain *domain)
 {
-	uint32_t format = domain->port.addr_format;
+	uint32_t format = domain->device.addr_format;
 
 	if (domain->settings.link.choice == TERN_LINK_CORE)
 		return "core";
@@ -49,7 +49,7 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.unexpected_bytes = engine.unexpected_bytes,
 		.unexpected_peak_bytes = engine.unexpected_peak_bytes,
 	};
-	tern_port_format(&ep->domain->port, link->name.bytes, stats->address,
+	tern_port_format(&ep->domain->device, link->name.bytes, stats->address,
 			 sizeof(stats->address));
 	snprintf(stats->link, sizeof(stats->link), "%s", link_name(ep->domain));
 }
@@ -72,7 +72,7 @@ bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,
 		.window_pkts = peer.window_pkts,
 		.datagram_size = peer.datagram_size,
 	};
-	tern_port_format(&ep->domain->port, peer.addr.bytes, stats->address,
+	tern_port_format(&ep->domain->device, peer.addr.bytes, stats->address,
 			 sizeof(stats->address));
 	return true;
 }

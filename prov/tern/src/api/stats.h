@@ -1,5 +1,4 @@
-/* The engine's and the link's statistics in their public form, and the extension that offers them.
- */
+/* The statistics of the engine and the link, as rdma/fi_ext_tern.h offers them. */
 #pragma once
 #include <rdma/fi_ext_tern.h>
 

@@ -1,7 +1,7 @@
 /*
- * A mutex that a polling loop cannot keep other threads from, and whose holder is not cancelled. It
- * is a bare futex because a message takes it up to three times, and glibc's costs a tenth of the
- * message rate.
+ * A mutex that a polling loop cannot monopolise, and whose holder is safe from pthread_cancel. It
+ * is a bare futex because a message takes it up to three times, and glibc's mutex would cost a
+ * tenth of the message rate.
  */
 #pragma once
 #include <linux/futex.h>
@@ -73,7 +73,7 @@ static inline void tern_lock_take(struct tern_lock *lock)
 	tern_lock_defer_cancel(lock);
 }
 
-/* For callers that loop: they would take the lock again long before a waiting thread has woken. */
+/* A caller that loops would retake the lock long before a waiting thread has woken up. */
 static inline void tern_lock_yield_to_waiters(const struct tern_lock *lock)
 {
 	if (tern_unlikely(tern_lock_wanted(lock)))
@@ -88,7 +88,7 @@ static inline void tern_lock_take_fairly(struct tern_lock *lock)
 
 static inline void tern_lock_release(struct tern_lock *lock)
 {
-	/* Deferred cancellation acts only at a cancellation point, and there is none below. */
+	/* Safe while still locked: no cancellation point follows. */
 	if (lock->cancel_deferred) {
 		lock->cancel_deferred = false;
 		tern_cancel_restore(lock->cancel_state);

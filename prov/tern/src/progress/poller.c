@@ -228,7 +228,7 @@ static void after_sending(struct tern_poller *poller, struct tern_polled_ep *ep)
 	act(poller, tern_waiting_on_work(&poller->waiting), ep);
 }
 
-void tern_poller_flush(struct tern_poller *poller)
+void tern_poller_flush_pending(struct tern_poller *poller)
 {
 	while (!tern_list_empty(&poller->pending)) {
 		struct tern_polled_ep *ep = EP_OF(tern_list_shift(&poller->pending), pending);

@@ -61,8 +61,14 @@ bool tern_poller_progress(struct tern_poller *poller);
 /* A round by the progress thread. True if anything arrived. */
 bool tern_poller_thread_round(struct tern_poller *poller);
 
-/* Sends held posts, and reads nothing. */
-void tern_poller_flush(struct tern_poller *poller);
+void tern_poller_flush_pending(struct tern_poller *poller);
+
+/* Sends held posts, and reads nothing. Usually there are none. */
+static inline void tern_poller_flush(struct tern_poller *poller)
+{
+	if (!tern_list_empty(&poller->pending))
+		tern_poller_flush_pending(poller);
+}
 
 /* Flushes, and sends the delayed acks. It visits no idle endpoint. */
 void tern_poller_send_acks(struct tern_poller *poller);

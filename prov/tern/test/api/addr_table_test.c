@@ -74,7 +74,7 @@ Test(addr_table, the_lowest_free_index_comes_next)
 	cr_assert_eq(reverse(1001), 130);
 }
 
-Test(addr_table, a_duplicate_outlives_its_twin)
+Test(addr_table, a_duplicate_is_found_after_the_first_copy_is_removed)
 {
 	struct tern_addr found, expected = numbered(7);
 

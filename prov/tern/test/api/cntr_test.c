@@ -62,7 +62,7 @@ Test(cntr, trywait_notices_a_count_back_to_the_value_before_a_reset)
 	cr_assert_ok(fi_trywait(fix.fabric, &fid, 1));
 }
 
-/* Each waits for its turn and then gives the next theirs, so one lost wake-up stops them all. */
+/* Each thread waits for its threshold and then counts on, so one lost wakeup stops them all. */
 static void *take_turns(void *first)
 {
 	for (uint64_t turn = (uintptr_t)first; turn < WAITERS * STEPS; turn += WAITERS)

@@ -7,9 +7,9 @@
 #include "fixture.h"
 
 /* Long enough for the thread to have stopped ticking. */
-#define REST_US 50000
+#define IDLE_US 50000
 
-#define CROWD 40
+#define MANY 40
 
 TestSuite(progress, .fini = fixture_close, .timeout = 60);
 
@@ -19,7 +19,7 @@ static void open_without_thread(void)
 	fixture_open();
 }
 
-/* A send and a receive between two endpoints; only the sender's is silent. */
+/* A send and a receive between two endpoints. Only the receive gives a completion. */
 static void post_pair(struct node *from, struct node *to)
 {
 	cr_assert_ok(fi_recv(to->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, from));
@@ -39,17 +39,17 @@ static void sleep_on_fd_until_entry(struct fid_cq *cq)
 	while (fi_cq_read(cq, &entry, 1) == -FI_EAGAIN);
 }
 
-/* The crowd grows and shrinks past the point where the poller changes its method. */
-static void pass_around_a_crowd(void)
+/* The number of endpoints grows and shrinks past the point where they become event-driven. */
+static void pass_among_many_endpoints(void)
 {
-	struct node nodes[CROWD] = { node_open() };
+	struct node nodes[MANY] = { node_open() };
 
-	for (int i = 1; i < CROWD; i++) {
+	for (int i = 1; i < MANY; i++) {
 		nodes[i] = node_open();
 		post_pair(&nodes[i - 1], &nodes[i]);
 		sleep_on_fd_until_entry(nodes[i].cq);
 	}
-	for (int i = CROWD - 1; i > 0; i--) {
+	for (int i = MANY - 1; i > 0; i--) {
 		post_pair(&nodes[0], &nodes[i]);
 		cr_assert_eq(next_entry(nodes[i].cq).op_context, &nodes[0]);
 		node_close(&nodes[i]);
@@ -61,13 +61,13 @@ Test(progress, timers_wake_sleepers_without_the_thread)
 {
 	setenv("FI_TERN_FAULTS", "drop=20%,seed=1", 1);
 	open_without_thread();
-	pass_around_a_crowd();
+	pass_among_many_endpoints();
 }
 
-Test(progress, every_wait_descriptor_of_a_crowd_wakes)
+Test(progress, each_of_many_wait_descriptors_wakes)
 {
 	fixture_open();
-	pass_around_a_crowd();
+	pass_among_many_endpoints();
 }
 
 Test(progress, the_thread_delivers_posts_that_find_it_asleep)
@@ -77,7 +77,7 @@ Test(progress, the_thread_delivers_posts_that_find_it_asleep)
 	fixture_open();
 	a = node_open();
 	for (uint64_t round = 1; round <= 3; round++) {
-		usleep(REST_US);
+		usleep(IDLE_US);
 		for (int i = 0; i < 3; i++)
 			cr_assert_ok(fi_inject(a.ep, "", 0, a.addr));
 		/* Reading statistics makes no progress. */

@@ -32,7 +32,7 @@ Test(settings, defaults_are_the_documented_ones)
 	cr_assert_eq(settings.idle_timeout_ns, 600 * TERN_SECOND);
 	cr_assert_eq(settings.linger_ns, 5 * TERN_SECOND);
 	cr_assert_eq(settings.unexpected_limit_bytes, TERN_UNEXPECTED_DEFAULT);
-	cr_assert(settings.progress_thread && settings.report_format == TERN_REPORT_NONE);
+	cr_assert(settings.progress_thread && settings.stats_format == TERN_STATS_NONE);
 }
 
 Test(settings, case_spaces_and_units_are_understood)
@@ -53,8 +53,8 @@ Test(settings, case_spaces_and_units_are_understood)
 	cr_assert(settings.link.port_min == 7000 && settings.link.port_max == 7009);
 	cr_assert_eq(settings.link.pkey, 0x8001);
 	cr_assert(settings.link.faults.dup == 0.5 && settings.link.faults.seed == 3);
-	cr_assert_eq(settings.report_format, TERN_REPORT_JSON);
-	cr_assert_str_eq(settings.report_path, "/Some/File:%p");
+	cr_assert_eq(settings.stats_format, TERN_STATS_JSON);
+	cr_assert_str_eq(settings.stats_path, "/Some/File:%p");
 }
 
 Test(settings, a_bad_one_hides_the_provider_and_is_named)

@@ -56,7 +56,7 @@ Test(stats, serve_callers_with_shorter_and_longer_structs)
 }
 
 /* What two endpoints write at close. */
-static const char *report(const char *format)
+static const char *dump_at_close(const char *format)
 {
 	char directory[] = "/tmp/tern-stats-XXXXXX", path[128];
 	static char text[8192];
@@ -79,7 +79,7 @@ static const char *report(const char *format)
 
 Test(stats, json_is_a_line_for_each_endpoint)
 {
-	const char *text = report("json");
+	const char *text = dump_at_close("json");
 
 	cr_assert(strstr(text, "\"connects\":1,") && strstr(text, "\"peers\":[{\"address\":\"fi_"),
 		  "%s", text);
@@ -88,7 +88,7 @@ Test(stats, json_is_a_line_for_each_endpoint)
 
 Test(stats, text_is_a_line_for_each_endpoint_and_peer)
 {
-	const char *text = report("text");
+	const char *text = dump_at_close("text");
 
 	cr_assert(strstr(text, " link=udp ") &&
 			  strstr(text, "\n  peer fi_sockaddr_in://127.0.0.1:"),

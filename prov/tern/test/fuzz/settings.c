@@ -31,7 +31,7 @@ static void check_ranges(const struct tern_settings *settings)
 {
 	const struct tern_link_settings *link = &settings->link;
 
-	assert(link->choice <= TERN_LINK_VERBS && settings->report_format <= TERN_REPORT_JSON);
+	assert(link->choice <= TERN_LINK_VERBS && settings->stats_format <= TERN_STATS_JSON);
 	assert(link->port_min <= link->port_max && !link->port_min == !link->port_max);
 	assert(link->socket_buffer_bytes && settings->dscp <= TERN_DSCP_MAX);
 	assert(is_share(link->faults.drop) && is_share(link->faults.dup) &&

@@ -1,4 +1,4 @@
-#include "api/series.h"
+#include "api/name_range.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -7,17 +7,17 @@
 
 #include "util/parse.h"
 
-bool tern_series_name(const char *first, uint64_t steps, char next[TERN_SERIES_MAX])
+bool tern_name_range_nth(const char *first, uint64_t steps, char next[TERN_NAME_RANGE_MAX])
 {
 	size_t len = first ? strlen(first) : 0, stem = len;
 	uint64_t number;
 
 	while (stem && first[stem - 1] >= '0' && first[stem - 1] <= '9')
 		stem--;
-	return stem < len && len < TERN_SERIES_MAX &&
+	return stem < len && len < TERN_NAME_RANGE_MAX &&
 	       tern_parse_uint(first + stem, UINT64_MAX - steps, &number) &&
-	       snprintf(next, TERN_SERIES_MAX, "%.*s%0*" PRIu64, (int)stem, first,
-			(int)(len - stem), number + steps) < TERN_SERIES_MAX;
+	       snprintf(next, TERN_NAME_RANGE_MAX, "%.*s%0*" PRIu64, (int)stem, first,
+			(int)(len - stem), number + steps) < TERN_NAME_RANGE_MAX;
 }
 
 /* Adds to a big-endian number; false if it overflows. */
@@ -32,15 +32,15 @@ static bool add(uint8_t *bytes, size_t len, uint64_t steps)
 	return !steps;
 }
 
-bool tern_series_node(const char *first, uint64_t steps, char next[TERN_SERIES_MAX])
+bool tern_name_range_nth_node(const char *first, uint64_t steps, char next[TERN_NAME_RANGE_MAX])
 {
 	uint8_t bytes[sizeof(struct in6_addr)];
 
 	if (first && inet_pton(AF_INET, first, bytes) == 1)
 		return add(bytes, sizeof(struct in_addr), steps) &&
-		       inet_ntop(AF_INET, bytes, next, TERN_SERIES_MAX);
+		       inet_ntop(AF_INET, bytes, next, TERN_NAME_RANGE_MAX);
 	if (first && inet_pton(AF_INET6, first, bytes) == 1)
 		return add(bytes, sizeof(struct in6_addr), steps) &&
-		       inet_ntop(AF_INET6, bytes, next, TERN_SERIES_MAX);
-	return tern_series_name(first, steps, next);
+		       inet_ntop(AF_INET6, bytes, next, TERN_NAME_RANGE_MAX);
+	return tern_name_range_nth(first, steps, next);
 }

@@ -1,4 +1,4 @@
-#include "api/report.h"
+#include "api/stats_dump.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -49,23 +49,23 @@ static const struct field peer_fields[] = {
 	PEER(min_rtt_ns), PEER(window_pkts), PEER(datagram_size),
 };
 
-void tern_report_peers(struct tern_report *report, const struct tern_ep *ep)
+void tern_stats_dump_take_peers(struct tern_stats_dump *dump, const struct tern_ep *ep)
 {
 	uint32_t cursor = 0;
 	size_t room;
 
-	tern_report_totals(report, ep);
-	room = report->totals.peers;
-	report->peers = room ? calloc(room, sizeof(*report->peers)) : NULL;
-	while (report->peers && report->peer_count < room &&
-	       tern_stats_of_peer(ep, &cursor, &report->peers[report->peer_count]))
-		report->peer_count++;
+	tern_stats_dump_take_totals(dump, ep);
+	room = dump->totals.peers;
+	dump->peers = room ? calloc(room, sizeof(*dump->peers)) : NULL;
+	while (dump->peers && dump->peer_count < room &&
+	       tern_stats_of_peer(ep, &cursor, &dump->peers[dump->peer_count]))
+		dump->peer_count++;
 }
 
-void tern_report_totals(struct tern_report *report, const struct tern_ep *ep)
+void tern_stats_dump_take_totals(struct tern_stats_dump *dump, const struct tern_ep *ep)
 {
-	if (ep->domain->settings.report_format != TERN_REPORT_NONE)
-		tern_stats_of_ep(ep, &report->totals);
+	if (ep->domain->settings.stats_format != TERN_STATS_NONE)
+		tern_stats_of_ep(ep, &dump->totals);
 }
 
 static void print_fields(FILE *out, bool json, const void *stats, const struct field *fields,
@@ -79,20 +79,19 @@ static void print_fields(FILE *out, bool json, const void *stats, const struct f
 	}
 }
 
-static void print_text(FILE *out, const struct tern_report *report)
+static void print_text(FILE *out, const struct tern_stats_dump *dump)
 {
-	fprintf(out, "tern endpoint %s pid=%d link=%s", report->totals.address, getpid(),
-		report->totals.link);
-	print_fields(out, false, &report->totals, total_fields, TERN_COUNT_OF(total_fields));
-	for (size_t i = 0; i < report->peer_count; i++) {
-		fprintf(out, "\n  peer %s", report->peers[i].address);
-		print_fields(out, false, &report->peers[i], peer_fields,
-			     TERN_COUNT_OF(peer_fields));
+	fprintf(out, "tern endpoint %s pid=%d link=%s", dump->totals.address, getpid(),
+		dump->totals.link);
+	print_fields(out, false, &dump->totals, total_fields, TERN_COUNT_OF(total_fields));
+	for (size_t i = 0; i < dump->peer_count; i++) {
+		fprintf(out, "\n  peer %s", dump->peers[i].address);
+		print_fields(out, false, &dump->peers[i], peer_fields, TERN_COUNT_OF(peer_fields));
 	}
 	fputc('\n', out);
 }
 
-/* An address can hold an interface's name, and that almost any character. */
+/* An address can contain an interface's name, which may need escaping in JSON. */
 static void print_address(FILE *out, const char *address)
 {
 	fputs("{\"address\":\"", out);
@@ -102,16 +101,16 @@ static void print_address(FILE *out, const char *address)
 	fputc('"', out);
 }
 
-static void print_json(FILE *out, const struct tern_report *report)
+static void print_json(FILE *out, const struct tern_stats_dump *dump)
 {
-	print_address(out, report->totals.address);
-	fprintf(out, ",\"pid\":%d,\"link\":\"%s\"", getpid(), report->totals.link);
-	print_fields(out, true, &report->totals, total_fields, TERN_COUNT_OF(total_fields));
+	print_address(out, dump->totals.address);
+	fprintf(out, ",\"pid\":%d,\"link\":\"%s\"", getpid(), dump->totals.link);
+	print_fields(out, true, &dump->totals, total_fields, TERN_COUNT_OF(total_fields));
 	fputs(",\"peers\":[", out);
-	for (size_t i = 0; i < report->peer_count; i++) {
+	for (size_t i = 0; i < dump->peer_count; i++) {
 		fputs(i ? "," : "", out);
-		print_address(out, report->peers[i].address);
-		print_fields(out, true, &report->peers[i], peer_fields, TERN_COUNT_OF(peer_fields));
+		print_address(out, dump->peers[i].address);
+		print_fields(out, true, &dump->peers[i], peer_fields, TERN_COUNT_OF(peer_fields));
 		fputc('}', out);
 	}
 	fputs("]}\n", out);
@@ -162,27 +161,27 @@ static int append(const char *pattern, const char *text, size_t len)
 	return error;
 }
 
-void tern_report_write(struct tern_report *report, const struct tern_settings *settings)
+void tern_stats_dump_write(struct tern_stats_dump *dump, const struct tern_settings *settings)
 {
 	int error = ENOMEM;
 	char *text = NULL;
 	size_t len;
 	FILE *out;
 
-	if (!report->totals.size)
+	if (!dump->totals.size)
 		return;
 	out = open_memstream(&text, &len);
 	if (out) {
-		if (settings->report_format == TERN_REPORT_JSON)
-			print_json(out, report);
+		if (settings->stats_format == TERN_STATS_JSON)
+			print_json(out, dump);
 		else
-			print_text(out, report);
+			print_text(out, dump);
 		if (!fclose(out) && text)
-			error = append(settings->report_path, text, len);
+			error = append(settings->stats_path, text, len);
 	}
 	if (error)
 		TERN_WARN(FI_LOG_EP_CTRL, "FI_TERN_STATS: cannot write to \"%s\": %s\n",
-			  settings->report_path, strerror(error));
+			  settings->stats_path, strerror(error));
 	free(text);
-	free(report->peers);
+	free(dump->peers);
 }
