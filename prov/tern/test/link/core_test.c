@@ -1,6 +1,5 @@
 /* The core link against a core that misbehaves, and beside the udp link. */
 #include <arpa/inet.h>
-#include <linux/sock_diag.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -237,97 +236,6 @@ Test(core, a_send_to_the_udp_core_leaves_no_completion_to_read)
 	send_run(a, &b->dest, 0, 10, 100, 100);
 	cr_assert_eq(tern_posted_of(a->link)->tx_finished, 10);
 	await_total(a, b, 10);
-}
-
-static uint32_t queued_bytes(void)
-{
-	uint32_t memory[SK_MEMINFO_VARS];
-	socklen_t len = sizeof(memory);
-
-	REQUIRE(!getsockopt(b->link->fd, SOL_SOCKET, SO_MEMINFO, memory, &len), "SO_MEMINFO");
-	return memory[SK_MEMINFO_RMEM_ALLOC];
-}
-
-/* Returns once the datagram is in b's socket, which on a busy host is after its send. */
-static void deliver(uint32_t size)
-{
-	uint32_t before = queued_bytes();
-
-	send_one(a, b, 0, size);
-	while (queued_bytes() == before)
-		be_patient();
-}
-
-static void deliver_full(uint32_t count)
-{
-	while (count--)
-		deliver(a->link->max_datagram);
-}
-
-static void start_rest(void)
-{
-	open_udp_pair();
-	deliver_full(TERN_CORE_STREAM_DATAGRAMS);
-	cr_assert_eq(receive_at(b, 0).count, TERN_CORE_STREAM_DATAGRAMS);
-}
-
-Test(core, a_stream_is_read_after_rests_that_do_not_pass_for_an_empty_queue)
-{
-	start_rest();
-	for (uint64_t end_ns = TERN_CORE_REST_NS; end_ns <= 3 * TERN_CORE_REST_NS;
-	     end_ns += TERN_CORE_REST_NS) {
-		struct tern_rx_batch batch;
-
-		deliver_full(2);
-		batch = receive_at(b, end_ns - 1);
-		cr_assert(!batch.count && !batch.drained);
-		cr_assert_eq(receive_at(b, end_ns).count, 2);
-	}
-}
-
-Test(core, a_rest_that_gathers_one_datagram_is_the_last)
-{
-	start_rest();
-	for (int exchange = 0; exchange < 3; exchange++) {
-		deliver_full(1);
-		cr_assert_eq(receive_at(b, TERN_CORE_REST_NS).count, 1);
-	}
-}
-
-Test(core, arming_ends_a_rest)
-{
-	start_rest();
-	deliver_full(1);
-	cr_assert(b->link->ops->arm(b->link));
-	cr_assert_eq(receive_at(b, 0).count, 1);
-}
-
-Test(core, no_rest_follows_a_short_run_or_a_short_datagram)
-{
-	open_udp_pair();
-	for (int run = 0; run < 3; run++) {
-		deliver_full(TERN_CORE_STREAM_DATAGRAMS - 1);
-		cr_assert_eq(receive_at(b, 0).count, TERN_CORE_STREAM_DATAGRAMS - 1);
-		deliver(a->link->max_datagram - 1);
-		cr_assert_eq(receive_at(b, 0).count, 1);
-	}
-}
-
-Test(core, no_rest_begins_while_datagrams_wait)
-{
-	open_udp_pair();
-	deliver_full(TERN_POSTED_BATCH + 1);
-	cr_assert_eq(receive_at(b, 0).count, TERN_POSTED_BATCH);
-	cr_assert_eq(receive_at(b, 0).count, 1);
-}
-
-Test(core, a_core_without_a_socket_never_rests)
-{
-	for (int i = 0; i < 2 * TERN_CORE_STREAM_DATAGRAMS; i++) {
-		send_one(a, b, 0, a->link->max_datagram);
-		node_poll(a);
-		cr_assert_eq(receive_at(b, 0).count, 1);
-	}
 }
 
 static bool takes_descriptors;

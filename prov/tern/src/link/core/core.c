@@ -252,7 +252,6 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 	core->posted.link.ops = &core_ops;
 	core->injects = is_udp_provider(core) &&
 			core->domain->info->tx_attr->inject_size >= domain->port.max_datagram;
-	core->rests = uses_udp_socket(core);
 	shape_slots(core);
 
 	ret = tern_posted_init(&core->posted, &domain->port, &tern_core_posted_ops);

@@ -5,13 +5,6 @@
 #include "link/class.h"
 #include "link/posted.h"
 
-/*
- * Polling a socket takes cache lines from the CPU that fills it, which slows a stream. So once this
- * many full datagrams have come in a row, a socket that runs empty is left alone for a moment.
- */
-#define TERN_CORE_STREAM_DATAGRAMS 16
-#define TERN_CORE_REST_NS (12 * TERN_US)
-
 /* The links of a domain share the core's fabric and domain. Each has an AV and CQs of its own. */
 struct tern_core_domain {
 	struct tern_link_domain base;
@@ -37,13 +30,10 @@ struct tern_core {
 	void *desc;
 	uint8_t dscp;
 	bool injects; /* every send; the core has no use for FI_MORE, and finishes at once */
-	bool rests;   /* between reads of a stream, as each read is a system call */
 	int probe_fd; /* the number that our trial socket had */
 	enum tern_core_waker waker;
 	bool tick_armed; /* since the last receive */
 	bool was_drained;
-	uint32_t full_in_a_row;	  /* the latest datagrams that had the largest size */
-	uint64_t rest_until_ns;	  /* 0 unless a rest follows the latest read */
 	uint32_t failed_receives; /* in a row */
 	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
 	struct fi_context2 tx_contexts[TERN_POSTED_TX_SLOTS], rx_contexts[TERN_POSTED_RX_SLOTS];

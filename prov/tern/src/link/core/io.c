@@ -168,21 +168,6 @@ static void repost_receives(struct tern_core *core, uint64_t now_ns)
 	tern_core_post_receives(core);
 }
 
-static void plan_rest(struct tern_core *core, uint64_t now_ns, const struct tern_rx_batch *batch)
-{
-	for (uint32_t i = 0; i < batch->count; i++) {
-		bool full = batch->items[i].len == core->posted.link.max_datagram;
-
-		core->full_in_a_row = full ? core->full_in_a_row + 1 : 0;
-	}
-	/* A rest that gathered so little only delayed it, as with requests and replies. */
-	if (core->rest_until_ns && batch->count < 2)
-		core->full_in_a_row = 0;
-	core->rest_until_ns = 0;
-	if (batch->count && batch->drained && core->full_in_a_row >= TERN_CORE_STREAM_DATAGRAMS)
-		core->rest_until_ns = now_ns + TERN_CORE_REST_NS;
-}
-
 void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
 {
 	struct tern_core *core = tern_core_of(link);
@@ -193,16 +178,12 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 	tern_posted_progress(&core->posted, now_ns);
 	repost_receives(core, now_ns);
 	core->tick_armed = false;
-	if (now_ns < core->rest_until_ns)
-		return;
 	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */
 	do
 		read_receives(core, limit, batch);
 	while (!batch->drained && batch->count < limit &&
 	       !(core->was_drained && batch->items[0].len < TERN_DATAGRAM_MIN));
 	core->was_drained = batch->drained;
-	if (core->rests)
-		plan_rest(core, now_ns, batch);
 }
 
 bool tern_core_arm(struct tern_link *link)
@@ -211,7 +192,6 @@ bool tern_core_arm(struct tern_link *link)
 	struct itimerspec tick = { .it_value.tv_nsec = TICK_NS };
 	struct fid *cq = &core->rx_cq->fid;
 
-	core->rest_until_ns = 0;
 	/* A core may send only while its CQ is read, and nobody sleeps on that one. */
 	if (core->posted.tx_finished != core->posted.tx_posted) {
 		core->posted.ops->reap(&core->posted);
