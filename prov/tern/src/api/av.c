@@ -24,15 +24,15 @@ struct insertion {
 
 static int listed_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
 {
-	const struct tern_port *device = &insertion->av->domain->device;
+	const struct tern_device *device = &insertion->av->domain->device;
 
-	return tern_port_import(device, insertion->names + i * device->name_len, device->name_len,
-				addr);
+	return tern_device_import(device, insertion->names + i * device->name_len, device->name_len,
+				  addr);
 }
 
 static int resolved_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
 {
-	const struct tern_port *device = &insertion->av->domain->device;
+	const struct tern_device *device = &insertion->av->domain->device;
 	const char *node = insertion->node, *service = insertion->service;
 	char next_node[TERN_NAME_RANGE_MAX], next_service[TERN_NAME_RANGE_MAX];
 	struct tern_addr resolved;
@@ -47,9 +47,9 @@ static int resolved_address(const struct insertion *insertion, size_t i, struct 
 			return -FI_EINVAL;
 		service = next_service;
 	}
-	if (tern_port_resolve(device, node, service, 0, &resolved))
+	if (tern_device_resolve(device, node, service, 0, &resolved))
 		return -FI_EADDRNOTAVAIL;
-	return tern_port_import(device, resolved.bytes, device->name_len, addr);
+	return tern_device_import(device, resolved.bytes, device->name_len, addr);
 }
 
 /* Locks for each address, so that a slow name server or a long list stalls no other thread. */
@@ -225,7 +225,8 @@ static const char *av_straddr(struct fid_av *fid, const void *name, char *buf, s
 		TERN_WARN(FI_LOG_AV, "fi_av_straddr: an argument is NULL\n");
 		return NULL;
 	}
-	*len = tern_port_format(&tern_av_of(&fid->fid)->domain->device, name, buf, buf ? *len : 0) +
+	*len = tern_device_format(&tern_av_of(&fid->fid)->domain->device, name, buf,
+				  buf ? *len : 0) +
 	       1;
 	return buf;
 }

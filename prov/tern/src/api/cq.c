@@ -166,7 +166,7 @@ int tern_cq_trywait(struct tern_cq *cq)
  */
 static size_t compose_err_data(struct tern_cq *cq, const struct tern_cause *cause)
 {
-	const struct tern_port *device = &cq->domain->device;
+	const struct tern_device *device = &cq->domain->device;
 
 	if (cause->kind == TERN_CAUSE_NONE)
 		return 0;

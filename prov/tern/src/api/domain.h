@@ -24,7 +24,7 @@ struct tern_domain {
 	uint32_t tclass;
 	uint64_t next_warning[TERN_CAUSE_COUNT]; /* for fi_log_ready's rate limit */
 	struct tern_key key;
-	struct tern_port device;
+	struct tern_device device;
 	struct tern_settings settings;
 };
 

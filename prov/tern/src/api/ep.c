@@ -56,9 +56,9 @@ void tern_ep_close_link(struct tern_ep *ep)
 
 int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len)
 {
-	const struct tern_port *device = &ep->domain->device;
+	const struct tern_device *device = &ep->domain->device;
 	struct tern_addr local;
-	int ret = name ? tern_port_localise(device, name, len, &local) : -FI_EINVAL;
+	int ret = name ? tern_device_localise(device, name, len, &local) : -FI_EINVAL;
 
 	if (ret)
 		return TERN_FAIL(-ret, FI_LOG_EP_CTRL,

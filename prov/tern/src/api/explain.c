@@ -41,13 +41,13 @@ const char *tern_explain_kind(int kind)
 									   : "unknown cause";
 }
 
-void tern_explain(const struct tern_port *port, const struct tern_cause *cause, char *text,
+void tern_explain(const struct tern_device *device, const struct tern_cause *cause, char *text,
 		  size_t size)
 {
 	const char *summary = tern_explain_kind((int)cause->kind);
 	char peer[FI_TERN_ADDRESS_MAX];
 
-	tern_port_format(port, cause->peer.bytes, peer, sizeof(peer));
+	tern_device_format(device, cause->peer.bytes, peer, sizeof(peer));
 	if (cause->kind < TERN_CAUSE_COUNT && words[cause->kind].before)
 		snprintf(text, size, "peer %s: %s%s%" PRIu32 "%s", peer, summary,
 			 words[cause->kind].before, cause->detail, words[cause->kind].after);

@@ -1,11 +1,11 @@
 /* The causes of failures, in words. */
 #pragma once
-#include "link/port.h"
+#include "link/device.h"
 #include "transport/cause.h"
 
 /* What a kind of cause means, without the details. Any number is safe. */
 const char *tern_explain_kind(int kind);
 
 /* Names the peer and what happened to it, cut short to fit size. */
-void tern_explain(const struct tern_port *port, const struct tern_cause *cause, char *text,
+void tern_explain(const struct tern_device *device, const struct tern_cause *cause, char *text,
 		  size_t size);

@@ -7,7 +7,7 @@
 #include "api/profile.h"
 #include "util/compat.h"
 
-/* The values of tern_port_reach. */
+/* The values of tern_device_reach. */
 enum {
 	REACH_NONE,
 	REACH_PERHAPS,
@@ -41,7 +41,7 @@ static bool name_fits(const char *asked, const char *name)
 	return !asked || !strcmp(asked, name);
 }
 
-static bool device_fits(const struct tern_port *device, const struct fi_info *hints)
+static bool device_fits(const struct tern_device *device, const struct fi_info *hints)
 {
 	const struct fi_domain_attr *domain = hints->domain_attr;
 
@@ -57,22 +57,22 @@ static bool device_fits(const struct tern_port *device, const struct fi_info *hi
 	       (!hints->fabric_attr || name_fits(hints->fabric_attr->name, device->fabric_name));
 }
 
-static bool find_source(const struct tern_port *device, const struct fi_info *hints,
+static bool find_source(const struct tern_device *device, const struct fi_info *hints,
 			struct tern_addr *source)
 {
 	*source = device->addr;
 	return !hints->src_addr ||
-	       !tern_port_localise(device, hints->src_addr, hints->src_addrlen, source);
+	       !tern_device_localise(device, hints->src_addr, hints->src_addrlen, source);
 }
 
 /*
  * Also accepts a destination without a port: fi_getinfo returns one if it is given no service, and
  * its output must be valid as hints.
  */
-static bool find_dest(const struct tern_port *device, const struct fi_info *hints,
+static bool find_dest(const struct tern_device *device, const struct fi_info *hints,
 		      struct tern_addr *dest)
 {
-	if (!tern_port_import(device, hints->dest_addr, hints->dest_addrlen, dest))
+	if (!tern_device_import(device, hints->dest_addr, hints->dest_addrlen, dest))
 		return true;
 	if (hints->dest_addrlen != device->name_len)
 		return false;
@@ -82,17 +82,17 @@ static bool find_dest(const struct tern_port *device, const struct fi_info *hint
 }
 
 /* Fills in the addresses that the query has on this device, and returns a REACH_* value. */
-static int find_addresses(const struct tern_port *device, const struct query *query,
+static int find_addresses(const struct tern_device *device, const struct query *query,
 			  struct addresses *addresses)
 {
 	bool named = query->node || query->service;
 	struct tern_addr name;
 
-	if (named && tern_port_resolve(device, query->node, query->service,
-				       query->flags & (FI_SOURCE | FI_NUMERICHOST), &name))
+	if (named && tern_device_resolve(device, query->node, query->service,
+					 query->flags & (FI_SOURCE | FI_NUMERICHOST), &name))
 		return REACH_NONE;
 	if (named && query->flags & FI_SOURCE) {
-		if (tern_port_localise(device, name.bytes, device->name_len, &addresses->source))
+		if (tern_device_localise(device, name.bytes, device->name_len, &addresses->source))
 			return REACH_NONE;
 	} else if (!find_source(device, query->hints, &addresses->source)) {
 		return REACH_NONE;
@@ -105,7 +105,7 @@ static int find_addresses(const struct tern_port *device, const struct query *qu
 		addresses->has_dest = false;
 	else if (!find_dest(device, query->hints, &addresses->dest))
 		return REACH_NONE;
-	return addresses->has_dest ? tern_port_reach(device, &addresses->dest) : REACH_ROUTED;
+	return addresses->has_dest ? tern_device_reach(device, &addresses->dest) : REACH_ROUTED;
 }
 
 static void *duplicate(const void *bytes, size_t len, bool *ok)
@@ -135,7 +135,7 @@ static void copy_keys(struct fi_info *info, const struct fi_info *hints, bool *o
 	}
 }
 
-static struct fi_info *describe(const struct tern_port *device, const struct query *query,
+static struct fi_info *describe(const struct tern_device *device, const struct query *query,
 				const struct addresses *addresses)
 {
 	struct fi_info *info = fi_allocinfo();
@@ -165,14 +165,14 @@ static struct fi_info *describe(const struct tern_port *device, const struct que
 }
 
 /* Clients take the first entry, so the devices that the system would route through come first. */
-static int list_entries(const struct tern_port *devices, size_t count, const struct query *query,
+static int list_entries(const struct tern_device *devices, size_t count, const struct query *query,
 			struct fi_info **list)
 {
 	struct fi_info *routed = NULL, *others = NULL;
 	struct fi_info **routed_end = &routed, **others_end = &others;
 	int ret = 0;
 
-	for (const struct tern_port *device = devices; device < devices + count; device++) {
+	for (const struct tern_device *device = devices; device < devices + count; device++) {
 		struct addresses addresses;
 		int reach = device_fits(device, query->hints)
 				    ? find_addresses(device, query, &addresses)
@@ -213,7 +213,7 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 			       .hints = hints ? hints : &no_hints };
 	const struct fi_domain_attr *domain = query.hints->domain_attr;
 	const char *unmet = tern_profile_unmet(hints);
-	struct tern_port *devices;
+	struct tern_device *devices;
 	size_t count;
 	int ret;
 
@@ -232,7 +232,7 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 		return TERN_FAIL(
 			FI_ENODATA, FI_LOG_CORE,
 			"the hints ask for FI_PROGRESS_AUTO, but FI_TERN_PROGRESS_THREAD is off\n");
-	ret = tern_port_list(&query.settings.link, &devices, &count);
+	ret = tern_device_list(&query.settings.link, &devices, &count);
 	if (ret)
 		return ret;
 	ret = list_entries(devices, count, &query, info);
@@ -241,12 +241,12 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 }
 
 int tern_info_device(const struct fi_info *info, const struct tern_settings *settings,
-		     struct tern_port *device)
+		     struct tern_device *device)
 {
-	struct tern_port *devices;
+	struct tern_device *devices;
 	struct tern_addr source;
 	size_t count, i;
-	int ret = tern_port_list(&settings->link, &devices, &count);
+	int ret = tern_device_list(&settings->link, &devices, &count);
 
 	if (ret)
 		return ret;

@@ -9,4 +9,4 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 
 /* 0 or a logged -FI_E*. */
 int tern_info_device(const struct fi_info *info, const struct tern_settings *settings,
-		     struct tern_port *device);
+		     struct tern_device *device);

@@ -2,7 +2,7 @@
 #pragma once
 #include <limits.h>
 
-#include "link/port.h"
+#include "link/device.h"
 
 #define TERN_DSCP_MAX 63
 

@@ -49,8 +49,8 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.unexpected_bytes = engine.unexpected_bytes,
 		.unexpected_peak_bytes = engine.unexpected_peak_bytes,
 	};
-	tern_port_format(&ep->domain->device, link->name.bytes, stats->address,
-			 sizeof(stats->address));
+	tern_device_format(&ep->domain->device, link->name.bytes, stats->address,
+			   sizeof(stats->address));
 	snprintf(stats->link, sizeof(stats->link), "%s", link_name(ep->domain));
 }
 
@@ -72,8 +72,8 @@ bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,
 		.window_pkts = peer.window_pkts,
 		.datagram_size = peer.datagram_size,
 	};
-	tern_port_format(&ep->domain->device, peer.addr.bytes, stats->address,
-			 sizeof(stats->address));
+	tern_device_format(&ep->domain->device, peer.addr.bytes, stats->address,
+			   sizeof(stats->address));
 	return true;
 }
 

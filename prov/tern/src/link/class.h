@@ -1,22 +1,22 @@
 /* What each kind of link provides to port.c. Private to link/. */
 #pragma once
-#include "link/port.h"
+#include "link/device.h"
 
-/* One address format. Each call has the contract of the tern_port_* call of its name. */
+/* One address format. Each call has the contract of the tern_device_* call of its name. */
 struct tern_name_ops {
-	int (*import)(const struct tern_port *port, const void *name, size_t len,
+	int (*import)(const struct tern_device *device, const void *name, size_t len,
 		      struct tern_addr *addr);
-	int (*localise)(const struct tern_port *port, const void *name, size_t len,
+	int (*localise)(const struct tern_device *device, const void *name, size_t len,
 			struct tern_addr *addr);
-	int (*resolve)(const struct tern_port *port, const char *node, const char *service,
+	int (*resolve)(const struct tern_device *device, const char *node, const char *service,
 		       uint64_t flags, struct tern_addr *addr);
-	int (*reach)(const struct tern_port *port, const struct tern_addr *dest);
-	int (*format)(const struct tern_port *port, const void *name, char *text, size_t size);
+	int (*reach)(const struct tern_device *device, const struct tern_addr *dest);
+	int (*format)(const struct tern_device *device, const void *name, char *text, size_t size);
 };
 
 /* The head of each class's domain. */
 struct tern_link_domain {
-	struct tern_port port;
+	struct tern_device device;
 	struct tern_link_settings settings;
 	_Atomic uint32_t links_opened; /* gives each link a sequence of faults of its own */
 };

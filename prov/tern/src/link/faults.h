@@ -1,6 +1,6 @@
 /* A link that drops, duplicates and reorders what is sent through another, from a seed. */
 #pragma once
-#include "link/port.h"
+#include "link/device.h"
 
 /* A datagram held back leaves behind the next one, or after this long if none comes. */
 #define TERN_FAULTS_HOLD_NS (200 * TERN_US)

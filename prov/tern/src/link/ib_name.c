@@ -35,7 +35,7 @@ static bool is_group(const union tern_ib_name *name)
 	       (IN6_IS_ADDR_V4MAPPED(&name->gid) && IN_MULTICAST(ntohl(name->gid.s6_addr32[3])));
 }
 
-static int ib_import(const struct tern_port *port, const void *bytes, size_t len,
+static int ib_import(const struct tern_device *device, const void *bytes, size_t len,
 		     struct tern_addr *addr)
 {
 	union tern_ib_name name;
@@ -49,15 +49,15 @@ static int ib_import(const struct tern_port *port, const void *bytes, size_t len
 }
 
 /* The device numbers its queue pairs, so a name that asks for one cannot be had. */
-static int ib_localise(const struct tern_port *port, const void *bytes, size_t len,
+static int ib_localise(const struct tern_device *device, const void *bytes, size_t len,
 		       struct tern_addr *addr)
 {
-	union tern_ib_name name, ours = { port->addr };
+	union tern_ib_name name, ours = { device->addr };
 
 	if (!make_canonical(bytes, len, &name) || name.qpn ||
 	    (!IN6_IS_ADDR_UNSPECIFIED(&name.gid) && !IN6_ARE_ADDR_EQUAL(&name.gid, &ours.gid)))
 		return -FI_EADDRNOTAVAIL;
-	*addr = port->addr;
+	*addr = device->addr;
 	return 0;
 }
 
@@ -109,7 +109,7 @@ static bool parse_host(const char *text, struct in6_addr *gid)
 }
 
 /* Queue pairs have no well-known services: a peer is found only by its whole name. */
-static int ib_resolve(const struct tern_port *port, const char *node, const char *service,
+static int ib_resolve(const struct tern_device *device, const char *node, const char *service,
 		      uint64_t flags, struct tern_addr *addr)
 {
 	union tern_ib_name name = { 0 };
@@ -125,14 +125,14 @@ static int ib_resolve(const struct tern_port *port, const char *node, const char
 	return found ? 0 : -FI_ENODATA;
 }
 
-static int ib_reach(const struct tern_port *port, const struct tern_addr *dest)
+static int ib_reach(const struct tern_device *device, const struct tern_addr *dest)
 {
-	union tern_ib_name ours = { port->addr }, theirs = { *dest };
+	union tern_ib_name ours = { device->addr }, theirs = { *dest };
 
 	return IN6_ARE_ADDR_EQUAL(&ours.gid, &theirs.gid) ? 2 : 1;
 }
 
-static int ib_format(const struct tern_port *port, const void *bytes, char *text, size_t size)
+static int ib_format(const struct tern_device *device, const void *bytes, char *text, size_t size)
 {
 	char gid[INET6_ADDRSTRLEN];
 	union tern_ib_name name;

@@ -16,9 +16,9 @@ _Static_assert(sizeof(union tern_sockaddr) == TERN_ADDR_MAX, "a socket address f
 _Static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port),
 	       "in.sin_port serves both families");
 
-static sa_family_t family_of(const struct tern_port *port)
+static sa_family_t family_of(const struct tern_device *device)
 {
-	return port->addr_format == FI_SOCKADDR_IN ? AF_INET : AF_INET6;
+	return device->addr_format == FI_SOCKADDR_IN ? AF_INET : AF_INET6;
 }
 
 static uint16_t service_of(const struct tern_addr *addr)
@@ -96,22 +96,22 @@ static bool is_ipv4_loopback(const struct tern_addr *addr)
 	return IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET;
 }
 
-bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t len,
+bool tern_inet_canonical(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr)
 {
 	union tern_sockaddr copy = { 0 };
 
-	if (len < port->name_len)
+	if (len < device->name_len)
 		return false;
-	memcpy(&copy, name, port->name_len);
-	if (copy.any.sa_family != family_of(port))
+	memcpy(&copy, name, device->name_len);
+	if (copy.any.sa_family != family_of(device))
 		return false;
 	if (copy.any.sa_family == AF_INET) {
 		memset(copy.in.sin_zero, 0, sizeof(copy.in.sin_zero));
 	} else {
 		/* A peer's scope is an index of its own interfaces, which means nothing here. */
 		copy.in6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&copy.in6.sin6_addr)
-						 ? port->private[TERN_INET_IFINDEX]
+						 ? device->private[TERN_INET_IFINDEX]
 						 : 0;
 		copy.in6.sin6_flowinfo = 0;
 	}
@@ -119,24 +119,24 @@ bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t 
 	return true;
 }
 
-static int inet_import(const struct tern_port *port, const void *name, size_t len,
+static int inet_import(const struct tern_device *device, const void *name, size_t len,
 		       struct tern_addr *addr)
 {
-	if (!tern_inet_canonical(port, name, len, addr) || !service_of(addr) || is_wildcard(addr) ||
-	    !is_one_host(addr))
+	if (!tern_inet_canonical(device, name, len, addr) || !service_of(addr) ||
+	    is_wildcard(addr) || !is_one_host(addr))
 		return -FI_EINVAL;
 	return 0;
 }
 
-static int inet_localise(const struct tern_port *port, const void *name, size_t len,
+static int inet_localise(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr)
 {
-	if (!tern_inet_canonical(port, name, len, addr))
+	if (!tern_inet_canonical(device, name, len, addr))
 		return -FI_EADDRNOTAVAIL;
 	if (is_wildcard(addr))
-		*addr = with_service(&port->addr, service_of(addr));
-	if (same_host(addr, &port->addr) ||
-	    (is_ipv4_loopback(addr) && is_ipv4_loopback(&port->addr)))
+		*addr = with_service(&device->addr, service_of(addr));
+	if (same_host(addr, &device->addr) ||
+	    (is_ipv4_loopback(addr) && is_ipv4_loopback(&device->addr)))
 		return 0;
 	return -FI_EADDRNOTAVAIL;
 }
@@ -179,11 +179,11 @@ static bool service_out_of_range(const char *service)
 	return !*end && (number < 0 || number > UINT16_MAX);
 }
 
-static int inet_resolve(const struct tern_port *port, const char *node, const char *service,
+static int inet_resolve(const struct tern_device *device, const char *node, const char *service,
 			uint64_t flags, struct tern_addr *addr)
 {
 	struct addrinfo *found, hints = {
-		.ai_family = family_of(port),
+		.ai_family = family_of(device),
 		.ai_socktype = SOCK_DGRAM,
 		.ai_flags = AI_PASSIVE | (flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0),
 	};
@@ -198,23 +198,23 @@ static int inet_resolve(const struct tern_port *port, const char *node, const ch
 		service = "0";
 	if (service_out_of_range(service) || getaddrinfo(node, service, &hints, &found))
 		return -FI_ENODATA;
-	valid = tern_inet_canonical(port, found->ai_addr, found->ai_addrlen, addr);
+	valid = tern_inet_canonical(device, found->ai_addr, found->ai_addrlen, addr);
 	freeaddrinfo(found);
 	if (!valid)
 		return -FI_ENODATA;
 	if (!node && !(flags & FI_SOURCE))
-		*addr = with_service(&port->addr, service_of(addr));
+		*addr = with_service(&device->addr, service_of(addr));
 	return 0;
 }
 
 /* Asks the kernel for a route, from *source if bound, or else from where it likes. Sends nothing.
  */
-static bool find_route(const struct tern_port *port, const struct tern_addr *dest, bool bound,
+static bool find_route(const struct tern_device *device, const struct tern_addr *dest, bool bound,
 		       union tern_sockaddr *source)
 {
 	union tern_sockaddr to = { *dest };
-	socklen_t len = port->name_len;
-	int fd = socket(family_of(port), SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	socklen_t len = device->name_len;
+	int fd = socket(family_of(device), SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	bool found;
 
 	if (fd < 0)
@@ -225,26 +225,26 @@ static bool find_route(const struct tern_port *port, const struct tern_addr *des
 	return found;
 }
 
-static int inet_reach(const struct tern_port *port, const struct tern_addr *dest)
+static int inet_reach(const struct tern_device *device, const struct tern_addr *dest)
 {
-	union tern_sockaddr chosen = { 0 }, ours = { port->addr };
-	bool routed = find_route(port, dest, false, &chosen);
+	union tern_sockaddr chosen = { 0 }, ours = { device->addr };
+	bool routed = find_route(device, dest, false, &chosen);
 
-	if (routed && same_host(&chosen.addr, &port->addr))
+	if (routed && same_host(&chosen.addr, &device->addr))
 		return 2;
 	/* Only for one of this host's own addresses is the source the destination itself. */
-	if (port->loopback)
+	if (device->loopback)
 		return routed && same_host(&chosen.addr, dest);
-	return find_route(port, dest, true, &ours);
+	return find_route(device, dest, true, &ours);
 }
 
-static int inet_format(const struct tern_port *port, const void *name, char *text, size_t size)
+static int inet_format(const struct tern_device *device, const void *name, char *text, size_t size)
 {
 	union tern_sockaddr copy = { 0 };
 	char host[INET6_ADDRSTRLEN];
 
-	memcpy(&copy, name, port->name_len);
-	if (family_of(port) == AF_INET)
+	memcpy(&copy, name, device->name_len);
+	if (family_of(device) == AF_INET)
 		return snprintf(text, size, "fi_sockaddr_in://%s:%u",
 				inet_ntop(AF_INET, &copy.in.sin_addr, host, sizeof(host)),
 				service_of(&copy.addr));
@@ -271,7 +271,7 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 	uint32_t start = tern_clock_ns() / TERN_US % tries;
 	struct tern_addr addr = *local;
 	int ret = -FI_EADDRINUSE;
-	char text[TERN_PORT_NAME_MAX];
+	char text[TERN_DEVICE_NAME_MAX];
 
 	for (uint32_t i = 0; i < tries && ret == -FI_EADDRINUSE; i++) {
 		if (use_range)
@@ -282,7 +282,7 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 		TERN_WARN(FI_LOG_EP_CTRL, "every port of FI_TERN_PORT_RANGE (%u-%u) is in use\n",
 			  min, max);
 	} else if (ret) {
-		inet_format(&domain->port, &addr, text, sizeof(text));
+		inet_format(&domain->device, &addr, text, sizeof(text));
 		TERN_WARN(FI_LOG_EP_CTRL, "cannot bind to %s: %s\n", text, fi_strerror(-ret));
 	}
 	return ret;

@@ -4,7 +4,8 @@
 
 #include "link/class.h"
 
-/* The slot of tern_port.private that holds the interface's index: the scope of link-local names. */
+/* The slot of tern_device.private that holds the interface's index: the scope of link-local names.
+ */
 #define TERN_INET_IFINDEX 0
 
 union tern_sockaddr {
@@ -23,7 +24,7 @@ struct in6_addr tern_inet_subnet(struct in6_addr host, unsigned prefix_bits);
 bool tern_inet_is_link_local(const struct in6_addr *host);
 
 /* The canonical form of any whole socket address of the port's family. False for anything else. */
-bool tern_inet_canonical(const struct tern_port *port, const void *name, size_t len,
+bool tern_inet_canonical(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr);
 
 /*

@@ -56,7 +56,7 @@ static void name_subnet(struct tern_interface *interface, const struct sockaddr 
 	unsigned bits = 0;
 
 	if (netmask)
-		memcpy(&mask, netmask, interface->port.name_len);
+		memcpy(&mask, netmask, interface->device.name_len);
 	if (ipv6) {
 		for (size_t i = 0; i < TERN_COUNT_OF(subnet.s6_addr32); i++)
 			bits += __builtin_popcount(mask.in6.sin6_addr.s6_addr32[i]);
@@ -67,7 +67,7 @@ static void name_subnet(struct tern_interface *interface, const struct sockaddr 
 		subnet = tern_inet_subnet(interface->host, 96 + bits);
 		inet_ntop(AF_INET, &subnet.s6_addr32[3], text, sizeof(text));
 	}
-	snprintf(interface->port.fabric_name, TERN_PORT_NAME_MAX, "%s/%u", text, bits);
+	snprintf(interface->device.fabric_name, TERN_DEVICE_NAME_MAX, "%s/%u", text, bits);
 }
 
 static unsigned rank_of(const struct ifaddrs *entry, const struct in6_addr *host, bool ipv6)
@@ -88,7 +88,7 @@ static unsigned rank_of(const struct ifaddrs *entry, const struct in6_addr *host
 /* False for an entry that cannot carry our datagrams. */
 static bool describe(const struct ifaddrs *entry, struct tern_interface *interface)
 {
-	struct tern_port *port = &interface->port;
+	struct tern_device *device = &interface->device;
 	int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;
 	bool ipv6 = family == AF_INET6;
 	uint32_t payload;
@@ -101,16 +101,16 @@ static bool describe(const struct ifaddrs *entry, struct tern_interface *interfa
 		return false;
 	}
 
-	*port = (struct tern_port){
+	*device = (struct tern_device){
 		.addr_format = ipv6 ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN,
 		.name_len = ipv6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in),
 		.max_datagram = tern_min(payload, TERN_DATAGRAM_MAX),
 		.loopback = entry->ifa_flags & IFF_LOOPBACK,
 		.private[TERN_INET_IFINDEX] = if_nametoindex(entry->ifa_name),
 	};
-	snprintf(port->domain_name, sizeof(port->domain_name), "%s", entry->ifa_name);
-	tern_inet_canonical(port, entry->ifa_addr, port->name_len, &port->addr);
-	interface->host = tern_inet_host(&port->addr);
+	snprintf(device->domain_name, sizeof(device->domain_name), "%s", entry->ifa_name);
+	tern_inet_canonical(device, entry->ifa_addr, device->name_len, &device->addr);
+	interface->host = tern_inet_host(&device->addr);
 	interface->rank = rank_of(entry, &interface->host, ipv6);
 	name_subnet(interface, entry->ifa_netmask, ipv6);
 	return true;

@@ -3,7 +3,7 @@
 #include "link/listing.h"
 
 struct tern_interface {
-	struct tern_port port; /* without a class; the fabric is the subnet */
+	struct tern_device device; /* without a class; the fabric is the subnet */
 	struct in6_addr host;
 	unsigned rank;
 };

@@ -10,25 +10,25 @@
 #include "util/log.h"
 
 struct tern_listed {
-	struct tern_port port;
+	struct tern_device device;
 	uint64_t order; /* by the wish that it meets, then by rank, then as added */
 };
 
 /* Whatever has no slash and is no address is the name of an interface. */
-static bool parse_wish(struct tern_wish *wish)
+static bool parse_filter(struct tern_filter *filter)
 {
-	char host[sizeof(wish->text)], *slash, *end;
+	char host[sizeof(filter->text)], *slash, *end;
 	struct in_addr ipv4;
 	unsigned long bits, max_bits = 128;
 
-	memcpy(host, wish->text, sizeof(host));
+	memcpy(host, filter->text, sizeof(host));
 	slash = strchr(host, '/');
 	if (slash)
 		*slash = '\0';
 	if (inet_pton(AF_INET, host, &ipv4) == 1) {
-		wish->subnet = tern_inet_map(ipv4);
+		filter->subnet = tern_inet_map(ipv4);
 		max_bits = 32;
-	} else if (inet_pton(AF_INET6, host, &wish->subnet) != 1) {
+	} else if (inet_pton(AF_INET6, host, &filter->subnet) != 1) {
 		return !slash;
 	}
 	bits = max_bits;
@@ -37,9 +37,9 @@ static bool parse_wish(struct tern_wish *wish)
 		if (end == slash + 1 || *end || bits > max_bits)
 			return false;
 	}
-	wish->is_subnet = true;
-	wish->prefix_bits = 128 - max_bits + bits;
-	wish->subnet = tern_inet_subnet(wish->subnet, wish->prefix_bits);
+	filter->is_subnet = true;
+	filter->prefix_bits = 128 - max_bits + bits;
+	filter->subnet = tern_inet_subnet(filter->subnet, filter->prefix_bits);
 	return true;
 }
 
@@ -50,16 +50,16 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 
 	memset(listing, 0, sizeof(*listing));
 	while (*(item += strspn(item, separators))) {
-		struct tern_wish *wish = &listing->wishes[listing->wish_count];
+		struct tern_filter *filter = &listing->filters[listing->filter_count];
 		size_t len = strcspn(item, separators);
 
-		if (listing->wish_count++ == TERN_LISTING_MAX_WISHES) {
+		if (listing->filter_count++ == TERN_LISTING_MAX_FILTERS) {
 			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE has more than %d items\n",
-				  TERN_LISTING_MAX_WISHES);
+				  TERN_LISTING_MAX_FILTERS);
 			return -FI_EINVAL;
 		}
-		memcpy(wish->text, item, tern_min(len, sizeof(wish->text) - 1));
-		if (len >= sizeof(wish->text) || !parse_wish(wish)) {
+		memcpy(filter->text, item, tern_min(len, sizeof(filter->text) - 1));
+		if (len >= sizeof(filter->text) || !parse_filter(filter)) {
 			TERN_WARN(FI_LOG_CORE,
 				  "FI_TERN_IFACE: \"%.*s\" is neither an interface nor a subnet\n",
 				  (int)len, item);
@@ -70,40 +70,40 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 	return 0;
 }
 
-static bool names(const struct tern_wish *wish, const char *alias)
+static bool names(const struct tern_filter *filter, const char *alias)
 {
-	return alias && !strcasecmp(wish->text, alias);
+	return alias && !strcasecmp(filter->text, alias);
 }
 
-static bool meets(const struct tern_wish *wish, const struct tern_port_aliases *aliases)
+static bool meets(const struct tern_filter *filter, const struct tern_device_aliases *aliases)
 {
 	struct in6_addr subnet;
 
-	if (!wish->is_subnet)
-		return names(wish, aliases->interface) || names(wish, aliases->device) ||
-		       names(wish, aliases->domain);
+	if (!filter->is_subnet)
+		return names(filter, aliases->interface) || names(filter, aliases->rdma_device) ||
+		       names(filter, aliases->domain);
 	if (!aliases->host ||
-	    IN6_IS_ADDR_V4MAPPED(aliases->host) != IN6_IS_ADDR_V4MAPPED(&wish->subnet))
+	    IN6_IS_ADDR_V4MAPPED(aliases->host) != IN6_IS_ADDR_V4MAPPED(&filter->subnet))
 		return false;
-	subnet = tern_inet_subnet(*aliases->host, wish->prefix_bits);
-	return IN6_ARE_ADDR_EQUAL(&subnet, &wish->subnet);
+	subnet = tern_inet_subnet(*aliases->host, filter->prefix_bits);
+	return IN6_ARE_ADDR_EQUAL(&subnet, &filter->subnet);
 }
 
-int tern_listing_preference(struct tern_listing *listing, const struct tern_port_aliases *aliases)
+int tern_listing_preference(struct tern_listing *listing, const struct tern_device_aliases *aliases)
 {
-	int first_met = listing->wish_count ? -1 : 0;
+	int first_met = listing->filter_count ? -1 : 0;
 
-	for (int i = (int)listing->wish_count - 1; i >= 0; i--) {
-		if (meets(&listing->wishes[i], aliases)) {
-			listing->wishes[i].matched = true;
+	for (int i = (int)listing->filter_count - 1; i >= 0; i--) {
+		if (meets(&listing->filters[i], aliases)) {
+			listing->filters[i].matched = true;
 			first_met = i;
 		}
 	}
 	return first_met;
 }
 
-int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
-		     const struct tern_port_aliases *aliases, unsigned rank)
+int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
+		     const struct tern_device_aliases *aliases, unsigned rank)
 {
 	int preference = tern_listing_preference(listing, aliases);
 	struct tern_listed *entries;
@@ -113,7 +113,7 @@ int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
 	entries = reallocarray(listing->entries, listing->count + 1, sizeof(*entries));
 	if (!entries)
 		return -FI_ENOMEM;
-	entries[listing->count].port = *port;
+	entries[listing->count].device = *device;
 	entries[listing->count].order =
 		(uint64_t)(preference * TERN_RANK_LIMIT + rank) * UINT32_MAX + listing->count;
 	listing->entries = entries;
@@ -128,30 +128,30 @@ static int compare_order(const void *a, const void *b)
 	return (left->order > right->order) - (left->order < right->order);
 }
 
-int tern_listing_finish(struct tern_listing *listing, struct tern_port **ports, size_t *count)
+int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count)
 {
-	for (size_t i = 0; i < listing->wish_count; i++) {
-		const struct tern_wish *wish = &listing->wishes[i];
+	for (size_t i = 0; i < listing->filter_count; i++) {
+		const struct tern_filter *filter = &listing->filters[i];
 
 		/* An interface that is down, or a subnet that is elsewhere, is no typing error. */
-		if (!wish->matched && !wish->is_subnet && !if_nametoindex(wish->text)) {
+		if (!filter->matched && !filter->is_subnet && !if_nametoindex(filter->text)) {
 			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
-				  wish->text);
+				  filter->text);
 			return -FI_EINVAL;
 		}
 	}
 	if (!listing->count) {
 		TERN_WARN(FI_LOG_CORE, "no interface or device of this link is up%s\n",
-			  listing->wish_count ? " and matches FI_TERN_IFACE" : "");
+			  listing->filter_count ? " and matches FI_TERN_IFACE" : "");
 		return -FI_ENODATA;
 	}
 
-	*ports = calloc(listing->count, sizeof(**ports));
-	if (!*ports)
+	*devices = calloc(listing->count, sizeof(**devices));
+	if (!*devices)
 		return -FI_ENOMEM;
 	qsort(listing->entries, listing->count, sizeof(*listing->entries), compare_order);
 	for (size_t i = 0; i < listing->count; i++)
-		(*ports)[i] = listing->entries[i].port;
+		(*devices)[i] = listing->entries[i].device;
 	*count = listing->count;
 	return 0;
 }

@@ -2,12 +2,12 @@
 #pragma once
 #include <netinet/in.h>
 
-#include "link/port.h"
+#include "link/device.h"
 
-#define TERN_LISTING_MAX_WISHES 32
+#define TERN_LISTING_MAX_FILTERS 32
 
 /* One item of FI_TERN_IFACE. */
-struct tern_wish {
+struct tern_filter {
 	char text[64];
 	bool is_subnet, matched;
 	struct in6_addr subnet; /* IPv4 is mapped */
@@ -15,15 +15,15 @@ struct tern_wish {
 };
 
 struct tern_listing {
-	struct tern_wish wishes[TERN_LISTING_MAX_WISHES];
-	size_t wish_count;
+	struct tern_filter filters[TERN_LISTING_MAX_FILTERS];
+	size_t filter_count;
 	struct tern_listed *entries;
 	size_t count;
 };
 
 /* What FI_TERN_IFACE may call a port. Each may be NULL. */
-struct tern_port_aliases {
-	const char *interface, *device, *domain;
+struct tern_device_aliases {
+	const char *interface, *rdma_device, *domain;
 	const struct in6_addr *host; /* IPv4 is mapped */
 };
 
@@ -42,13 +42,14 @@ enum {
 int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
 
 /* The position of the first item of the setting that allows such a port, or -1. */
-int tern_listing_preference(struct tern_listing *listing, const struct tern_port_aliases *aliases);
+int tern_listing_preference(struct tern_listing *listing,
+			    const struct tern_device_aliases *aliases);
 
 /* Adds a copy of the port, if the setting allows it. -FI_ENOMEM. */
-int tern_listing_add(struct tern_listing *listing, const struct tern_port *port,
-		     const struct tern_port_aliases *aliases, unsigned rank);
+int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
+		     const struct tern_device_aliases *aliases, unsigned rank);
 
 /* Gives the ports in order. -FI_EINVAL if the setting names an unknown interface. */
-int tern_listing_finish(struct tern_listing *listing, struct tern_port **ports, size_t *count);
+int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count);
 
 void tern_listing_free(struct tern_listing *listing);

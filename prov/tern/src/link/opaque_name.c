@@ -8,30 +8,30 @@
 
 #define URI_SCHEME "fi_addr_raw://"
 
-static int opaque_import(const struct tern_port *port, const void *name, size_t len,
+static int opaque_import(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr)
 {
 	struct tern_addr copy = { 0 };
 
-	if (len < port->name_len || sodium_is_zero(name, port->name_len))
+	if (len < device->name_len || sodium_is_zero(name, device->name_len))
 		return -FI_EINVAL;
-	memcpy(&copy, name, port->name_len);
+	memcpy(&copy, name, device->name_len);
 	*addr = copy;
 	return 0;
 }
 
 /* The core picks an endpoint's name. */
-static int opaque_localise(const struct tern_port *port, const void *name, size_t len,
+static int opaque_localise(const struct tern_device *device, const void *name, size_t len,
 			   struct tern_addr *addr)
 {
-	if (len < port->name_len || (!sodium_is_zero(name, port->name_len) &&
-				     memcmp(name, &port->addr, port->name_len) != 0))
+	if (len < device->name_len || (!sodium_is_zero(name, device->name_len) &&
+				       memcmp(name, &device->addr, device->name_len) != 0))
 		return -FI_EADDRNOTAVAIL;
-	*addr = port->addr;
+	*addr = device->addr;
 	return 0;
 }
 
-static int opaque_resolve(const struct tern_port *port, const char *node, const char *service,
+static int opaque_resolve(const struct tern_device *device, const char *node, const char *service,
 			  uint64_t flags, struct tern_addr *addr)
 {
 	size_t len;
@@ -44,23 +44,24 @@ static int opaque_resolve(const struct tern_port *port, const char *node, const 
 	if (strncmp(node, URI_SCHEME, strlen(URI_SCHEME)) != 0)
 		return -FI_ENODATA;
 	node += strlen(URI_SCHEME);
-	if (sodium_hex2bin(addr->bytes, port->name_len, node, strlen(node), NULL, &len, NULL) ||
-	    len != port->name_len)
+	if (sodium_hex2bin(addr->bytes, device->name_len, node, strlen(node), NULL, &len, NULL) ||
+	    len != device->name_len)
 		return -FI_ENODATA;
 	return 0;
 }
 
-static int opaque_reach(const struct tern_port *port, const struct tern_addr *dest)
+static int opaque_reach(const struct tern_device *device, const struct tern_addr *dest)
 {
 	return 1;
 }
 
-static int opaque_format(const struct tern_port *port, const void *name, char *text, size_t size)
+static int opaque_format(const struct tern_device *device, const void *name, char *text,
+			 size_t size)
 {
 	char hex[2 * TERN_ADDR_MAX + 1];
 
 	return snprintf(text, size, URI_SCHEME "%s",
-			sodium_bin2hex(hex, sizeof(hex), name, port->name_len));
+			sodium_bin2hex(hex, sizeof(hex), name, device->name_len));
 }
 
 const struct tern_name_ops tern_opaque_names = {

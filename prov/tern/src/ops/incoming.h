@@ -49,7 +49,7 @@ void tern_incoming_fail_all(struct tern_session *session, const struct tern_caus
 			    bool connection_lost);
 
 static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *engine, bool tagged,
-							   const struct tern_posted *wanted)
+							   const struct tern_queues *wanted)
 {
 	struct tern_arrived *arrived = tern_match_find_arrived(&engine->matchers[tagged], wanted);
 

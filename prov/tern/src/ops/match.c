@@ -4,10 +4,10 @@
 
 /* Values of a receive's slot. The first two are kept for exact tags, from anyone and directed. */
 #define FIRST_MASKED_SLOT 2
-#define OVERFLOWED TERN_POSTED_SHAPES
-#define NOT_PASSED (TERN_POSTED_SHAPES + 1)
+#define OVERFLOWED TERN_QUEUES_SHAPES
+#define NOT_PASSED (TERN_QUEUES_SHAPES + 1)
 
-#define POSTED(at, field) tern_container_of(at, struct tern_posted, field)
+#define POSTED(at, field) tern_container_of(at, struct tern_queues, field)
 #define ARRIVED(at) tern_container_of(at, struct tern_arrived, in_order)
 
 struct tern_index_entry {
@@ -40,7 +40,7 @@ void tern_match_trim(struct tern_matcher *matcher)
 	tern_pool_trim(&matcher->entries);
 }
 
-static struct tern_shape shape_of(const struct tern_posted *posted)
+static struct tern_shape shape_of(const struct tern_queues *posted)
 {
 	return (struct tern_shape){ posted->ignore, posted->source != NULL };
 }
@@ -57,7 +57,7 @@ static uint32_t hash_of(const struct tern_matcher *matcher, struct tern_shape sh
 			      matcher->seed + shape.ignore);
 }
 
-static bool accepts(struct tern_matcher *matcher, const struct tern_posted *posted,
+static bool accepts(struct tern_matcher *matcher, const struct tern_queues *posted,
 		    const struct tern_partner *source, uint64_t tag)
 {
 	matcher->comparisons++;
@@ -65,7 +65,7 @@ static bool accepts(struct tern_matcher *matcher, const struct tern_posted *post
 	       (!posted->source || posted->source == source);
 }
 
-void tern_match_add_posted(struct tern_matcher *matcher, struct tern_posted *posted)
+void tern_match_add_posted(struct tern_matcher *matcher, struct tern_queues *posted)
 {
 	posted->slot = NOT_PASSED;
 	tern_list_append(&matcher->posted, &posted->in_order);
@@ -78,7 +78,7 @@ static uint8_t slot_for(const struct tern_matcher *matcher, struct tern_shape sh
 
 	if (!shape.ignore)
 		return shape.directed;
-	for (uint8_t slot = FIRST_MASKED_SLOT; slot < TERN_POSTED_SHAPES; slot++) {
+	for (uint8_t slot = FIRST_MASKED_SLOT; slot < TERN_QUEUES_SHAPES; slot++) {
 		if (!matcher->slot_users[slot])
 			vacant = slot;
 		else if (same_shape(matcher->slots[slot], shape))
@@ -87,7 +87,7 @@ static uint8_t slot_for(const struct tern_matcher *matcher, struct tern_shape sh
 	return vacant;
 }
 
-static void pass_posted(struct tern_matcher *matcher, struct tern_posted *posted)
+static void pass_posted(struct tern_matcher *matcher, struct tern_queues *posted)
 {
 	struct tern_shape shape = shape_of(posted);
 
@@ -105,7 +105,7 @@ static void pass_posted(struct tern_matcher *matcher, struct tern_posted *posted
 			 hash_of(matcher, shape, posted->source, posted->tag));
 }
 
-void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *posted)
+void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_queues *posted)
 {
 	if (matcher->last_passed == &posted->in_order)
 		matcher->last_passed = posted->in_order.prev;
@@ -121,12 +121,12 @@ void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *
 }
 
 /* The first on a chain of nodes that accepts the message, if it is older than best; else best. */
-static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
+static struct tern_queues *older_on(struct tern_matcher *matcher, struct tern_list *chain,
 				    const struct tern_partner *source, uint64_t tag,
-				    struct tern_posted *best)
+				    struct tern_queues *best)
 {
 	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
-		struct tern_posted *posted = POSTED(link, node.link);
+		struct tern_queues *posted = POSTED(link, node.link);
 
 		if (best && posted->number >= best->number)
 			break;
@@ -136,10 +136,10 @@ static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_li
 	return best;
 }
 
-struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
+struct tern_queues *tern_match_find_posted(struct tern_matcher *matcher,
 					   const struct tern_partner *source, uint64_t tag)
 {
-	struct tern_posted *best = NULL;
+	struct tern_queues *best = NULL;
 
 	if (tern_list_empty(&matcher->posted))
 		return NULL;
@@ -153,7 +153,7 @@ struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
 	}
 	best = older_on(matcher, &matcher->overflow, source, tag, best);
 	while (!best && matcher->last_passed->next != &matcher->posted) {
-		struct tern_posted *posted = POSTED(matcher->last_passed->next, in_order);
+		struct tern_queues *posted = POSTED(matcher->last_passed->next, in_order);
 
 		if (accepts(matcher, posted, source, tag))
 			return posted;
@@ -231,14 +231,14 @@ static struct tern_arrived_index *index_for(struct tern_matcher *matcher, struct
 	return stalest;
 }
 
-static bool is_wanted(struct tern_matcher *matcher, const struct tern_posted *wanted,
+static bool is_wanted(struct tern_matcher *matcher, const struct tern_queues *wanted,
 		      const struct tern_arrived *arrived)
 {
 	return accepts(matcher, wanted, arrived->source, arrived->tag);
 }
 
 struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
-					     const struct tern_posted *wanted)
+					     const struct tern_queues *wanted)
 {
 	struct tern_arrived_index *index;
 

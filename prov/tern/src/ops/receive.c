@@ -5,7 +5,7 @@
 #include "ops/report.h"
 #include "util/iov.h"
 
-static struct tern_receive *receive_of(struct tern_posted *posted)
+static struct tern_receive *receive_of(struct tern_queues *posted)
 {
 	return tern_container_of(posted, struct tern_receive, posted);
 }
@@ -109,7 +109,7 @@ enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_par
 				     bool tagged, const struct tern_envelope *envelope,
 				     struct tern_receive **matched)
 {
-	struct tern_posted *posted;
+	struct tern_queues *posted;
 
 	*matched = NULL;
 	while ((posted =

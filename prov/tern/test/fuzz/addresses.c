@@ -20,19 +20,19 @@ static const struct format {
 };
 
 /* A valid name survives being imported again, and being written as text and read back. */
-static void check_name(const struct tern_name_ops *names, const struct tern_port *port,
+static void check_name(const struct tern_name_ops *names, const struct tern_device *device,
 		       const void *name, size_t len)
 {
 	struct tern_addr addr, again;
-	char text[TERN_PORT_NAME_MAX];
+	char text[TERN_DEVICE_NAME_MAX];
 
-	names->localise(port, name, len, &addr);
-	if (names->import(port, name, len, &addr))
+	names->localise(device, name, len, &addr);
+	if (names->import(device, name, len, &addr))
 		return;
-	assert(!names->import(port, &addr, port->name_len, &again));
+	assert(!names->import(device, &addr, device->name_len, &again));
 	assert(!memcmp(&addr, &again, sizeof(addr)));
-	assert(names->format(port, &addr, text, sizeof(text)) < (int)sizeof(text));
-	assert(!names->resolve(port, text, NULL, FI_NUMERICHOST, &again));
+	assert(names->format(device, &addr, text, sizeof(text)) < (int)sizeof(text));
+	assert(!names->resolve(device, text, NULL, FI_NUMERICHOST, &again));
 	assert(!memcmp(&addr, &again, sizeof(addr)));
 }
 
@@ -42,8 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	const struct format *format = &formats[data[0] % TERN_COUNT_OF(formats)];
-	struct tern_port port = { .addr_format = format->addr_format,
-				  .name_len = format->name_len };
+	struct tern_device device = { .addr_format = format->addr_format,
+				      .name_len = format->name_len };
 	/* Always numeric: no input may reach a name server. */
 	uint64_t flags = FI_NUMERICHOST | (data[0] & 0x80 ? FI_SOURCE : 0);
 	char *node = fuzz_text(data + 1, size - 1);
@@ -51,9 +51,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *service = used < size ? fuzz_text(data + used, size - used) : NULL;
 	struct tern_addr addr;
 
-	check_name(format->names, &port, data + 1, size - 1);
-	if (!format->names->resolve(&port, *node ? node : NULL, service, flags, &addr))
-		check_name(format->names, &port, &addr, port.name_len);
+	check_name(format->names, &device, data + 1, size - 1);
+	if (!format->names->resolve(&device, *node ? node : NULL, service, flags, &addr))
+		check_name(format->names, &device, &addr, device.name_len);
 	free(service);
 	free(node);
 	return 0;

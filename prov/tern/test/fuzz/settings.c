@@ -45,11 +45,12 @@ static void check_ranges(const struct tern_settings *settings)
 
 static void check_interfaces(const char *setting)
 {
-	const struct tern_port_aliases loopback = { .interface = "lo", .host = &in6addr_loopback };
+	const struct tern_device_aliases loopback = { .interface = "lo",
+						      .host = &in6addr_loopback };
 	struct tern_listing listing;
 
 	if (!tern_listing_init(&listing, setting))
-		assert(tern_listing_preference(&listing, &loopback) < TERN_LISTING_MAX_WISHES);
+		assert(tern_listing_preference(&listing, &loopback) < TERN_LISTING_MAX_FILTERS);
 	tern_listing_free(&listing);
 }
 

@@ -12,7 +12,7 @@ static struct node *a, *b;
 
 static void open_pair(const char *reason_to_skip)
 {
-	port_or_skip(&settings, reason_to_skip);
+	device_or_skip(&settings, reason_to_skip);
 	a = node_open(&settings);
 	b = node_open(&settings);
 }
@@ -109,7 +109,7 @@ ON_EVERY_LINK(describes_itself)
 {
 	const struct tern_link *link = a->link;
 
-	cr_assert_eq(link->name_len, a->port.name_len);
+	cr_assert_eq(link->name_len, a->device.name_len);
 	cr_assert_arr_neq(&link->name, &b->link->name, sizeof(link->name));
 	cr_assert_geq(link->max_datagram, TERN_DATAGRAM_MIN);
 	cr_assert_leq(link->max_datagram, TERN_DATAGRAM_MAX);
@@ -122,7 +122,7 @@ ON_EVERY_LINK(names_survive_the_wire_and_text)
 {
 	const struct tern_addr zero = { 0 }, *name = &b->link->name;
 	struct tern_link *link = a->link;
-	char text[TERN_PORT_NAME_MAX];
+	char text[TERN_DEVICE_NAME_MAX];
 	struct tern_addr addr;
 
 	memset(&addr, 0xff, sizeof(addr));
@@ -132,14 +132,14 @@ ON_EVERY_LINK(names_survive_the_wire_and_text)
 	cr_assert_not(link->ops->import(link, &zero, link->name_len, &addr));
 
 	memset(&addr, 0xff, sizeof(addr));
-	tern_port_format(&a->port, name, text, sizeof(text));
-	cr_assert_eq(tern_port_resolve(&a->port, text, NULL, 0, &addr), 0, "%s", text);
+	tern_device_format(&a->device, name, text, sizeof(text));
+	cr_assert_eq(tern_device_resolve(&a->device, text, NULL, 0, &addr), 0, "%s", text);
 	cr_assert_arr_eq(&addr, name, sizeof(addr));
-	cr_assert_gt(tern_port_reach(&a->port, name), 0);
+	cr_assert_gt(tern_device_reach(&a->device, name), 0);
 
-	cr_assert_eq(tern_port_resolve(&a->port, NULL, NULL, FI_SOURCE, &addr), 0);
-	cr_assert_eq(tern_port_localise(&a->port, &addr, link->name_len, &addr), 0);
-	cr_assert_arr_eq(&addr, &a->port.addr, sizeof(addr));
+	cr_assert_eq(tern_device_resolve(&a->device, NULL, NULL, FI_SOURCE, &addr), 0);
+	cr_assert_eq(tern_device_localise(&a->device, &addr, link->name_len, &addr), 0);
+	cr_assert_arr_eq(&addr, &a->device.addr, sizeof(addr));
 }
 
 ON_EVERY_LINK(carries_every_size)

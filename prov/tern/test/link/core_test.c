@@ -35,20 +35,20 @@ TestSuite(core, .init = open_pair, .fini = close_nodes);
 
 Test(core, a_port_shows_its_core)
 {
-	cr_assert_str_eq(a->port.fabric_name, "strict:process");
-	cr_assert_str_eq(a->port.domain_name, "strict:memory");
+	cr_assert_str_eq(a->device.fabric_name, "strict:process");
+	cr_assert_str_eq(a->device.domain_name, "strict:memory");
 }
 
 Test(core, an_unusable_core_is_named_and_never_replaced)
 {
 	static const char *const names[] = { "absent", "tcp", "tern", "^tcp", "udp;ofi_rxd" };
 	struct tern_link_settings settings = settings_for(TERN_LINK_CORE, "");
-	struct tern_port *ports;
+	struct tern_device *devices;
 	size_t count;
 
 	for (unsigned i = 0; i < TERN_COUNT_OF(names); i++) {
 		snprintf(settings.core_provider, sizeof(settings.core_provider), "%s", names[i]);
-		cr_assert_eq(tern_port_list(&settings, &ports, &count), -FI_ENODATA, "%s",
+		cr_assert_eq(tern_device_list(&settings, &devices, &count), -FI_ENODATA, "%s",
 			     names[i]);
 		cr_assert_eq(warnings_with("FI_TERN_CORE_PROVIDER"), i + 1);
 	}
@@ -234,7 +234,7 @@ Test(core, a_send_to_the_udp_core_leaves_no_completion_to_read)
 {
 	open_udp_pair();
 	send_run(a, &b->dest, 0, 10, 100, 100);
-	cr_assert_eq(tern_posted_of(a->link)->tx_finished, 10);
+	cr_assert_eq(tern_queues_of(a->link)->tx_finished, 10);
 	await_total(a, b, 10);
 }
 

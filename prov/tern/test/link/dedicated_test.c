@@ -215,7 +215,7 @@ Test(dedicated, it_has_the_options_of_the_first)
 
 	open_three(IPV4);
 	a->link->ops->close(a->link);
-	cr_assert_eq(tern_link_open(a->domain, &a->port.addr, 26, &a->link), 0);
+	cr_assert_eq(tern_link_open(a->domain, &a->device.addr, 26, &a->link), 0);
 	make_favourite(a, b);
 	for (size_t i = 0; i < TERN_COUNT_OF(options); i++) {
 		int first = 0, second = 0;

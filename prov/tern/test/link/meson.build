@@ -1,10 +1,10 @@
 link_test_sources = files(
-  'conformance_test.c', 'core_test.c', 'dedicated_test.c', 'faults_test.c', 'port_test.c',
+  'conformance_test.c', 'core_test.c', 'dedicated_test.c', 'device_test.c', 'faults_test.c',
   'routes_test.c', 'strict_core.c', 'support.c', 'udp_test.c')
 link_test_wrapped = ['fi_dupinfo', 'fi_fabric', 'fi_getinfo', 'fi_log', 'fi_log_enabled',
                      'fi_log_ready', 'recvmsg', 'setsockopt', 'syscall']
 if ibverbs.found()
-  link_test_sources += files('verbs_port_test.c', 'verbs_test.c')
+  link_test_sources += files('verbs_device_test.c', 'verbs_test.c')
   link_test_wrapped += ['ibv_close_device', 'ibv_create_ah', 'ibv_free_device_list',
                         'ibv_get_cq_event', 'ibv_get_device_list', 'ibv_open_device',
                         'ibv_query_device', 'ibv_query_port']

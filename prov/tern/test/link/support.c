@@ -77,17 +77,17 @@ struct tern_link_settings settings_for(enum tern_link_choice choice, const char 
 	return settings;
 }
 
-struct tern_port port_or_skip(const struct tern_link_settings *settings, const char *reason)
+struct tern_device device_or_skip(const struct tern_link_settings *settings, const char *reason)
 {
-	struct tern_port *ports, best;
+	struct tern_device *devices, best;
 	size_t count;
-	int ret = tern_port_list(settings, &ports, &count);
+	int ret = tern_device_list(settings, &devices, &count);
 
 	if (ret == -FI_ENODATA && reason)
 		cr_skip_test("%s", reason);
 	cr_assert_eq(ret, 0, "no port: %s", warnings);
-	best = ports[0];
-	free(ports);
+	best = devices[0];
+	free(devices);
 	return best;
 }
 
@@ -95,22 +95,22 @@ struct tern_link_settings udp_settings_or_skip(const char *host)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, host);
 
-	port_or_skip(&settings, strchr(host, ':') ? "loopback has no IPv6 address" : NULL);
+	device_or_skip(&settings, strchr(host, ':') ? "loopback has no IPv6 address" : NULL);
 	return settings;
 }
 
 struct node *node_open(const struct tern_link_settings *settings)
 {
-	struct tern_port port = port_or_skip(settings, NULL);
+	struct tern_device device = device_or_skip(settings, NULL);
 	size_t slot = 0;
 	struct node *node;
 
 	while (nodes[slot])
 		slot++;
 	node = nodes[slot] = calloc(1, sizeof(*node));
-	node->port = port;
-	cr_assert_eq(tern_link_domain_open(&port, settings, &node->domain), 0, "%s", warnings);
-	cr_assert_eq(tern_link_open(node->domain, &port.addr, 0, &node->link), 0, "%s", warnings);
+	node->device = device;
+	cr_assert_eq(tern_link_domain_open(&device, settings, &node->domain), 0, "%s", warnings);
+	cr_assert_eq(tern_link_open(node->domain, &device.addr, 0, &node->link), 0, "%s", warnings);
 	node->dest.addr = node->link->name;
 	return node;
 }

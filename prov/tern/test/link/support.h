@@ -2,7 +2,7 @@
 #pragma once
 #include <criterion/criterion.h>
 
-#include "link/port.h"
+#include "link/device.h"
 
 #define MAX_IDS 8192
 #define MIN_DATAGRAM 4 /* its length and its id */
@@ -31,7 +31,7 @@
 
 /* An open link, and what it has received. Every datagram's bytes are checked on arrival. */
 struct node {
-	struct tern_port port;
+	struct tern_device device;
 	struct tern_link_domain *domain;
 	struct tern_link *link;
 	struct tern_dest dest; /* for one other node to send here */
@@ -46,7 +46,7 @@ struct node {
 struct tern_link_settings settings_for(enum tern_link_choice choice, const char *iface);
 
 /* The best port. Skips the test if there is none, as on a host without IPv6 or RDMA. */
-struct tern_port port_or_skip(const struct tern_link_settings *settings, const char *reason);
+struct tern_device device_or_skip(const struct tern_link_settings *settings, const char *reason);
 
 struct tern_link_settings udp_settings_or_skip(const char *host);
 

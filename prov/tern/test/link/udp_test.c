@@ -271,7 +271,7 @@ ON_BOTH_FAMILIES(udp_kernel, sends_ect_with_the_dscp_and_reports_ce)
 
 	open_pair(host, true);
 	a->link->ops->close(a->link);
-	cr_assert_eq(tern_link_open(a->domain, &a->port.addr, 26, &a->link), 0);
+	cr_assert_eq(tern_link_open(a->domain, &a->device.addr, 26, &a->link), 0);
 	cr_assert_eq(getsockopt(a->link->fd, level, option, &value, &len), 0);
 	cr_assert_eq(value, 26 << 2 | IPTOS_ECN_ECT0);
 	send_run(a, &b->dest, 0, 4, 1200, 1200);

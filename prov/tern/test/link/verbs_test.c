@@ -20,17 +20,17 @@ static struct {
 	unsigned posts, sends, inline_sends, signalled_sends;
 	unsigned full_posts; /* how many of the next posts find room for one send only */
 	bool channel_dead;
-} device;
+} driver;
 
 WRAP(int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_cq **cq, void **context)
 {
 	errno = EIO;
-	return device.channel_dead ? -1 : __real_ibv_get_cq_event(channel, cq, context);
+	return driver.channel_dead ? -1 : __real_ibv_get_cq_event(channel, cq, context);
 }
 
 WRAP(struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	device.address = *attr;
+	driver.address = *attr;
 	return __real_ibv_create_ah(pd, attr);
 }
 
@@ -38,27 +38,27 @@ static int watch_post(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_s
 {
 	struct ibv_send_wr *rest = first->next;
 
-	if (device.full_posts && rest) {
-		device.full_posts--;
+	if (driver.full_posts && rest) {
+		driver.full_posts--;
 		first->next = NULL;
-		cr_assert_eq(device.post_send(qp, first, refused), 0);
+		cr_assert_eq(driver.post_send(qp, first, refused), 0);
 		*refused = rest;
 		return ENOMEM;
 	}
-	device.posts++;
+	driver.posts++;
 	for (const struct ibv_send_wr *send = first; send; send = send->next) {
-		device.sends++;
-		device.inline_sends += !!(send->send_flags & IBV_SEND_INLINE);
-		device.signalled_sends += !!(send->send_flags & IBV_SEND_SIGNALED);
+		driver.sends++;
+		driver.inline_sends += !!(send->send_flags & IBV_SEND_INLINE);
+		driver.signalled_sends += !!(send->send_flags & IBV_SEND_SIGNALED);
 	}
-	return device.post_send(qp, first, refused);
+	return driver.post_send(qp, first, refused);
 }
 
 static void watch_posts(struct node *node)
 {
 	struct ibv_context_ops *ops = &tern_verbs_of(node->link)->qp->context->ops;
 
-	device.post_send = ops->post_send;
+	driver.post_send = ops->post_send;
 	ops->post_send = watch_post;
 }
 
@@ -77,14 +77,14 @@ TestSuite(soft_roce, .init = open_pair, .fini = close_nodes);
 
 static const char *first_name(const struct tern_link_settings *settings)
 {
-	static char text[TERN_PORT_NAME_MAX];
-	struct tern_port *ports;
+	static char text[TERN_DEVICE_NAME_MAX];
+	struct tern_device *devices;
 	size_t count;
 
-	if (tern_port_list(settings, &ports, &count))
+	if (tern_device_list(settings, &devices, &count))
 		return "none";
-	tern_port_format(&ports[0], &ports[0].addr, text, sizeof(text));
-	free(ports);
+	tern_device_format(&devices[0], &devices[0].addr, text, sizeof(text));
+	free(devices);
 	return text;
 }
 
@@ -113,13 +113,13 @@ Test(soft_roce, the_gid_is_routable_unless_a_setting_says_otherwise)
 Test(soft_roce, verbs_ports_follow_the_udp_ones)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_ANY, "");
-	struct tern_port *ports;
+	struct tern_device *devices;
 	size_t count;
 
-	cr_assert_eq(tern_port_list(&settings, &ports, &count), 0);
-	cr_assert(count > 3 && ports[count - 3].loopback);
-	cr_assert(ports[count - 2].addr_format == FI_ADDR_IB_UD);
-	free(ports);
+	cr_assert_eq(tern_device_list(&settings, &devices, &count), 0);
+	cr_assert(count > 3 && devices[count - 3].loopback);
+	cr_assert(devices[count - 2].addr_format == FI_ADDR_IB_UD);
+	free(devices);
 }
 
 /* Sends until a datagram with this id arrives, polling both sides as the transport would. */
@@ -145,17 +145,17 @@ Test(soft_roce, sends_are_chained_seldom_signalled_and_inline_if_small)
 	watch_posts(a);
 	send_run(a, &b->dest, 0, 32, 1000, 40);
 	await_total(a, b, 32);
-	cr_assert(device.posts == 1 && device.sends == 32 && device.inline_sends == 1);
-	cr_assert(device.signalled_sends >= 1 && device.signalled_sends <= 4);
+	cr_assert(driver.posts == 1 && driver.sends == 32 && driver.inline_sends == 1);
+	cr_assert(driver.signalled_sends >= 1 && driver.signalled_sends <= 4);
 }
 
 Test(soft_roce, a_full_send_queue_is_retried_in_order)
 {
 	watch_posts(a);
-	device.full_posts = 10;
+	driver.full_posts = 10;
 	send_run(a, &b->dest, 0, 100, 500, 500);
 	await_total(a, b, 100);
-	cr_assert(!device.full_posts && !a->link->send_errors);
+	cr_assert(!driver.full_posts && !a->link->send_errors);
 	for (uint32_t i = 0; i < 100; i++)
 		cr_assert_eq(b->order[i], i);
 }
@@ -166,7 +166,7 @@ Test(soft_roce, the_traffic_class_reaches_the_address_handle)
 
 	settings.verbs_traffic_class = 104;
 	get_through(node_open(&settings), b, 0);
-	cr_assert(device.address.is_global && device.address.grh.traffic_class == 104);
+	cr_assert(driver.address.is_global && driver.address.grh.traffic_class == 104);
 }
 
 /* Soft-RoCE refuses what an InfiniBand port would be asked for, so only the request is checked. */
@@ -175,18 +175,18 @@ Test(soft_roce, on_infiniband_a_lid_suffices_within_the_subnet)
 	union tern_ib_name name = { b->link->name };
 	struct tern_dest near = { 0 }, far = { 0 };
 
-	a->domain->port.private[TERN_VERBS_ALWAYS_GLOBAL] = false;
+	a->domain->device.private[TERN_VERBS_ALWAYS_GLOBAL] = false;
 	name.lid = 7;
 	name.service_level = 3;
 	near.addr = name.addr;
 	send_run(a, &near, 0, 1, 100, 100);
-	cr_assert(device.address.dlid == 7 && device.address.sl == 3 && !device.address.is_global);
+	cr_assert(driver.address.dlid == 7 && driver.address.sl == 3 && !driver.address.is_global);
 	name.lid = 8;
 	name.gid.s6_addr[0] = 0xfd;
 	far.addr = name.addr;
-	for (; device.address.dlid != 8; be_patient())
+	for (; driver.address.dlid != 8; be_patient())
 		send_run(a, &far, 0, 1, 100, 100);
-	cr_assert(device.address.is_global);
+	cr_assert(driver.address.is_global);
 }
 
 Test(soft_roce, the_verbs_core_and_the_verbs_link_talk)
@@ -220,7 +220,7 @@ Test(soft_roce, a_queue_pair_in_error_comes_back_under_its_name)
 /* As with a removed device, the channel stays ready and reading it fails. */
 Test(soft_roce, a_dead_channel_lets_us_sleep)
 {
-	device.channel_dead = true;
+	driver.channel_dead = true;
 	cr_assert(b->link->ops->arm(b->link));
 	send_one(a, b, 0, 100);
 	await_total(a, b, 1);
@@ -244,8 +244,9 @@ Test(soft_roce, a_peer_without_a_route_is_loss)
 {
 	struct tern_dest nowhere = { 0 };
 
-	cr_assert_eq(tern_port_resolve(&a->port, "fi_addr_ib_ud://::ffff:10.98.0.99:20/0/ffff/0",
-				       NULL, 0, &nowhere.addr),
+	cr_assert_eq(tern_device_resolve(&a->device,
+					 "fi_addr_ib_ud://::ffff:10.98.0.99:20/0/ffff/0", NULL, 0,
+					 &nowhere.addr),
 		     0);
 	send_run(a, &nowhere, 0, 3, 100, 100);
 	cr_assert_eq(a->link->send_errors, 3);

@@ -14,14 +14,14 @@
 #include "link/inet.h"
 
 /* Over a socket the kernel does the queueing, and fewer slots stay in the cache. */
-#define SOCKET_RX_SLOTS (2 * TERN_POSTED_BATCH)
+#define SOCKET_RX_SLOTS (2 * TERN_QUEUES_BATCH)
 
 #define CHECK(core, call, ...) tern_core_check((core)->domain, #call, call(__VA_ARGS__))
 #define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
 
 static bool has_inet_names(const struct tern_core *core)
 {
-	return core->domain->base.port.class->names == &tern_inet_names;
+	return core->domain->base.device.class->names == &tern_inet_names;
 }
 
 static bool uses_udp_socket(const struct tern_core *core)
@@ -39,21 +39,21 @@ static void shape_slots(struct tern_core *core)
 {
 	const struct fi_info *info = core->domain->info;
 	uint64_t tx_mode = info->tx_attr->mode, rx_mode = info->rx_attr->mode;
-	struct tern_posted *posted = &core->posted;
+	struct tern_queues *queues = &core->queues;
 
 	if (!((tx_mode | rx_mode) & FI_MSG_PREFIX))
 		tx_mode = rx_mode = info->mode;
-	posted->tx.prefix = tx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
-	posted->rx.prefix = rx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
-	posted->tx.count = tern_min(info->tx_attr->size, TERN_POSTED_TX_SLOTS);
-	posted->rx.count = tern_min(info->rx_attr->size,
-				    uses_udp_socket(core) ? SOCKET_RX_SLOTS : TERN_POSTED_RX_SLOTS);
+	queues->tx.prefix = tx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
+	queues->rx.prefix = rx_mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
+	queues->tx.count = tern_min(info->tx_attr->size, TERN_QUEUES_TX_SLOTS);
+	queues->rx.count = tern_min(info->rx_attr->size,
+				    uses_udp_socket(core) ? SOCKET_RX_SLOTS : TERN_QUEUES_RX_SLOTS);
 }
 
 static bool can_sleep_on_rx_cq(struct tern_core *core)
 {
 	struct fid *cq = &core->rx_cq->fid;
-	int ret = fi_control(cq, FI_GETWAIT, &core->posted.link.fd);
+	int ret = fi_control(cq, FI_GETWAIT, &core->queues.link.fd);
 
 	if (!ret)
 		ret = fi_trywait(core->domain->fabric, &cq, 1);
@@ -81,11 +81,11 @@ static bool can_sleep_on_socket(const struct tern_core *core)
 static int open_rx_cq(struct tern_core *core)
 {
 	struct fi_cq_attr attr = {
-		.size = core->posted.rx.count,
+		.size = core->queues.rx.count,
 		.format = FI_CQ_FORMAT_MSG,
 		.wait_obj = FI_WAIT_FD,
 	};
-	int *fd = &core->posted.link.fd;
+	int *fd = &core->queues.link.fd;
 
 	if (can_sleep_on_socket(core)) {
 		core->waker = TERN_CORE_WAKER_SOCKET;
@@ -111,10 +111,10 @@ static int open_rx_cq(struct tern_core *core)
 	return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
 }
 
-static int open_queues(struct tern_core *core)
+static int open_av_and_cqs(struct tern_core *core)
 {
 	struct fi_av_attr av_attr = { .type = core->domain->info->domain_attr->av_type };
-	struct fi_cq_attr cq_attr = { .size = core->posted.tx.count, .format = FI_CQ_FORMAT_MSG };
+	struct fi_cq_attr cq_attr = { .size = core->queues.tx.count, .format = FI_CQ_FORMAT_MSG };
 	int ret;
 
 	if (av_attr.type == FI_AV_UNSPEC)
@@ -136,8 +136,8 @@ static int probe_socket(struct tern_core *core, const struct tern_addr *local)
 
 	if (fd < 0)
 		return -errno;
-	ret = bind(fd, &name.any, core->posted.link.name_len) ? -errno : 0;
-	core->posted.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
+	ret = bind(fd, &name.any, core->queues.link.name_len) ? -errno : 0;
+	core->queues.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
 	core->probe_fd = fd;
 	close(fd);
 	return ret;
@@ -155,7 +155,7 @@ static int create_endpoint(void *context, const struct tern_addr *local)
 	if (!info)
 		return -FI_ENOMEM;
 	if (has_inet_names(core))
-		memcpy(info->src_addr, local, core->posted.link.name_len);
+		memcpy(info->src_addr, local, core->queues.link.name_len);
 	if (core->dscp)
 		info->tx_attr->tclass = fi_tc_dscp_set(core->dscp);
 	ret = fi_endpoint(core->domain->domain, info, &core->ep, NULL);
@@ -176,7 +176,7 @@ static int open_endpoint(struct tern_core *core, const struct tern_addr *local)
 	else if ((ret = create_endpoint(core, local)))
 		tern_core_check(core->domain, "fi_endpoint", ret);
 	if (!ret)
-		ret = open_queues(core);
+		ret = open_av_and_cqs(core);
 	if (!ret)
 		ret = CHECK(core, fi_ep_bind, core->ep, &core->av->fid, 0);
 	if (!ret)
@@ -188,20 +188,20 @@ static int open_endpoint(struct tern_core *core, const struct tern_addr *local)
 	if (!ret)
 		ret = CHECK(core, fi_getname, &core->ep->fid, &name, &len);
 	if (!ret)
-		ret = CHECK(core, tern_port_import, core->posted.port, &name, len,
-			    &core->posted.link.name);
+		ret = CHECK(core, tern_device_import, core->queues.device, &name, len,
+			    &core->queues.link.name);
 	return ret;
 }
 
 static int register_pool(struct tern_core *core)
 {
 	int mr_mode = core->domain->info->domain_attr->mr_mode, ret;
-	void *pool = core->posted.tx.base;
+	void *pool = core->queues.tx.base;
 
 	if (!(mr_mode & FI_MR_LOCAL))
 		return 0;
 	/* A key must be unique in the domain, as the pool's address is. */
-	ret = CHECK(core, fi_mr_reg, core->domain->domain, pool, core->posted.pool_bytes,
+	ret = CHECK(core, fi_mr_reg, core->domain->domain, pool, core->queues.pool_bytes,
 		    FI_SEND | FI_RECV, 0, (uintptr_t)pool, 0, &core->mr, NULL);
 	if (!ret && mr_mode & FI_MR_ENDPOINT) {
 		ret = CHECK(core, fi_mr_bind, core->mr, &core->ep->fid, 0);
@@ -217,10 +217,10 @@ static void core_close(struct tern_link *link)
 {
 	struct tern_core *core = tern_core_of(link);
 
-	tern_posted_drain(&core->posted);
+	tern_queues_drain(&core->queues);
 	CLOSE(core->ep);
 	CLOSE(core->mr);
-	tern_posted_destroy(&core->posted);
+	tern_queues_destroy(&core->queues);
 	CLOSE(core->rx_cq);
 	CLOSE(core->tx_cq);
 	CLOSE(core->av);
@@ -230,11 +230,11 @@ static void core_close(struct tern_link *link)
 }
 
 static const struct tern_link_ops core_ops = {
-	.reserve = tern_posted_reserve,
-	.send = tern_posted_send,
+	.reserve = tern_queues_reserve,
+	.send = tern_queues_send,
 	.receive = tern_core_receive,
-	.import = tern_posted_import,
-	.forget = tern_posted_forget,
+	.import = tern_queues_import,
+	.forget = tern_queues_forget,
 	.arm = tern_core_arm,
 	.close = core_close,
 };
@@ -249,21 +249,21 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 		return -FI_ENOMEM;
 	core->domain = tern_container_of(domain, struct tern_core_domain, base);
 	core->dscp = dscp;
-	core->posted.link.ops = &core_ops;
+	core->queues.link.ops = &core_ops;
 	core->injects = is_udp_provider(core) &&
-			core->domain->info->tx_attr->inject_size >= domain->port.max_datagram;
+			core->domain->info->tx_attr->inject_size >= domain->device.max_datagram;
 	shape_slots(core);
 
-	ret = tern_posted_init(&core->posted, &domain->port, &tern_core_posted_ops);
+	ret = tern_queues_init(&core->queues, &domain->device, &tern_core_queues_ops);
 	if (!ret)
 		ret = open_endpoint(core, local);
 	if (!ret)
 		ret = register_pool(core);
 	if (ret) {
-		core_close(&core->posted.link);
+		core_close(&core->queues.link);
 		return ret;
 	}
 	tern_core_post_receives(core);
-	*link = &core->posted.link;
+	*link = &core->queues.link;
 	return 0;
 }

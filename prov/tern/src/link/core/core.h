@@ -3,7 +3,7 @@
 #include <rdma/fabric.h>
 
 #include "link/class.h"
-#include "link/posted.h"
+#include "link/queues.h"
 
 /* The links of a domain share the core's fabric and domain. Each has an AV and CQs of its own. */
 struct tern_core_domain {
@@ -21,7 +21,7 @@ enum tern_core_waker {
 };
 
 struct tern_core {
-	struct tern_posted posted;
+	struct tern_queues queues;
 	struct tern_core_domain *domain;
 	struct fid_av *av;
 	struct fid_cq *tx_cq, *rx_cq;
@@ -36,12 +36,12 @@ struct tern_core {
 	bool was_drained;
 	uint32_t failed_receives; /* in a row */
 	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
-	struct fi_context2 tx_contexts[TERN_POSTED_TX_SLOTS], rx_contexts[TERN_POSTED_RX_SLOTS];
+	struct fi_context2 tx_contexts[TERN_QUEUES_TX_SLOTS], rx_contexts[TERN_QUEUES_RX_SLOTS];
 };
 
 static inline struct tern_core *tern_core_of(struct tern_link *link)
 {
-	return tern_container_of(link, struct tern_core, posted.link);
+	return tern_container_of(link, struct tern_core, queues.link);
 }
 
 /* Logs the failure of a call into the core. Returns ret. */
@@ -50,7 +50,7 @@ int tern_core_check(const struct tern_core_domain *domain, const char *call, int
 int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
 		   struct tern_link **link);
 
-extern const struct tern_posted_ops tern_core_posted_ops;
+extern const struct tern_queues_ops tern_core_queues_ops;
 
 /* Hands the core every idle receive slot that it takes. */
 void tern_core_post_receives(struct tern_core *core);

@@ -12,21 +12,21 @@
 
 static struct tern_core *core_of_routes(struct tern_routes *routes)
 {
-	return tern_container_of(routes, struct tern_core, posted.routes);
+	return tern_container_of(routes, struct tern_core, queues.routes);
 }
 
 static bool insert_address(struct tern_routes *routes, struct tern_route *route)
 {
 	struct tern_core *core = core_of_routes(routes);
-	char name[TERN_PORT_NAME_MAX];
+	char name[TERN_DEVICE_NAME_MAX];
 	fi_addr_t handle;
 
 	if (fi_av_insert(core->av, &route->addr, 1, &handle, 0, NULL) == 1) {
 		route->handle = handle;
 		return true;
 	}
-	tern_port_format(core->posted.port, &route->addr, name, sizeof(name));
-	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s\n", core->posted.port->domain_name,
+	tern_device_format(core->queues.device, &route->addr, name, sizeof(name));
+	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s\n", core->queues.device->domain_name,
 			 name);
 	return false;
 }
@@ -40,16 +40,16 @@ static void remove_address(struct tern_routes *routes, struct tern_route *route)
 
 static ssize_t post_send(struct tern_core *core, uint32_t slot, uint64_t flags)
 {
-	struct tern_posted *posted = &core->posted;
+	struct tern_queues *queues = &core->queues;
 	struct iovec iov = {
-		.iov_base = tern_posted_slot(&posted->tx, slot),
-		.iov_len = posted->tx.prefix + posted->sends[slot].len,
+		.iov_base = tern_queues_slot(&queues->tx, slot),
+		.iov_len = queues->tx.prefix + queues->sends[slot].len,
 	};
 	struct fi_msg message = {
 		.msg_iov = &iov,
 		.desc = &core->desc,
 		.iov_count = 1,
-		.addr = posted->sends[slot].route->handle,
+		.addr = queues->sends[slot].route->handle,
 		.context = &core->tx_contexts[slot],
 	};
 
@@ -58,23 +58,23 @@ static ssize_t post_send(struct tern_core *core, uint32_t slot, uint64_t flags)
 	return fi_sendmsg(core->ep, &message, FI_COMPLETION | flags);
 }
 
-static void post_sends(struct tern_posted *posted)
+static void post_sends(struct tern_queues *queues)
 {
-	struct tern_core *core = tern_core_of(&posted->link);
+	struct tern_core *core = tern_core_of(&queues->link);
 
-	while (posted->tx_posted != posted->tx_queued) {
-		uint32_t slot = posted->tx_posted % posted->tx.count;
-		bool last = posted->tx_posted + 1 == posted->tx_queued;
+	while (queues->tx_posted != queues->tx_queued) {
+		uint32_t slot = queues->tx_posted % queues->tx.count;
+		bool last = queues->tx_posted + 1 == queues->tx_queued;
 		ssize_t ret = post_send(core, slot, last ? 0 : FI_MORE);
 
 		if (ret == -FI_EAGAIN || ret == -FI_EINTR)
 			return;
-		posted->tx_posted++;
+		queues->tx_posted++;
 		if (tern_unlikely(ret))
 			TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s refuses a send: %s\n",
-					 posted->port->domain_name, fi_strerror(-ret));
+					 queues->device->domain_name, fi_strerror(-ret));
 		if (ret || core->injects)
-			tern_posted_finish(posted, slot, ret != 0);
+			tern_queues_finish(queues, slot, ret != 0);
 	}
 }
 
@@ -85,32 +85,32 @@ static struct fi_context2 *take_error(struct tern_core *core, struct fid_cq *cq)
 
 	if (fi_cq_readerr(cq, &error, 0) != 1)
 		return NULL;
-	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s failed a %s: %s\n", core->posted.port->domain_name,
+	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s failed a %s: %s\n", core->queues.device->domain_name,
 			 cq == core->tx_cq ? "send" : "receive", fi_strerror(error.err));
 	return error.op_context;
 }
 
-static void reap_sends(struct tern_posted *posted)
+static void reap_sends(struct tern_queues *queues)
 {
-	struct tern_core *core = tern_core_of(&posted->link);
-	struct fi_cq_msg_entry entries[TERN_POSTED_BATCH];
+	struct tern_core *core = tern_core_of(&queues->link);
+	struct fi_cq_msg_entry entries[TERN_QUEUES_BATCH];
 	struct fi_context2 *context;
 
-	while (posted->tx_finished != posted->tx_posted) {
-		ssize_t count = fi_cq_read(core->tx_cq, entries, TERN_POSTED_BATCH);
+	while (queues->tx_finished != queues->tx_posted) {
+		ssize_t count = fi_cq_read(core->tx_cq, entries, TERN_QUEUES_BATCH);
 
 		if (count == -FI_EAVAIL && (context = take_error(core, core->tx_cq)))
-			tern_posted_finish(posted, context - core->tx_contexts, true);
+			tern_queues_finish(queues, context - core->tx_contexts, true);
 		else if (count <= 0)
 			return;
 		for (ssize_t i = 0; i < count; i++) {
 			context = entries[i].op_context;
-			tern_posted_finish(posted, context - core->tx_contexts, false);
+			tern_queues_finish(queues, context - core->tx_contexts, false);
 		}
 	}
 }
 
-const struct tern_posted_ops tern_core_posted_ops = {
+const struct tern_queues_ops tern_core_queues_ops = {
 	.routes = { .create = insert_address, .destroy = remove_address },
 	.post = post_sends,
 	.reap = reap_sends,
@@ -118,14 +118,14 @@ const struct tern_posted_ops tern_core_posted_ops = {
 
 void tern_core_post_receives(struct tern_core *core)
 {
-	struct tern_posted *posted = &core->posted;
+	struct tern_queues *queues = &core->queues;
 
-	for (; posted->rx_idle_count; posted->rx_idle_count--) {
-		uint32_t slot = posted->rx_idle[posted->rx_idle_count - 1];
+	for (; queues->rx_idle_count; queues->rx_idle_count--) {
+		uint32_t slot = queues->rx_idle[queues->rx_idle_count - 1];
 
-		if (fi_recv(core->ep, tern_posted_slot(&posted->rx, slot), posted->rx.stride,
+		if (fi_recv(core->ep, tern_queues_slot(&queues->rx, slot), queues->rx.stride,
 			    core->desc, FI_ADDR_UNSPEC, &core->rx_contexts[slot])) {
-			posted->link.backlogged = true;
+			queues->link.backlogged = true;
 			return;
 		}
 	}
@@ -134,12 +134,12 @@ void tern_core_post_receives(struct tern_core *core)
 /* One read of the CQ. A failed receive becomes an empty datagram, which the transport counts. */
 static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx_batch *batch)
 {
-	struct fi_cq_msg_entry entries[TERN_POSTED_BATCH];
+	struct fi_cq_msg_entry entries[TERN_QUEUES_BATCH];
 	ssize_t count = fi_cq_read(core->rx_cq, entries, limit - batch->count);
 	struct fi_context2 *context;
 
 	if (count == -FI_EAVAIL && (context = take_error(core, core->rx_cq))) {
-		tern_posted_deliver(&core->posted, context - core->rx_contexts, 0, batch);
+		tern_queues_deliver(&core->queues, context - core->rx_contexts, 0, batch);
 		core->failed_receives++;
 	} else if (count <= 0) {
 		batch->drained = true;
@@ -148,7 +148,7 @@ static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx
 	}
 	for (ssize_t i = 0; i < count; i++) {
 		context = entries[i].op_context;
-		tern_posted_deliver(&core->posted, context - core->rx_contexts, entries[i].len,
+		tern_queues_deliver(&core->queues, context - core->rx_contexts, entries[i].len,
 				    batch);
 	}
 }
@@ -156,11 +156,11 @@ static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx
 /* A core that is out of order fails each receive as it is posted, which must not keep us awake. */
 static void repost_receives(struct tern_core *core, uint64_t now_ns)
 {
-	struct tern_link *link = &core->posted.link;
+	struct tern_link *link = &core->queues.link;
 
-	if (tern_unlikely(core->failed_receives >= core->posted.rx.count)) {
+	if (tern_unlikely(core->failed_receives >= core->queues.rx.count)) {
 		core->failed_receives = 0;
-		link->recovery_ns = now_ns + TERN_POSTED_RECOVERY_NS;
+		link->recovery_ns = now_ns + TERN_QUEUES_RECOVERY_NS;
 	}
 	if (now_ns < link->recovery_ns)
 		return;
@@ -172,10 +172,10 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 {
 	struct tern_core *core = tern_core_of(link);
 	/* Half of the slots stay with the core, to take what arrives meanwhile. */
-	uint32_t limit = tern_min(TERN_POSTED_BATCH, core->posted.rx.count / 2);
+	uint32_t limit = tern_min(TERN_QUEUES_BATCH, core->queues.rx.count / 2);
 
-	*batch = (struct tern_rx_batch){ .items = core->posted.items };
-	tern_posted_progress(&core->posted, now_ns);
+	*batch = (struct tern_rx_batch){ .items = core->queues.items };
+	tern_queues_progress(&core->queues, now_ns);
 	repost_receives(core, now_ns);
 	core->tick_armed = false;
 	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */
@@ -193,9 +193,9 @@ bool tern_core_arm(struct tern_link *link)
 	struct fid *cq = &core->rx_cq->fid;
 
 	/* A core may send only while its CQ is read, and nobody sleeps on that one. */
-	if (core->posted.tx_finished != core->posted.tx_posted) {
-		core->posted.ops->reap(&core->posted);
-		link->backlogged |= core->posted.tx_finished != core->posted.tx_posted;
+	if (core->queues.tx_finished != core->queues.tx_posted) {
+		core->queues.ops->reap(&core->queues);
+		link->backlogged |= core->queues.tx_finished != core->queues.tx_posted;
 	}
 	/* A datagram stays on the socket until a read of the receive CQ returns it. */
 	if (core->waker == TERN_CORE_WAKER_SOCKET)

@@ -1,1 +1,1 @@
-link_sources += files('core.c', 'io.c', 'port.c')
+link_sources += files('core.c', 'device.c', 'io.c')

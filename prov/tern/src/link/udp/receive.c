@@ -88,7 +88,7 @@ static uint32_t receive_errors(struct tern_udp *udp, struct tern_udp_socket *soc
 			break;
 		}
 		if (reports_closed_port(&message) &&
-		    tern_inet_canonical(udp->port, &to, message.msg_namelen, &item->from)) {
+		    tern_inet_canonical(udp->device, &to, message.msg_namelen, &item->from)) {
 			item->len = len;
 			item->flags = TERN_RX_FROM | TERN_RX_PORT_CLOSED;
 			item->waited_ns = 0;

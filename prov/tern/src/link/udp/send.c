@@ -83,14 +83,14 @@ static long send_plain(struct tern_udp *udp, struct tern_udp_socket *socket)
 
 static void lose(struct tern_udp *udp, uint32_t count, int error)
 {
-	char to[TERN_PORT_NAME_MAX];
+	char to[TERN_DEVICE_NAME_MAX];
 
 	udp->tx_next += count;
 	udp->link.send_errors += count;
 	/* A full queue and a probe that is too large are everyday events. */
 	if (error == ENOBUFS || error == EMSGSIZE)
 		return;
-	tern_port_format(udp->port, &udp->tx_to, to, sizeof(to));
+	tern_device_format(udp->device, &udp->tx_to, to, sizeof(to));
 	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "cannot send to %s: %s\n", to, strerror(error));
 }
 
@@ -114,7 +114,7 @@ void tern_udp_flush(struct tern_udp *udp)
 				udp->link.gso = false;
 				FI_WARN_ONCE(&tern_provider, FI_LOG_EP_DATA,
 					     "%s refuses GSO (%s): sending plain datagrams\n",
-					     udp->port->domain_name, strerror(gso_error));
+					     udp->device->domain_name, strerror(gso_error));
 			}
 			udp->tx_next += sent;
 			attempts = 0;

@@ -38,7 +38,7 @@ static bool size_buffers(int fd, int bytes)
 
 int tern_udp_open_socket(const struct tern_udp *udp)
 {
-	bool ipv6 = udp->port->addr_format == FI_SOCKADDR_IN6;
+	bool ipv6 = udp->device->addr_format == FI_SOCKADDR_IN6;
 	int fd = socket(ipv6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	int error;
 

@@ -36,7 +36,7 @@ static int try_bind(void *context, const struct tern_addr *addr)
 
 	if (bind(udp->link.fd, &name.any, len) || getsockname(udp->link.fd, &name.any, &len))
 		return -errno;
-	tern_inet_canonical(udp->port, &name, len, &udp->link.name);
+	tern_inet_canonical(udp->device, &name, len, &udp->link.name);
 	return 0;
 }
 
@@ -77,7 +77,7 @@ static int map_buffers(struct tern_udp *udp)
 
 static bool udp_import(struct tern_link *link, const void *name, size_t len, struct tern_addr *addr)
 {
-	return !tern_port_import(tern_udp_of(link)->port, name, len, addr);
+	return !tern_device_import(tern_udp_of(link)->device, name, len, addr);
 }
 
 /* A socket address needs no route. */
@@ -127,13 +127,13 @@ static int udp_open(struct tern_link_domain *domain, const struct tern_addr *loc
 
 	if (!udp)
 		return -FI_ENOMEM;
-	udp->port = &domain->port;
+	udp->device = &domain->device;
 	udp->dscp = dscp;
 	udp->socket_buffer_bytes = tern_min(domain->settings.socket_buffer_bytes, INT32_MAX / 2);
 	udp->dedicated.fd = -1;
 	udp->link.ops = &udp_ops;
-	udp->link.name_len = domain->port.name_len;
-	udp->link.max_datagram = domain->port.max_datagram;
+	udp->link.name_len = domain->device.name_len;
+	udp->link.max_datagram = domain->device.max_datagram;
 	udp->link.fd_always_armed = true;
 
 	ret = open_shared_socket(udp, domain->settings.offload);
@@ -158,13 +158,13 @@ static const struct tern_link_class udp_class = {
 
 static int list_interface(void *listing, struct tern_interface *interface)
 {
-	struct tern_port_aliases aliases = {
-		.interface = interface->port.domain_name,
+	struct tern_device_aliases aliases = {
+		.interface = interface->device.domain_name,
 		.host = &interface->host,
 	};
 
-	interface->port.class = &udp_class;
-	return tern_listing_add(listing, &interface->port, &aliases, interface->rank);
+	interface->device.class = &udp_class;
+	return tern_listing_add(listing, &interface->device, &aliases, interface->rank);
 }
 
 int tern_udp_list(struct tern_listing *listing)

@@ -69,7 +69,7 @@ struct tern_udp {
 	struct iovec iovs[TERN_UDP_RX_SLOTS];
 	struct tern_udp_control controls[TERN_UDP_RX_SLOTS];
 
-	const struct tern_port *port;
+	const struct tern_device *device;
 	uint32_t socket_buffer_bytes;
 	uint8_t dscp;
 };

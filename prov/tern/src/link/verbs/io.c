@@ -12,21 +12,21 @@
 
 static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 {
-	struct tern_verbs *verbs = tern_container_of(routes, struct tern_verbs, posted.routes);
-	const struct tern_port *port = verbs->posted.port;
-	union tern_ib_name name = { route->addr }, ours = { port->addr };
+	struct tern_verbs *verbs = tern_container_of(routes, struct tern_verbs, queues.routes);
+	const struct tern_device *device = verbs->queues.device;
+	union tern_ib_name name = { route->addr }, ours = { device->addr };
 	struct ibv_ah_attr attr = {
-		.grh.sgid_index = port->private[TERN_VERBS_GID_INDEX],
+		.grh.sgid_index = device->private[TERN_VERBS_GID_INDEX],
 		.grh.hop_limit = HOP_LIMIT,
 		.grh.traffic_class = verbs->traffic_class,
 		.dlid = name.lid,
 		.sl = name.service_level,
-		.is_global = port->private[TERN_VERBS_ALWAYS_GLOBAL] ||
+		.is_global = device->private[TERN_VERBS_ALWAYS_GLOBAL] ||
 			     (!IN6_IS_ADDR_UNSPECIFIED(&name.gid) &&
 			      memcmp(&name.gid, &ours.gid, SUBNET_PREFIX_BYTES) != 0),
-		.port_num = port->private[TERN_VERBS_PORT_NUMBER],
+		.port_num = device->private[TERN_VERBS_PORT_NUMBER],
 	};
-	char text[TERN_PORT_NAME_MAX];
+	char text[TERN_DEVICE_NAME_MAX];
 	int error;
 
 	memcpy(&attr.grh.dgid, &name.gid, sizeof(name.gid));
@@ -34,8 +34,8 @@ static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 	if (route->handle)
 		return true;
 	error = errno;
-	tern_port_format(port, &name, text, sizeof(text));
-	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s: %s\n", port->domain_name, text,
+	tern_device_format(device, &name, text, sizeof(text));
+	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s: %s\n", device->domain_name, text,
 			 strerror(error));
 	return false;
 }
@@ -54,27 +54,27 @@ static void note_broken(struct tern_verbs *verbs, const char *cause)
 {
 	if (!verbs->broken)
 		TERN_WARN_SPARSE(FI_LOG_EP_DATA, "resetting the queue pair on %s: %s\n",
-				 verbs->posted.port->domain_name, cause);
+				 verbs->queues.device->domain_name, cause);
 	verbs->broken = true;
-	verbs->posted.link.recovery_ns = tern_max(verbs->next_reset_ns, 1);
+	verbs->queues.link.recovery_ns = tern_max(verbs->next_reset_ns, 1);
 }
 
-static void finish_sends_before(struct tern_posted *posted, uint64_t end, bool lost)
+static void finish_sends_before(struct tern_queues *queues, uint64_t end, bool lost)
 {
-	while (posted->tx_finished < end)
-		tern_posted_finish(posted, posted->tx_finished % posted->tx.count, lost);
+	while (queues->tx_finished < end)
+		tern_queues_finish(queues, queues->tx_finished % queues->tx.count, lost);
 }
 
 static void describe_send(const struct tern_verbs *verbs, uint64_t number,
 			  struct ibv_send_wr *request, struct ibv_sge *piece)
 {
-	const struct tern_posted *posted = &verbs->posted;
-	uint32_t slot = number % posted->tx.count;
-	const struct tern_posted_send *send = &posted->sends[slot];
+	const struct tern_queues *queues = &verbs->queues;
+	uint32_t slot = number % queues->tx.count;
+	const struct tern_queues_send *send = &queues->sends[slot];
 	union tern_ib_name name = { send->route->addr };
 
 	*piece = (struct ibv_sge){
-		.addr = (uintptr_t)tern_posted_slot(&posted->tx, slot),
+		.addr = (uintptr_t)tern_queues_slot(&queues->tx, slot),
 		.length = send->len,
 		.lkey = verbs->mr->lkey,
 	};
@@ -91,16 +91,16 @@ static void describe_send(const struct tern_verbs *verbs, uint64_t number,
 }
 
 /* Sends that meet a broken queue pair count as posted, and are lost at its reset. */
-static void post_sends(struct tern_posted *posted)
+static void post_sends(struct tern_queues *queues)
 {
-	struct tern_verbs *verbs = tern_verbs_of(&posted->link);
-	struct ibv_send_wr requests[TERN_POSTED_BATCH], *refused = requests;
-	struct ibv_sge pieces[TERN_POSTED_BATCH];
-	uint32_t count = tern_min(posted->tx_queued - posted->tx_posted, TERN_POSTED_BATCH);
+	struct tern_verbs *verbs = tern_verbs_of(&queues->link);
+	struct ibv_send_wr requests[TERN_QUEUES_BATCH], *refused = requests;
+	struct ibv_sge pieces[TERN_QUEUES_BATCH];
+	uint32_t count = tern_min(queues->tx_queued - queues->tx_posted, TERN_QUEUES_BATCH);
 	int error = 0;
 
 	for (uint32_t i = 0; i < count; i++)
-		describe_send(verbs, posted->tx_posted + i, &requests[i], &pieces[i]);
+		describe_send(verbs, queues->tx_posted + i, &requests[i], &pieces[i]);
 	requests[count - 1].next = NULL;
 	if (!verbs->broken)
 		error = ibv_post_send(verbs->qp, requests, &refused);
@@ -109,27 +109,27 @@ static void post_sends(struct tern_posted *posted)
 		count = refused - requests;
 	else if (error)
 		note_broken(verbs, strerror(abs(error)));
-	posted->tx_posted += count;
+	queues->tx_posted += count;
 }
 
 /* Sends complete in order, so a completion also stands for the unsignalled ones before it. */
-static void reap_sends(struct tern_posted *posted)
+static void reap_sends(struct tern_queues *queues)
 {
-	struct tern_verbs *verbs = tern_verbs_of(&posted->link);
-	struct ibv_wc completions[TERN_POSTED_BATCH];
-	int count = verbs->broken ? 0 : ibv_poll_cq(verbs->tx_cq, TERN_POSTED_BATCH, completions);
+	struct tern_verbs *verbs = tern_verbs_of(&queues->link);
+	struct ibv_wc completions[TERN_QUEUES_BATCH];
+	int count = verbs->broken ? 0 : ibv_poll_cq(verbs->tx_cq, TERN_QUEUES_BATCH, completions);
 
 	if (count < 0)
 		note_broken(verbs, "its send completions cannot be read");
 	for (int i = 0; i < count && !verbs->broken; i++) {
 		if (completions[i].status == IBV_WC_SUCCESS)
-			finish_sends_before(posted, completions[i].wr_id + 1, false);
+			finish_sends_before(queues, completions[i].wr_id + 1, false);
 		else
 			note_broken(verbs, ibv_wc_status_str(completions[i].status));
 	}
 }
 
-const struct tern_posted_ops tern_verbs_posted_ops = {
+const struct tern_queues_ops tern_verbs_queues_ops = {
 	.routes = { .create = create_handle, .destroy = destroy_handle },
 	.post = post_sends,
 	.reap = reap_sends,
@@ -137,19 +137,19 @@ const struct tern_posted_ops tern_verbs_posted_ops = {
 
 static void post_receives(struct tern_verbs *verbs)
 {
-	struct tern_posted *posted = &verbs->posted;
-	struct ibv_recv_wr requests[TERN_POSTED_BATCH], *refused;
-	struct ibv_sge pieces[TERN_POSTED_BATCH];
+	struct tern_queues *queues = &verbs->queues;
+	struct ibv_recv_wr requests[TERN_QUEUES_BATCH], *refused;
+	struct ibv_sge pieces[TERN_QUEUES_BATCH];
 
-	while (posted->rx_idle_count && !verbs->broken) {
-		uint32_t count = tern_min(posted->rx_idle_count, TERN_POSTED_BATCH);
+	while (queues->rx_idle_count && !verbs->broken) {
+		uint32_t count = tern_min(queues->rx_idle_count, TERN_QUEUES_BATCH);
 
 		for (uint32_t i = 0; i < count; i++) {
-			uint32_t slot = posted->rx_idle[--posted->rx_idle_count];
+			uint32_t slot = queues->rx_idle[--queues->rx_idle_count];
 
 			pieces[i] = (struct ibv_sge){
-				.addr = (uintptr_t)tern_posted_slot(&posted->rx, slot),
-				.length = posted->rx.stride,
+				.addr = (uintptr_t)tern_queues_slot(&queues->rx, slot),
+				.length = queues->rx.stride,
 				.lkey = verbs->mr->lkey,
 			};
 			requests[i] = (struct ibv_recv_wr){
@@ -166,12 +166,12 @@ static void post_receives(struct tern_verbs *verbs)
 
 static bool move_to(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
 {
-	const struct tern_port *port = verbs->posted.port;
+	const struct tern_device *device = verbs->queues.device;
 	struct ibv_qp_attr attr = {
 		.qp_state = state,
 		.qkey = TERN_VERBS_QKEY,
-		.pkey_index = port->private[TERN_VERBS_PKEY_INDEX],
-		.port_num = port->private[TERN_VERBS_PORT_NUMBER],
+		.pkey_index = device->private[TERN_VERBS_PKEY_INDEX],
+		.port_num = device->private[TERN_VERBS_PORT_NUMBER],
 	};
 
 	errno = ibv_modify_qp(verbs->qp, &attr, IBV_QP_STATE | mask);
@@ -180,7 +180,7 @@ static bool move_to(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
 
 static void discard_completions(struct tern_verbs *verbs, struct ibv_cq *cq)
 {
-	while (ibv_poll_cq(cq, TERN_POSTED_BATCH, verbs->arrived) > 0)
+	while (ibv_poll_cq(cq, TERN_QUEUES_BATCH, verbs->arrived) > 0)
 		;
 	verbs->arrived_count = 0;
 }
@@ -190,7 +190,7 @@ bool tern_verbs_reset(struct tern_verbs *verbs)
 	bool stopped = move_to(verbs, IBV_QPS_RESET, 0);
 
 	/* Also if the device is gone: the transport must be able to send, and to time out. */
-	finish_sends_before(&verbs->posted, verbs->posted.tx_posted, true);
+	finish_sends_before(&verbs->queues, verbs->queues.tx_posted, true);
 	if (!stopped)
 		return false;
 	discard_completions(verbs, verbs->tx_cq);
@@ -199,8 +199,8 @@ bool tern_verbs_reset(struct tern_verbs *verbs)
 	    !move_to(verbs, IBV_QPS_RTR, 0) || !move_to(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
 		return false;
 	verbs->broken = false;
-	verbs->posted.link.recovery_ns = 0;
-	tern_posted_reclaim_receives(&verbs->posted);
+	verbs->queues.link.recovery_ns = 0;
+	tern_queues_reclaim_receives(&verbs->queues);
 	post_receives(verbs);
 	return !verbs->broken;
 }
@@ -209,7 +209,7 @@ static void poll_arrivals(struct tern_verbs *verbs)
 {
 	if (verbs->arrived_count || verbs->broken)
 		return;
-	verbs->arrived_count = ibv_poll_cq(verbs->rx_cq, TERN_POSTED_BATCH, verbs->arrived);
+	verbs->arrived_count = ibv_poll_cq(verbs->rx_cq, TERN_QUEUES_BATCH, verbs->arrived);
 	if (verbs->arrived_count < 0) {
 		verbs->arrived_count = 0;
 		note_broken(verbs, "its receive completions cannot be read");
@@ -221,12 +221,12 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 	struct tern_verbs *verbs = tern_verbs_of(link);
 	bool polled_earlier;
 
-	*batch = (struct tern_rx_batch){ .items = verbs->posted.items };
+	*batch = (struct tern_rx_batch){ .items = verbs->queues.items };
 	if (tern_unlikely(verbs->broken) && now_ns >= verbs->next_reset_ns) {
-		link->recovery_ns = verbs->next_reset_ns = now_ns + TERN_POSTED_RECOVERY_NS;
+		link->recovery_ns = verbs->next_reset_ns = now_ns + TERN_QUEUES_RECOVERY_NS;
 		tern_verbs_reset(verbs);
 	}
-	tern_posted_progress(&verbs->posted, now_ns);
+	tern_queues_progress(&verbs->queues, now_ns);
 	post_receives(verbs);
 
 	polled_earlier = verbs->arrived_count;
@@ -235,12 +235,12 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 		const struct ibv_wc *arrived = &verbs->arrived[i];
 
 		if (tern_likely(arrived->status == IBV_WC_SUCCESS))
-			tern_posted_deliver(&verbs->posted, arrived->wr_id, arrived->byte_len,
+			tern_queues_deliver(&verbs->queues, arrived->wr_id, arrived->byte_len,
 					    batch);
 		else
 			note_broken(verbs, ibv_wc_status_str(arrived->status));
 	}
-	batch->drained = !polled_earlier && verbs->arrived_count < TERN_POSTED_BATCH;
+	batch->drained = !polled_earlier && verbs->arrived_count < TERN_QUEUES_BATCH;
 	verbs->arrived_count = 0;
 }
 

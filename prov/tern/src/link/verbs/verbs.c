@@ -19,7 +19,7 @@
 static int create_channel(struct tern_verbs *verbs)
 {
 	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
-	struct tern_link *link = &verbs->posted.link;
+	struct tern_link *link = &verbs->queues.link;
 
 	verbs->channel = ibv_create_comp_channel(verbs->domain->context);
 	if (!verbs->channel || fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK))
@@ -35,34 +35,34 @@ static int create_cqs(struct tern_verbs *verbs)
 	struct ibv_context *context = verbs->domain->context;
 
 	/* After an error every send completes, signalled or not. */
-	verbs->tx_cq = ibv_create_cq(context, verbs->posted.tx.count, NULL, NULL, 0);
+	verbs->tx_cq = ibv_create_cq(context, verbs->queues.tx.count, NULL, NULL, 0);
 	if (verbs->tx_cq)
 		verbs->rx_cq =
-			ibv_create_cq(context, verbs->posted.rx.count, NULL, verbs->channel, 0);
+			ibv_create_cq(context, verbs->queues.rx.count, NULL, verbs->channel, 0);
 	return verbs->rx_cq ? 0 : tern_verbs_failed(verbs->domain, "ibv_create_cq");
 }
 
 static int register_pool(struct tern_verbs *verbs)
 {
-	struct tern_posted *posted = &verbs->posted;
+	struct tern_queues *queues = &verbs->queues;
 
 	/* Before Linux 5.12, a fork would leave the pinned pages to the child. */
-	madvise(posted->tx.base, posted->pool_bytes, MADV_DONTFORK);
-	verbs->mr = ibv_reg_mr(verbs->domain->pd, posted->tx.base, posted->pool_bytes,
+	madvise(queues->tx.base, queues->pool_bytes, MADV_DONTFORK);
+	verbs->mr = ibv_reg_mr(verbs->domain->pd, queues->tx.base, queues->pool_bytes,
 			       IBV_ACCESS_LOCAL_WRITE);
 	return verbs->mr ? 0 : tern_verbs_failed(verbs->domain, "ibv_reg_mr");
 }
 
 static int create_qp(struct tern_verbs *verbs)
 {
-	union tern_ib_name name = { verbs->domain->base.port.addr };
+	union tern_ib_name name = { verbs->domain->base.device.addr };
 
 	for (uint32_t inline_bytes = WANTED_INLINE_BYTES; !verbs->qp; inline_bytes /= 2) {
 		struct ibv_qp_init_attr attr = {
 			.send_cq = verbs->tx_cq,
 			.recv_cq = verbs->rx_cq,
-			.cap.max_send_wr = verbs->posted.tx.count,
-			.cap.max_recv_wr = verbs->posted.rx.count,
+			.cap.max_send_wr = verbs->queues.tx.count,
+			.cap.max_recv_wr = verbs->queues.rx.count,
 			.cap.max_send_sge = 1,
 			.cap.max_recv_sge = 1,
 			.cap.max_inline_data = inline_bytes,
@@ -75,7 +75,7 @@ static int create_qp(struct tern_verbs *verbs)
 		verbs->max_inline = attr.cap.max_inline_data;
 	}
 	name.qpn = verbs->qp->qp_num;
-	verbs->posted.link.name = name.addr;
+	verbs->queues.link.name = name.addr;
 	return tern_verbs_reset(verbs) ? 0 : tern_verbs_failed(verbs->domain, "ibv_modify_qp");
 }
 
@@ -83,16 +83,16 @@ static int create_qp(struct tern_verbs *verbs)
  */
 static void drain_sends(struct tern_verbs *verbs)
 {
-	struct tern_link *link = &verbs->posted.link;
+	struct tern_link *link = &verbs->queues.link;
 	struct tern_dest self = { .addr = link->name };
 	struct tern_tx_batch batch;
 
-	if (verbs->broken || verbs->posted.tx_finished == verbs->posted.tx_queued)
+	if (verbs->broken || verbs->queues.tx_finished == verbs->queues.tx_queued)
 		return;
 	verbs->signal_every = 1;
-	if (tern_posted_reserve(link, 1, &batch))
-		tern_posted_send(link, &self, 1, 1);
-	tern_posted_drain(&verbs->posted);
+	if (tern_queues_reserve(link, 1, &batch))
+		tern_queues_send(link, &self, 1, 1);
+	tern_queues_drain(&verbs->queues);
 }
 
 static void verbs_close(struct tern_link *link)
@@ -112,16 +112,16 @@ static void verbs_close(struct tern_link *link)
 		close(link->fd);
 	if (verbs->channel)
 		ibv_destroy_comp_channel(verbs->channel);
-	tern_posted_destroy(&verbs->posted);
+	tern_queues_destroy(&verbs->queues);
 	free(verbs);
 }
 
 static const struct tern_link_ops verbs_ops = {
-	.reserve = tern_posted_reserve,
-	.send = tern_posted_send,
+	.reserve = tern_queues_reserve,
+	.send = tern_queues_send,
 	.receive = tern_verbs_receive,
-	.import = tern_posted_import,
-	.forget = tern_posted_forget,
+	.import = tern_queues_import,
+	.forget = tern_queues_forget,
 	.arm = tern_verbs_arm,
 	.close = verbs_close,
 };
@@ -137,13 +137,13 @@ int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	verbs->domain = tern_container_of(domain, struct tern_verbs_domain, base);
 	verbs->traffic_class = traffic_class < 0 ? dscp << 2 : traffic_class;
 	verbs->signal_every = SIGNAL_EVERY;
-	verbs->posted.link.ops = &verbs_ops;
-	verbs->posted.link.fd = -1;
-	verbs->posted.tx.count = TERN_POSTED_TX_SLOTS;
-	verbs->posted.rx.count = TERN_POSTED_RX_SLOTS;
-	verbs->posted.rx.prefix = sizeof(struct ibv_grh);
+	verbs->queues.link.ops = &verbs_ops;
+	verbs->queues.link.fd = -1;
+	verbs->queues.tx.count = TERN_QUEUES_TX_SLOTS;
+	verbs->queues.rx.count = TERN_QUEUES_RX_SLOTS;
+	verbs->queues.rx.prefix = sizeof(struct ibv_grh);
 
-	ret = tern_posted_init(&verbs->posted, &domain->port, &tern_verbs_posted_ops);
+	ret = tern_queues_init(&verbs->queues, &domain->device, &tern_verbs_queues_ops);
 	if (!ret)
 		ret = create_channel(verbs);
 	if (!ret)
@@ -153,9 +153,9 @@ int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	if (!ret)
 		ret = create_qp(verbs);
 	if (ret) {
-		verbs_close(&verbs->posted.link);
+		verbs_close(&verbs->queues.link);
 		return ret;
 	}
-	*link = &verbs->posted.link;
+	*link = &verbs->queues.link;
 	return 0;
 }

@@ -3,12 +3,12 @@
 #include <infiniband/verbs.h>
 
 #include "link/class.h"
-#include "link/posted.h"
+#include "link/queues.h"
 
 /* The key that libfabric's verbs provider uses, so that the two can talk. */
 #define TERN_VERBS_QKEY 0x11111111
 
-/* The slots of tern_port.private. */
+/* The slots of tern_device.private. */
 enum {
 	TERN_VERBS_PORT_NUMBER,
 	TERN_VERBS_GID_INDEX,
@@ -23,7 +23,7 @@ struct tern_verbs_domain {
 };
 
 struct tern_verbs {
-	struct tern_posted posted;
+	struct tern_queues queues;
 	struct tern_verbs_domain *domain;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *tx_cq, *rx_cq;
@@ -40,12 +40,12 @@ struct tern_verbs {
 
 	/* Completions that arm has polled, for the next receive call. */
 	int arrived_count;
-	struct ibv_wc arrived[TERN_POSTED_BATCH];
+	struct ibv_wc arrived[TERN_QUEUES_BATCH];
 };
 
 static inline struct tern_verbs *tern_verbs_of(struct tern_link *link)
 {
-	return tern_container_of(link, struct tern_verbs, posted.link);
+	return tern_container_of(link, struct tern_verbs, queues.link);
 }
 
 /* Logs a failed call with errno, and returns that as -FI_E*. */
@@ -54,7 +54,7 @@ int tern_verbs_failed(const struct tern_verbs_domain *domain, const char *call);
 int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
 		    struct tern_link **link);
 
-extern const struct tern_posted_ops tern_verbs_posted_ops;
+extern const struct tern_queues_ops tern_verbs_queues_ops;
 
 /* Takes the queue pair from any state to ready, with every receive posted. False with errno. */
 bool tern_verbs_reset(struct tern_verbs *verbs);

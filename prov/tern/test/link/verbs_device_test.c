@@ -7,14 +7,14 @@
 #include "wrap.h"
 
 static struct ibv_device down = { .name = "down0", .transport_type = IBV_TRANSPORT_IB };
-static struct ibv_device *devices[] = { &down, NULL };
+static struct ibv_device *ib_devices[] = { &down, NULL };
 static struct ibv_context opened = { .device = &down };
 static bool standing_in, refuses_to_open;
 static enum ibv_port_state state = IBV_PORT_DOWN;
 
 WRAP(struct ibv_device **, ibv_get_device_list, int *count)
 {
-	return standing_in ? devices : __real_ibv_get_device_list(count);
+	return standing_in ? ib_devices : __real_ibv_get_device_list(count);
 }
 
 WRAP(void, ibv_free_device_list, struct ibv_device **list)
@@ -51,16 +51,16 @@ WRAP(int, ibv_query_port, struct ibv_context *context, uint8_t number, struct ib
 static int list(const char *iface)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_ANY, iface);
-	struct tern_port *ports;
+	struct tern_device *devices;
 	size_t count;
-	int ret = tern_port_list(&settings, &ports, &count);
+	int ret = tern_device_list(&settings, &devices, &count);
 
 	if (!ret)
-		free(ports);
+		free(devices);
 	return ret;
 }
 
-Test(verbs_port, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
+Test(verbs_device, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
 {
 	standing_in = true;
 	cr_assert_eq(list("down0,lo"), 0);
@@ -69,7 +69,7 @@ Test(verbs_port, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
 	cr_assert_eq(list("down0:2,lo"), -FI_EINVAL);
 }
 
-Test(verbs_port, nor_is_one_with_a_small_mtu_or_one_that_does_not_open)
+Test(verbs_device, nor_is_one_with_a_small_mtu_or_one_that_does_not_open)
 {
 	standing_in = true;
 	state = IBV_PORT_ACTIVE;

@@ -21,7 +21,7 @@
 /* A domain of the core, as a port. */
 struct candidate {
 	const struct fi_info *info;
-	struct tern_port port;
+	struct tern_device device;
 	struct in6_addr host; /* for socket addresses */
 	unsigned rank;
 };
@@ -35,7 +35,7 @@ int tern_core_check(const struct tern_core_domain *domain, const char *call, int
 {
 	if (ret)
 		TERN_WARN(FI_LOG_DOMAIN, "%s failed on %s: %s\n", call,
-			  domain->base.port.domain_name, fi_strerror(-ret));
+			  domain->base.device.domain_name, fi_strerror(-ret));
 	return ret;
 }
 
@@ -96,12 +96,12 @@ static int adopt_interface(void *context, struct tern_interface *interface)
 	struct candidate *candidate = context;
 	struct tern_addr addr;
 
-	if (!tern_inet_canonical(&interface->port, candidate->info->src_addr,
+	if (!tern_inet_canonical(&interface->device, candidate->info->src_addr,
 				 candidate->info->src_addrlen, &addr) ||
-	    memcmp(&addr, &interface->port.addr, sizeof(addr)) != 0)
+	    memcmp(&addr, &interface->device.addr, sizeof(addr)) != 0)
 		return 0;
-	candidate->port = interface->port;
-	candidate->port.class = &inet_class;
+	candidate->device = interface->device;
+	candidate->device.class = &inet_class;
 	candidate->host = interface->host;
 	candidate->rank = interface->rank;
 	return 1;
@@ -110,17 +110,17 @@ static int adopt_interface(void *context, struct tern_interface *interface)
 /* False for a domain whose names or datagrams do not suit us. */
 static bool describe(const struct fi_info *info, struct candidate *candidate)
 {
-	struct tern_port *port = &candidate->port;
+	struct tern_device *device = &candidate->device;
 	const char *provider = info->fabric_attr->prov_name;
 
 	*candidate = (struct candidate){
 		.info = info,
-		.port = { .addr_format = info->addr_format, .max_datagram = TERN_DATAGRAM_MAX },
+		.device = { .addr_format = info->addr_format, .max_datagram = TERN_DATAGRAM_MAX },
 		.rank = TERN_RANK_NOT_IP,
 	};
 	if (info->addr_format == FI_ADDR_IB_UD) {
-		port->class = &ib_class;
-		port->name_len = sizeof(union tern_ib_name);
+		device->class = &ib_class;
+		device->name_len = sizeof(union tern_ib_name);
 	} else if (!info->src_addr || info->src_addrlen > TERN_ADDR_MAX ||
 		   info->addr_format == FI_ADDR_STR) {
 		return false;
@@ -129,23 +129,26 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 		if (tern_interface_each(adopt_interface, candidate) != 1)
 			return false;
 	} else {
-		port->class = &opaque_class;
-		port->name_len = info->src_addrlen;
-		memcpy(&port->addr, info->src_addr, info->src_addrlen);
+		device->class = &opaque_class;
+		device->name_len = info->src_addrlen;
+		memcpy(&device->addr, info->src_addr, info->src_addrlen);
 	}
-	port->max_datagram = tern_min(port->max_datagram, info->ep_attr->max_msg_size);
-	snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "%s:%s", provider, info->fabric_attr->name);
-	snprintf(port->domain_name, TERN_PORT_NAME_MAX, "%s:%s", provider, info->domain_attr->name);
-	return port->max_datagram >= TERN_DATAGRAM_MIN && info->tx_attr->size &&
+	device->max_datagram = tern_min(device->max_datagram, info->ep_attr->max_msg_size);
+	snprintf(device->fabric_name, TERN_DEVICE_NAME_MAX, "%s:%s", provider,
+		 info->fabric_attr->name);
+	snprintf(device->domain_name, TERN_DEVICE_NAME_MAX, "%s:%s", provider,
+		 info->domain_attr->name);
+	return device->max_datagram >= TERN_DATAGRAM_MIN && info->tx_attr->size &&
 	       info->rx_attr->size > 1 && info->ep_attr->msg_prefix_size <= TERN_DATAGRAM_MAX;
 }
 
 /* Providers for RDMA devices call a datagram domain DEVICE-dgram, or the like. */
-static void name_device(char device[TERN_PORT_NAME_MAX], const char *domain)
+static void name_rdma_device(char rdma_device[TERN_DEVICE_NAME_MAX], const char *domain)
 {
 	const char *suffix = strstr(domain, "-dgr");
 
-	snprintf(device, TERN_PORT_NAME_MAX, "%.*s", suffix ? (int)(suffix - domain) : 0, domain);
+	snprintf(rdma_device, TERN_DEVICE_NAME_MAX, "%.*s", suffix ? (int)(suffix - domain) : 0,
+		 domain);
 }
 
 int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing)
@@ -157,23 +160,23 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 	if (ret)
 		return ret;
 	for (const struct fi_info *info = infos; info && !ret; info = info->next) {
-		char device[TERN_PORT_NAME_MAX];
-		struct tern_port_aliases aliases = {
+		char rdma_device[TERN_DEVICE_NAME_MAX];
+		struct tern_device_aliases aliases = {
 			.interface = info->domain_attr->name,
-			.device = device,
+			.rdma_device = rdma_device,
 		};
 
-		name_device(device, info->domain_attr->name);
+		name_rdma_device(rdma_device, info->domain_attr->name);
 		if (!describe(info, &candidate)) {
 			tern_listing_preference(listing, &aliases);
 			TERN_INFO(FI_LOG_CORE, "skipping %s: unusable names or datagram size\n",
 				  info->domain_attr->name);
 			continue;
 		}
-		aliases.domain = candidate.port.domain_name;
-		if (candidate.port.class == &inet_class)
+		aliases.domain = candidate.device.domain_name;
+		if (candidate.device.class == &inet_class)
 			aliases.host = &candidate.host;
-		ret = tern_listing_add(listing, &candidate.port, &aliases, candidate.rank);
+		ret = tern_listing_add(listing, &candidate.device, &aliases, candidate.rank);
 	}
 	fi_freeinfo(infos);
 	return ret;
@@ -182,7 +185,7 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 /* A port is plain data, so the core's entry behind it is looked up anew. */
 static int find_info(struct tern_core_domain *domain)
 {
-	const struct tern_port *port = &domain->base.port;
+	const struct tern_device *device = &domain->base.device;
 	struct candidate candidate;
 	struct fi_info *infos, *info;
 	int ret = get_core_info(&domain->base.settings, &infos);
@@ -191,8 +194,8 @@ static int find_info(struct tern_core_domain *domain)
 		return ret;
 	for (info = infos; info; info = info->next)
 		if (describe(info, &candidate) &&
-		    !strcmp(candidate.port.domain_name, port->domain_name) &&
-		    !memcmp(&candidate.port.addr, &port->addr, sizeof(port->addr)))
+		    !strcmp(candidate.device.domain_name, device->domain_name) &&
+		    !memcmp(&candidate.device.addr, &device->addr, sizeof(device->addr)))
 			break;
 	if (!info)
 		ret = tern_core_check(domain, "fi_getinfo", -FI_ENODEV);

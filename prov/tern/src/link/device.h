@@ -6,7 +6,7 @@
 #pragma once
 #include "link/link.h"
 
-#define TERN_PORT_NAME_MAX 128
+#define TERN_DEVICE_NAME_MAX 128
 
 enum tern_link_choice {
 	TERN_LINK_ANY, /* the UDP ports, then the verbs ones */
@@ -23,7 +23,7 @@ struct tern_faults {
 
 struct tern_link_settings {
 	enum tern_link_choice choice;
-	char core_provider[TERN_PORT_NAME_MAX];
+	char core_provider[TERN_DEVICE_NAME_MAX];
 	char iface[256];	      /* names and subnets, by commas, best first; empty: all */
 	uint16_t port_min, port_max;  /* for endpoints that name no port; 0: any */
 	uint32_t socket_buffer_bytes; /* what to ask the kernel for, each way */
@@ -37,10 +37,10 @@ struct tern_link_settings {
 struct tern_link_class;
 
 /* Plain data, which may be copied. */
-struct tern_port {
+struct tern_device {
 	const struct tern_link_class *class;
-	char fabric_name[TERN_PORT_NAME_MAX];
-	char domain_name[TERN_PORT_NAME_MAX];
+	char fabric_name[TERN_DEVICE_NAME_MAX];
+	char domain_name[TERN_DEVICE_NAME_MAX];
 	uint32_t addr_format;  /* libfabric's FI_SOCKADDR_IN, ... */
 	uint32_t name_len;     /* of every name on this port; at most TERN_ADDR_MAX */
 	struct tern_addr addr; /* our own address, with no service yet */
@@ -53,41 +53,43 @@ struct tern_port {
 struct tern_link_domain;
 
 /* Lists the ports that the settings allow, best first, in an array to free. None: -FI_ENODATA. */
-int tern_port_list(const struct tern_link_settings *settings, struct tern_port **ports,
-		   size_t *count);
+int tern_device_list(const struct tern_link_settings *settings, struct tern_device **devices,
+		     size_t *count);
 
 /*
  * Checks a peer's name of len bytes and makes it canonical. -FI_EINVAL, not logged, if it names no
  * endpoint: all zeroes, another family, no port.
  */
-int tern_port_import(const struct tern_port *port, const void *name, size_t len,
-		     struct tern_addr *addr);
+int tern_device_import(const struct tern_device *device, const void *name, size_t len,
+		       struct tern_addr *addr);
 
 /*
  * Turns the name that an endpoint is to have into an address on this port. A wildcard host becomes
  * the port's own, and the service may be 0. -FI_EADDRNOTAVAIL, not logged, if it lies elsewhere.
  */
-int tern_port_localise(const struct tern_port *port, const void *name, size_t len,
-		       struct tern_addr *addr);
+int tern_device_localise(const struct tern_device *device, const void *name, size_t len,
+			 struct tern_addr *addr);
 
 /*
  * Resolves a node and a service, either of which may be NULL, to a name in the port's format. node
- * may be a string that tern_port_format wrote. flags holds FI_SOURCE (a NULL node is the wildcard,
- * not this host) and FI_NUMERICHOST. -FI_ENODATA if there is no such name.
+ * may be a string that tern_device_format wrote. flags holds FI_SOURCE (a NULL node is the
+ * wildcard, not this host) and FI_NUMERICHOST. -FI_ENODATA if there is no such name.
  */
-int tern_port_resolve(const struct tern_port *port, const char *node, const char *service,
-		      uint64_t flags, struct tern_addr *addr);
+int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
+			uint64_t flags, struct tern_addr *addr);
 
 /* How well this port reaches dest: 2 by the system's own route, 1 perhaps, 0 not at all. */
-int tern_port_reach(const struct tern_port *port, const struct tern_addr *dest);
+int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest);
 
 /* Writes a name as text, like snprintf. */
-int tern_port_format(const struct tern_port *port, const void *name, char *text, size_t size);
+int tern_device_format(const struct tern_device *device, const void *name, char *text, size_t size);
 
-int tern_link_domain_open(const struct tern_port *port, const struct tern_link_settings *settings,
+int tern_link_domain_open(const struct tern_device *device,
+			  const struct tern_link_settings *settings,
 			  struct tern_link_domain **domain);
 void tern_link_domain_close(struct tern_link_domain *domain);
 
-/* Opens a link at local (from tern_port_localise, or the port's addr), with any faults applied. */
+/* Opens a link at local (from tern_device_localise, or the port's addr), with any faults applied.
+ */
 int tern_link_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
 		   struct tern_link **link);

@@ -27,8 +27,8 @@ static int list_chosen(const struct tern_link_settings *settings, struct tern_li
 	return ret;
 }
 
-int tern_port_list(const struct tern_link_settings *settings, struct tern_port **ports,
-		   size_t *count)
+int tern_device_list(const struct tern_link_settings *settings, struct tern_device **devices,
+		     size_t *count)
 {
 	struct tern_listing listing;
 	int ret = tern_listing_init(&listing, settings->iface);
@@ -36,50 +36,51 @@ int tern_port_list(const struct tern_link_settings *settings, struct tern_port *
 	if (!ret)
 		ret = list_chosen(settings, &listing);
 	if (!ret)
-		ret = tern_listing_finish(&listing, ports, count);
+		ret = tern_listing_finish(&listing, devices, count);
 	tern_listing_free(&listing);
 	return ret;
 }
 
-int tern_port_import(const struct tern_port *port, const void *name, size_t len,
-		     struct tern_addr *addr)
-{
-	return port->class->names->import(port, name, len, addr);
-}
-
-int tern_port_localise(const struct tern_port *port, const void *name, size_t len,
+int tern_device_import(const struct tern_device *device, const void *name, size_t len,
 		       struct tern_addr *addr)
 {
-	return port->class->names->localise(port, name, len, addr);
+	return device->class->names->import(device, name, len, addr);
 }
 
-int tern_port_resolve(const struct tern_port *port, const char *node, const char *service,
-		      uint64_t flags, struct tern_addr *addr)
+int tern_device_localise(const struct tern_device *device, const void *name, size_t len,
+			 struct tern_addr *addr)
 {
-	return port->class->names->resolve(port, node, service, flags, addr);
+	return device->class->names->localise(device, name, len, addr);
 }
 
-int tern_port_reach(const struct tern_port *port, const struct tern_addr *dest)
+int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
+			uint64_t flags, struct tern_addr *addr)
 {
-	return port->class->names->reach(port, dest);
+	return device->class->names->resolve(device, node, service, flags, addr);
 }
 
-int tern_port_format(const struct tern_port *port, const void *name, char *text, size_t size)
+int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest)
 {
-	return port->class->names->format(port, name, text, size);
+	return device->class->names->reach(device, dest);
 }
 
-int tern_link_domain_open(const struct tern_port *port, const struct tern_link_settings *settings,
+int tern_device_format(const struct tern_device *device, const void *name, char *text, size_t size)
+{
+	return device->class->names->format(device, name, text, size);
+}
+
+int tern_link_domain_open(const struct tern_device *device,
+			  const struct tern_link_settings *settings,
 			  struct tern_link_domain **domain)
 {
-	struct tern_link_domain *opened = calloc(1, port->class->domain_size);
+	struct tern_link_domain *opened = calloc(1, device->class->domain_size);
 	int ret;
 
 	if (!opened)
 		return -FI_ENOMEM;
-	opened->port = *port;
+	opened->device = *device;
 	opened->settings = *settings;
-	ret = port->class->domain_open ? port->class->domain_open(opened) : 0;
+	ret = device->class->domain_open ? device->class->domain_open(opened) : 0;
 	if (ret) {
 		free(opened);
 		return ret;
@@ -90,8 +91,8 @@ int tern_link_domain_open(const struct tern_port *port, const struct tern_link_s
 
 void tern_link_domain_close(struct tern_link_domain *domain)
 {
-	if (domain->port.class->domain_close)
-		domain->port.class->domain_close(domain);
+	if (domain->device.class->domain_close)
+		domain->device.class->domain_close(domain);
 	free(domain);
 }
 
@@ -100,7 +101,7 @@ int tern_link_open(struct tern_link_domain *domain, const struct tern_addr *loca
 {
 	struct tern_faults faults = domain->settings.faults;
 	struct tern_link *inner;
-	int ret = domain->port.class->open(domain, local, dscp, &inner);
+	int ret = domain->device.class->open(domain, local, dscp, &inner);
 
 	if (ret)
 		return ret;

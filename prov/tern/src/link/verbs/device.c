@@ -22,7 +22,7 @@ struct survey {
 	struct ibv_context *context;
 	struct ibv_port_attr attr;
 	uint8_t number;
-	struct tern_port port;
+	struct tern_device device;
 };
 
 struct gid {
@@ -36,30 +36,31 @@ int tern_verbs_failed(const struct tern_verbs_domain *domain, const char *call)
 {
 	int error = errno ? errno : FI_EIO;
 
-	TERN_WARN(FI_LOG_DOMAIN, "%s failed on %s: %s%s\n", call, domain->base.port.domain_name,
+	TERN_WARN(FI_LOG_DOMAIN, "%s failed on %s: %s%s\n", call, domain->base.device.domain_name,
 		  strerror(error), error == ENOMEM ? " (is ulimit -l too low?)" : "");
 	return -error;
 }
 
-static void name_domain(char *name, struct ibv_device *device, unsigned port_number)
+static void name_domain(char *name, struct ibv_device *ib_device, unsigned port_number)
 {
-	snprintf(name, TERN_PORT_NAME_MAX, "%s:%u", ibv_get_device_name(device), port_number);
+	snprintf(name, TERN_DEVICE_NAME_MAX, "%s:%u", ibv_get_device_name(ib_device), port_number);
 }
 
 static int verbs_domain_open(struct tern_link_domain *base)
 {
 	struct tern_verbs_domain *domain = tern_container_of(base, struct tern_verbs_domain, base);
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	char name[TERN_PORT_NAME_MAX];
+	struct ibv_device **ib_devices = ibv_get_device_list(NULL);
+	char name[TERN_DEVICE_NAME_MAX];
 	int ret = 0;
 
-	if (!devices)
+	if (!ib_devices)
 		return tern_verbs_failed(domain, "ibv_get_device_list");
 	errno = ENODEV;
-	for (struct ibv_device **device = devices; *device && !domain->context; device++) {
-		name_domain(name, *device, base->port.private[TERN_VERBS_PORT_NUMBER]);
-		if (!strcmp(name, base->port.domain_name))
-			domain->context = ibv_open_device(*device);
+	for (struct ibv_device **ib_device = ib_devices; *ib_device && !domain->context;
+	     ib_device++) {
+		name_domain(name, *ib_device, base->device.private[TERN_VERBS_PORT_NUMBER]);
+		if (!strcmp(name, base->device.domain_name))
+			domain->context = ibv_open_device(*ib_device);
 	}
 	if (!domain->context) {
 		ret = tern_verbs_failed(domain, "ibv_open_device");
@@ -67,7 +68,7 @@ static int verbs_domain_open(struct tern_link_domain *base)
 		ret = tern_verbs_failed(domain, "ibv_alloc_pd");
 		ibv_close_device(domain->context);
 	}
-	ibv_free_device_list(devices);
+	ibv_free_device_list(ib_devices);
 	return ret;
 }
 
@@ -105,12 +106,12 @@ static bool read_gid(const struct survey *survey, uint32_t index, struct gid *gi
 	return true;
 }
 
-static struct tern_port_aliases aliases_of(const struct survey *survey, const struct gid *gid)
+static struct tern_device_aliases aliases_of(const struct survey *survey, const struct gid *gid)
 {
-	return (struct tern_port_aliases){
+	return (struct tern_device_aliases){
 		.interface = gid->interface,
-		.device = ibv_get_device_name(survey->context->device),
-		.domain = survey->port.domain_name,
+		.rdma_device = ibv_get_device_name(survey->context->device),
+		.domain = survey->device.domain_name,
 		.host = &gid->host,
 	};
 }
@@ -124,11 +125,11 @@ static bool choose_gid(const struct survey *survey, struct gid *best)
 		if (read_gid(survey, wanted, best))
 			return true;
 		TERN_WARN(FI_LOG_CORE, "FI_TERN_GID_INDEX: %s has no GID %d\n",
-			  survey->port.domain_name, wanted);
+			  survey->device.domain_name, wanted);
 		return false;
 	}
 	for (int index = 0; index < survey->attr.gid_tbl_len; index++) {
-		struct tern_port_aliases aliases = aliases_of(survey, &gid);
+		struct tern_device_aliases aliases = aliases_of(survey, &gid);
 		int preference = read_gid(survey, index, &gid)
 					 ? tern_listing_preference(survey->listing, &aliases)
 					 : -1;
@@ -158,29 +159,29 @@ static int choose_pkey(const struct survey *survey, uint16_t *pkey)
 			return index;
 	}
 	TERN_WARN(FI_LOG_CORE, "FI_TERN_PKEY: %s is not in that partition\n",
-		  survey->port.domain_name);
+		  survey->device.domain_name);
 	return -1;
 }
 
 static int list_port(struct survey *survey)
 {
 	bool roce = survey->attr.link_layer == IBV_LINK_LAYER_ETHERNET;
-	struct tern_port *port = &survey->port;
-	struct tern_port_aliases aliases;
+	struct tern_device *device = &survey->device;
+	struct tern_device_aliases aliases;
 	union tern_ib_name name = { 0 };
 	uint64_t subnet;
 	struct gid gid;
 	int pkey_index;
 
-	*port = (struct tern_port){
+	*device = (struct tern_device){
 		.class = &verbs_class,
 		.addr_format = FI_ADDR_IB_UD,
 		.name_len = sizeof(name),
 		.max_datagram = 256U << (survey->attr.active_mtu - IBV_MTU_256),
 	};
-	name_domain(port->domain_name, survey->context->device, survey->number);
-	if (port->max_datagram < TERN_DATAGRAM_MIN) {
-		TERN_INFO(FI_LOG_CORE, "skipping %s: its MTU is too small\n", port->domain_name);
+	name_domain(device->domain_name, survey->context->device, survey->number);
+	if (device->max_datagram < TERN_DATAGRAM_MIN) {
+		TERN_INFO(FI_LOG_CORE, "skipping %s: its MTU is too small\n", device->domain_name);
 		return 0;
 	}
 	if (!choose_gid(survey, &gid) || (pkey_index = choose_pkey(survey, &name.pkey)) < 0)
@@ -188,44 +189,46 @@ static int list_port(struct survey *survey)
 
 	name.gid = gid.host;
 	name.lid = survey->attr.lid;
-	port->addr = name.addr;
-	port->private[TERN_VERBS_PORT_NUMBER] = survey->number;
-	port->private[TERN_VERBS_GID_INDEX] = gid.index;
-	port->private[TERN_VERBS_PKEY_INDEX] = pkey_index;
-	port->private[TERN_VERBS_ALWAYS_GLOBAL] = roce || survey->attr.flags & IBV_QPF_GRH_REQUIRED;
+	device->addr = name.addr;
+	device->private[TERN_VERBS_PORT_NUMBER] = survey->number;
+	device->private[TERN_VERBS_GID_INDEX] = gid.index;
+	device->private[TERN_VERBS_PKEY_INDEX] = pkey_index;
+	device->private[TERN_VERBS_ALWAYS_GLOBAL] =
+		roce || survey->attr.flags & IBV_QPF_GRH_REQUIRED;
 	memcpy(&subnet, &gid.host, sizeof(subnet));
 	if (roce)
-		snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "RoCE");
+		snprintf(device->fabric_name, TERN_DEVICE_NAME_MAX, "RoCE");
 	else
-		snprintf(port->fabric_name, TERN_PORT_NAME_MAX, "IB-%016" PRIx64, be64toh(subnet));
+		snprintf(device->fabric_name, TERN_DEVICE_NAME_MAX, "IB-%016" PRIx64,
+			 be64toh(subnet));
 	aliases = aliases_of(survey, &gid);
-	return tern_listing_add(survey->listing, port, &aliases, TERN_RANK_NOT_IP);
+	return tern_listing_add(survey->listing, device, &aliases, TERN_RANK_NOT_IP);
 }
 
 /* FI_TERN_IFACE may name a port that cannot be used, or its device: that is no typing error. */
-static void note_port(struct survey *survey, struct ibv_device *device)
+static void note_port(struct survey *survey, struct ibv_device *ib_device)
 {
-	char domain[TERN_PORT_NAME_MAX];
-	struct tern_port_aliases aliases = { .device = ibv_get_device_name(device),
-					     .domain = domain };
+	char domain[TERN_DEVICE_NAME_MAX];
+	struct tern_device_aliases aliases = { .rdma_device = ibv_get_device_name(ib_device),
+					       .domain = domain };
 
-	name_domain(domain, device, survey->number);
+	name_domain(domain, ib_device, survey->number);
 	tern_listing_preference(survey->listing, &aliases);
 }
 
-static int list_device(struct survey *survey, struct ibv_device *device)
+static int list_device(struct survey *survey, struct ibv_device *ib_device)
 {
 	struct ibv_device_attr attr;
 	int ret = 0;
 
 	survey->number = 1;
-	note_port(survey, device);
+	note_port(survey, ib_device);
 	/* iWARP has no datagrams. */
-	if (device->transport_type != IBV_TRANSPORT_IB)
+	if (ib_device->transport_type != IBV_TRANSPORT_IB)
 		return 0;
-	survey->context = ibv_open_device(device);
+	survey->context = ibv_open_device(ib_device);
 	if (!survey->context) {
-		TERN_INFO(FI_LOG_CORE, "skipping %s: %s\n", ibv_get_device_name(device),
+		TERN_INFO(FI_LOG_CORE, "skipping %s: %s\n", ibv_get_device_name(ib_device),
 			  strerror(errno));
 		return 0;
 	}
@@ -233,7 +236,7 @@ static int list_device(struct survey *survey, struct ibv_device *device)
 		attr.phys_port_cnt = 0;
 	for (unsigned number = 1; number <= attr.phys_port_cnt && !ret; number++) {
 		survey->number = number;
-		note_port(survey, device);
+		note_port(survey, ib_device);
 		if (!ibv_query_port(survey->context, number, &survey->attr) &&
 		    survey->attr.state == IBV_PORT_ACTIVE)
 			ret = list_port(survey);
@@ -245,13 +248,13 @@ static int list_device(struct survey *survey, struct ibv_device *device)
 int tern_verbs_list(const struct tern_link_settings *settings, struct tern_listing *listing)
 {
 	struct survey survey = { .settings = settings, .listing = listing };
-	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct ibv_device **ib_devices = ibv_get_device_list(NULL);
 	int ret = 0;
 
-	if (!devices)
+	if (!ib_devices)
 		return 0;
-	for (struct ibv_device **device = devices; *device && !ret; device++)
-		ret = list_device(&survey, *device);
-	ibv_free_device_list(devices);
+	for (struct ibv_device **ib_device = ib_devices; *ib_device && !ret; ib_device++)
+		ret = list_device(&survey, *ib_device);
+	ibv_free_device_list(ib_devices);
 	return ret;
 }

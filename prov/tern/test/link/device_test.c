@@ -10,31 +10,31 @@
 #include "link/inet.h"
 #include "support.h"
 
-TestSuite(port, .fini = close_nodes);
+TestSuite(device, .fini = close_nodes);
 
 /* "DOMAIN=FABRIC " for each port in order, or the error. */
 static const char *listed(const char *iface)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, iface);
 	static char text[1024];
-	struct tern_port *ports;
+	struct tern_device *devices;
 	size_t count, used = 0;
-	int ret = tern_port_list(&settings, &ports, &count);
+	int ret = tern_device_list(&settings, &devices, &count);
 
 	if (ret)
 		return ret == -FI_EINVAL ? "invalid" : ret == -FI_ENODATA ? "none" : "error";
 	for (size_t i = 0; i < count; i++)
-		used += snprintf(text + used, sizeof(text) - used, "%s=%s ", ports[i].domain_name,
-				 ports[i].fabric_name);
-	free(ports);
+		used += snprintf(text + used, sizeof(text) - used, "%s=%s ", devices[i].domain_name,
+				 devices[i].fabric_name);
+	free(devices);
 	return text;
 }
 
-static struct tern_port port_of(const char *iface)
+static struct tern_device device_of(const char *iface)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, iface);
 
-	return port_or_skip(&settings, NULL);
+	return device_or_skip(&settings, NULL);
 }
 
 /* side and main are joined; idle has no carrier, since off is down. */
@@ -64,14 +64,14 @@ static void make_interfaces(void)
 		usleep(50000);
 }
 
-Test(port, the_best_interface_comes_first)
+Test(device, the_best_interface_comes_first)
 {
 	make_interfaces();
 	cr_assert_str_eq(listed(""), "main=10.4.0.0/24 main=fd04::/64 side=10.3.0.0/16 "
 				     "main=fe80::/64 idle=10.1.0.0/24 lo=127.0.0.0/8 lo=::1/128 ");
 }
 
-Test(port, the_setting_picks_and_orders_by_name_and_subnet)
+Test(device, the_setting_picks_and_orders_by_name_and_subnet)
 {
 	make_interfaces();
 	cr_assert_str_eq(listed(" 127.0.0.0/8, SIDE ,fd00::/8"),
@@ -83,7 +83,7 @@ Test(port, the_setting_picks_and_orders_by_name_and_subnet)
 	cr_assert_eq(warnings_with("FI_TERN_IFACE"), 1);
 }
 
-Test(port, a_mistyped_interface_is_refused_by_name)
+Test(device, a_mistyped_interface_is_refused_by_name)
 {
 	static const char *const settings[] = { "lo,absent0", "10.0.0.0/33", "10.0.0/8", "::1/",
 						"10.0.0.0/8x" };
@@ -95,34 +95,34 @@ Test(port, a_mistyped_interface_is_refused_by_name)
 	cr_assert_eq(warnings_with("\"absent0\""), 1);
 }
 
-Test(port, the_mtu_sets_the_largest_datagram)
+Test(device, the_mtu_sets_the_largest_datagram)
 {
 	make_interfaces();
-	cr_assert_eq(port_of("10.4.0.1").max_datagram, 1472);
-	cr_assert_eq(port_of("fd04::1").max_datagram, 1452);
-	cr_assert_eq(port_of("side").max_datagram, 8972);
-	cr_assert_eq(port_of("lo").max_datagram, TERN_DATAGRAM_MAX);
+	cr_assert_eq(device_of("10.4.0.1").max_datagram, 1472);
+	cr_assert_eq(device_of("fd04::1").max_datagram, 1452);
+	cr_assert_eq(device_of("side").max_datagram, 8972);
+	cr_assert_eq(device_of("lo").max_datagram, TERN_DATAGRAM_MAX);
 	ip("link set side mtu 1000");
 	cr_assert_str_eq(listed("side"), "none");
 }
 
-static struct tern_addr resolved(const struct tern_port *port, const char *node)
+static struct tern_addr resolved(const struct tern_device *device, const char *node)
 {
 	struct tern_addr addr;
 
-	cr_assert_eq(tern_port_resolve(port, node, "7", FI_NUMERICHOST, &addr), 0, "%s", node);
+	cr_assert_eq(tern_device_resolve(device, node, "7", FI_NUMERICHOST, &addr), 0, "%s", node);
 	return addr;
 }
 
 static int reach(const char *iface, const char *node)
 {
-	struct tern_port port = port_of(iface);
-	struct tern_addr dest = resolved(&port, node);
+	struct tern_device device = device_of(iface);
+	struct tern_addr dest = resolved(&device, node);
 
-	return tern_port_reach(&port, &dest);
+	return tern_device_reach(&device, &dest);
 }
 
-Test(port, reach_follows_the_routes)
+Test(device, reach_follows_the_routes)
 {
 	make_interfaces();
 	cr_assert_eq(reach("side", "10.3.0.9"), 2);
@@ -135,29 +135,29 @@ Test(port, reach_follows_the_routes)
 	cr_assert_eq(reach("main", "10.77.0.9"), 0);
 }
 
-Test(port, imported_names_are_canonical)
+Test(device, imported_names_are_canonical)
 {
-	struct tern_port ipv4, ipv6;
+	struct tern_device ipv4, ipv6;
 	union tern_sockaddr name, clean;
 	struct tern_addr addr;
 
 	make_interfaces();
-	ipv4 = port_of("main");
+	ipv4 = device_of("main");
 	name.addr = clean.addr = resolved(&ipv4, "10.4.0.9");
 	memset(name.addr.bytes + 8, 0x55, TERN_ADDR_MAX - 8);
-	cr_assert_eq(tern_port_import(&ipv4, &name, sizeof(name), &addr), 0);
+	cr_assert_eq(tern_device_import(&ipv4, &name, sizeof(name), &addr), 0);
 	cr_assert_arr_eq(&addr, &clean, sizeof(addr));
 
-	ipv6 = port_of("fe80::4");
-	cr_assert_eq(tern_port_import(&ipv6, &name, sizeof(name), &addr), -FI_EINVAL);
+	ipv6 = device_of("fe80::4");
+	cr_assert_eq(tern_device_import(&ipv6, &name, sizeof(name), &addr), -FI_EINVAL);
 	name.addr = clean.addr = resolved(&ipv6, "fe80::9");
 	cr_assert_eq(clean.in6.sin6_scope_id, if_nametoindex("main"));
 	name.in6.sin6_scope_id = name.in6.sin6_flowinfo = 99;
-	cr_assert_eq(tern_port_import(&ipv6, &name, sizeof(name), &addr), 0);
+	cr_assert_eq(tern_device_import(&ipv6, &name, sizeof(name), &addr), 0);
 	cr_assert_arr_eq(&addr, &clean, sizeof(addr));
 }
 
-Test(port, link_local_endpoints_talk)
+Test(device, link_local_endpoints_talk)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, "fe80::4");
 	struct node *a, *b;
@@ -170,70 +170,72 @@ Test(port, link_local_endpoints_talk)
 	cr_assert_arr_eq(&b->last.from, &a->link->name, TERN_ADDR_MAX);
 }
 
-Test(port, a_name_must_be_one_endpoint)
+Test(device, a_name_must_be_one_endpoint)
 {
 	static const char *const hosts[] = { "0.0.0.0", "224.0.0.1", "255.255.255.255" };
-	struct tern_port port = port_of("127.0.0.1");
+	struct tern_device device = device_of("127.0.0.1");
 	struct tern_addr addr;
 
-	cr_assert_eq(tern_port_import(&port, &port.addr, port.name_len, &addr), -FI_EINVAL);
+	cr_assert_eq(tern_device_import(&device, &device.addr, device.name_len, &addr), -FI_EINVAL);
 	for (size_t i = 0; i < TERN_COUNT_OF(hosts); i++) {
-		addr = resolved(&port, hosts[i]);
-		cr_assert_eq(tern_port_import(&port, &addr, port.name_len, &addr), -FI_EINVAL);
+		addr = resolved(&device, hosts[i]);
+		cr_assert_eq(tern_device_import(&device, &addr, device.name_len, &addr),
+			     -FI_EINVAL);
 	}
 }
 
-static const char *resolve_text(const struct tern_port *port, const char *node, const char *service,
-				uint64_t flags)
+static const char *resolve_text(const struct tern_device *device, const char *node,
+				const char *service, uint64_t flags)
 {
-	static char text[TERN_PORT_NAME_MAX];
+	static char text[TERN_DEVICE_NAME_MAX];
 	struct tern_addr addr;
 
-	if (tern_port_resolve(port, node, service, flags | FI_NUMERICHOST, &addr))
+	if (tern_device_resolve(device, node, service, flags | FI_NUMERICHOST, &addr))
 		return "unknown";
-	if (flags & FI_SOURCE && tern_port_localise(port, &addr, port->name_len, &addr))
+	if (flags & FI_SOURCE && tern_device_localise(device, &addr, device->name_len, &addr))
 		return "elsewhere";
-	tern_port_format(port, &addr, text, sizeof(text));
+	tern_device_format(device, &addr, text, sizeof(text));
 	return strstr(text, "://") + 3;
 }
 
-Test(port, nodes_and_services_resolve)
+Test(device, nodes_and_services_resolve)
 {
-	struct tern_port port = port_of("127.0.0.1");
+	struct tern_device device = device_of("127.0.0.1");
 
-	cr_assert_str_eq(resolve_text(&port, "10.0.0.1", "65535", 0), "10.0.0.1:65535");
-	cr_assert_str_eq(resolve_text(&port, NULL, "5", 0), "127.0.0.1:5");
-	cr_assert_str_eq(resolve_text(&port, NULL, "5", FI_SOURCE), "127.0.0.1:5");
-	cr_assert_str_eq(resolve_text(&port, "127.0.0.9", NULL, FI_SOURCE), "127.0.0.9:0");
-	cr_assert_str_eq(resolve_text(&port, "10.0.0.1", "5", FI_SOURCE), "elsewhere");
-	cr_assert_str_eq(resolve_text(&port, "fi_sockaddr_in://10.0.0.1:5", "6", 0), "10.0.0.1:6");
-	cr_assert_str_eq(resolve_text(&port, "10.0.0.1", "65536", 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "localhost", "5", 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "fi_sockaddr_in6://[::1]:5", NULL, 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "fi_sockaddr_in://[10.0.0.1", NULL, 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "http://10.0.0.1:5", NULL, 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "10.0.0.1", "65535", 0), "10.0.0.1:65535");
+	cr_assert_str_eq(resolve_text(&device, NULL, "5", 0), "127.0.0.1:5");
+	cr_assert_str_eq(resolve_text(&device, NULL, "5", FI_SOURCE), "127.0.0.1:5");
+	cr_assert_str_eq(resolve_text(&device, "127.0.0.9", NULL, FI_SOURCE), "127.0.0.9:0");
+	cr_assert_str_eq(resolve_text(&device, "10.0.0.1", "5", FI_SOURCE), "elsewhere");
+	cr_assert_str_eq(resolve_text(&device, "fi_sockaddr_in://10.0.0.1:5", "6", 0),
+			 "10.0.0.1:6");
+	cr_assert_str_eq(resolve_text(&device, "10.0.0.1", "65536", 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "localhost", "5", 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "fi_sockaddr_in6://[::1]:5", NULL, 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "fi_sockaddr_in://[10.0.0.1", NULL, 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "http://10.0.0.1:5", NULL, 0), "unknown");
 }
 
-Test(port, queue_pair_names_resolve)
+Test(device, queue_pair_names_resolve)
 {
 	static const struct tern_link_class class = { .names = &tern_ib_names };
-	struct tern_port port = { .class = &class, .name_len = TERN_ADDR_MAX };
+	struct tern_device device = { .class = &class, .name_len = TERN_ADDR_MAX };
 	union tern_ib_name name;
 
-	cr_assert_str_eq(resolve_text(&port, "fi_addr_ib_ud://fe80::1:1a/2/ffff/3", NULL, 0),
+	cr_assert_str_eq(resolve_text(&device, "fi_addr_ib_ud://fe80::1:1a/2/ffff/3", NULL, 0),
 			 "fe80::1:1a/2/ffff/3");
-	cr_assert_str_eq(resolve_text(&port, "fi_addr_ib_ud://fe80::1:1a/2", NULL, 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "10.0.0.1", NULL, 0), "unknown");
-	cr_assert_str_eq(resolve_text(&port, NULL, "5", FI_SOURCE), "unknown");
-	cr_assert_str_eq(resolve_text(&port, "10.0.0.1", NULL, FI_SOURCE), "elsewhere");
+	cr_assert_str_eq(resolve_text(&device, "fi_addr_ib_ud://fe80::1:1a/2", NULL, 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "10.0.0.1", NULL, 0), "unknown");
+	cr_assert_str_eq(resolve_text(&device, NULL, "5", FI_SOURCE), "unknown");
+	cr_assert_str_eq(resolve_text(&device, "10.0.0.1", NULL, FI_SOURCE), "elsewhere");
 
 	name = (union tern_ib_name){ .qpn = 2, .lid = 1, .service = 9 };
-	cr_assert_eq(tern_port_import(&port, &name, sizeof(name), &name.addr), 0);
+	cr_assert_eq(tern_device_import(&device, &name, sizeof(name), &name.addr), 0);
 	cr_assert_eq(name.service, 0);
 	name.qpn = 1;
-	cr_assert_eq(tern_port_import(&port, &name, sizeof(name), &name.addr), -FI_EINVAL);
+	cr_assert_eq(tern_device_import(&device, &name, sizeof(name), &name.addr), -FI_EINVAL);
 	name = (union tern_ib_name){ .qpn = 2, .lid = 0xc000 };
-	cr_assert_eq(tern_port_import(&port, &name, sizeof(name), &name.addr), -FI_EINVAL);
+	cr_assert_eq(tern_device_import(&device, &name, sizeof(name), &name.addr), -FI_EINVAL);
 }
 
 static void check_port_range(enum tern_link_choice choice)
@@ -252,23 +254,23 @@ static void check_port_range(enum tern_link_choice choice)
 		services += ntohs(((union tern_sockaddr){ node->link->name }).in.sin_port);
 	}
 	cr_assert_eq(services, 5000 + 5001 + 5002);
-	cr_assert_eq(tern_link_open(node->domain, &node->port.addr, 0, &extra), -FI_EADDRINUSE);
+	cr_assert_eq(tern_link_open(node->domain, &node->device.addr, 0, &extra), -FI_EADDRINUSE);
 	cr_assert_eq(warnings_with("FI_TERN_PORT_RANGE"), 1);
 	cr_assert_eq(tern_link_open(node->domain, &node->link->name, 0, &extra), -FI_EADDRINUSE);
 
 	/* A service that is asked for by number may lie outside the range. */
-	cr_assert_eq(tern_port_resolve(&node->port, NULL, "6000", 0, &named), 0);
+	cr_assert_eq(tern_device_resolve(&node->device, NULL, "6000", 0, &named), 0);
 	cr_assert_eq(tern_link_open(node->domain, &named, 0, &extra), 0);
 	cr_assert_arr_eq(&extra->name, &named, sizeof(named));
 	extra->ops->close(extra);
 }
 
-Test(port, the_udp_link_keeps_to_the_port_range)
+Test(device, the_udp_link_keeps_to_the_port_range)
 {
 	check_port_range(TERN_LINK_UDP);
 }
 
-Test(port, the_core_link_keeps_to_the_port_range)
+Test(device, the_core_link_keeps_to_the_port_range)
 {
 	check_port_range(TERN_LINK_CORE);
 }
