@@ -239,6 +239,9 @@ static void wait_on_eq(struct node *node)
 
 TEST(a_thread_that_is_cancelled_in_a_wait_leaves_the_domain_working)
 {
+#ifdef __SANITIZE_THREAD__
+	skip("TSan overlooks the locking of a thread that was cancelled inside ppoll");
+#endif
 	void (*const waits[])(struct node *) = { wait_on_cq, wait_on_counter, wait_on_eq };
 	struct node *a = OPEN(),
 		    *b = OPEN(.wait_obj = FI_WAIT_UNSPEC, .counters = true, .attention = NO_CALLS);
