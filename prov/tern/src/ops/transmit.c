@@ -45,8 +45,10 @@ static void finish_alone(struct tern_session *session, struct tern_transmit *tra
 	tern_list_remove(&transmit->link);
 	session->transmit_count--;
 	tern_session_end_wait(session);
-	if (tern_unlikely(transmit->long_head))
+	if (tern_unlikely(transmit->long_head)) {
 		free(transmit->long_head);
+		transmit->long_head = NULL;
+	}
 	if (tern_unlikely(transmit->reported))
 		tern_completion_free(&transmit->completion);
 	else
@@ -229,9 +231,9 @@ void tern_transmit_start_waiting(struct tern_session *session)
 	const struct tern_peer *peer = session->flow.peer;
 
 	while (!tern_list_empty(&session->waiting)) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
 		struct tern_transmit *transmit = transmit_of(session->waiting.next);
 
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
 		if (!may_start(session, transmit))
 			return;
 		if (needs_match_grant(transmit) && !tern_peer_connected(peer)) {
