@@ -1,4 +1,4 @@
-/* What each kind of link provides to port.c. Private to link/. */
+/* What each kind of link implements for device.c. Private to link/. */
 #pragma once
 #include "link/device.h"
 
@@ -14,16 +14,16 @@ struct tern_name_ops {
 	int (*format)(const struct tern_device *device, const void *name, char *text, size_t size);
 };
 
-/* The head of each class's domain. */
+/* The first member of each class's domain struct. */
 struct tern_link_domain {
 	struct tern_device device;
 	struct tern_link_settings settings;
-	_Atomic uint32_t links_opened; /* gives each link a sequence of faults of its own */
+	_Atomic uint32_t links_opened; /* gives each link its own seed for faults */
 };
 
 struct tern_link_class {
 	const struct tern_name_ops *names;
-	size_t domain_size; /* port.c allocates it zeroed, and fills in the head */
+	size_t domain_size; /* device.c allocates it, zeroed but for the first member */
 
 	/* Both NULL where the links of a domain share nothing. */
 	int (*domain_open)(struct tern_link_domain *domain);
@@ -33,7 +33,7 @@ struct tern_link_class {
 		    struct tern_link **link);
 };
 
-/* Each adds its ports to a listing. Finding none is no error. */
+/* Each adds its devices to a listing. Finding none is not an error. */
 struct tern_listing;
 int tern_udp_list(struct tern_listing *listing);
 int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing);

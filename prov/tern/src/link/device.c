@@ -1,4 +1,4 @@
-/* Hands each call on a port to its class. */
+/* Passes each call on a device to the device's class. */
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 

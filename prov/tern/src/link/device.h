@@ -1,7 +1,7 @@
 /*
- * Finding and opening links: what api/ knows of them. A port is one place where endpoints can open
- * (an interface's address, a core provider's domain, a verbs port), and becomes one libfabric
- * domain. Calls return 0 or -FI_E*, and log the cause of a failure.
+ * Finding and opening links: all that api/ knows of them. A device is a place where endpoints can
+ * open: an address of a network interface, a core provider's domain, or a port of an RDMA adapter.
+ * Each becomes one libfabric domain. Calls return 0 or -FI_E*, and log the cause of a failure.
  */
 #pragma once
 #include "link/link.h"
@@ -9,13 +9,13 @@
 #define TERN_DEVICE_NAME_MAX 128
 
 enum tern_link_choice {
-	TERN_LINK_ANY, /* the UDP ports, then the verbs ones */
+	TERN_LINK_ANY, /* the udp devices, then the verbs ones */
 	TERN_LINK_UDP,
 	TERN_LINK_CORE,
 	TERN_LINK_VERBS,
 };
 
-/* Shares of datagrams, from 0 to 1. With all three 0, links are not wrapped. */
+/* Probabilities for each datagram. If all three are 0, no fault wrapper is used. */
 struct tern_faults {
 	double drop, dup, reorder;
 	uint64_t seed;
@@ -24,12 +24,12 @@ struct tern_faults {
 struct tern_link_settings {
 	enum tern_link_choice choice;
 	char core_provider[TERN_DEVICE_NAME_MAX];
-	char iface[256];	      /* names and subnets, by commas, best first; empty: all */
+	char iface[256];	      /* FI_TERN_IFACE; empty allows all */
 	uint16_t port_min, port_max;  /* for endpoints that name no port; 0: any */
 	uint32_t socket_buffer_bytes; /* what to ask the kernel for, each way */
 	bool offload;		      /* use GSO and GRO */
 	int gid_index;		      /* -1: a routable RoCE v2 GID */
-	int pkey;		      /* -1: the port's first */
+	int pkey;		      /* -1: the RDMA port's first */
 	int verbs_traffic_class;      /* -1: from the endpoint's DSCP */
 	struct tern_faults faults;
 };
@@ -42,17 +42,20 @@ struct tern_device {
 	char fabric_name[TERN_DEVICE_NAME_MAX];
 	char domain_name[TERN_DEVICE_NAME_MAX];
 	uint32_t addr_format;  /* libfabric's FI_SOCKADDR_IN, ... */
-	uint32_t name_len;     /* of every name on this port; at most TERN_ADDR_MAX */
-	struct tern_addr addr; /* our own address, with no service yet */
+	uint32_t name_len;     /* of every name on this device; at most TERN_ADDR_MAX */
+	struct tern_addr addr; /* our own address, without a port or queue pair */
 	uint32_t max_datagram;
 	bool loopback;
-	uint64_t private[8]; /* the class's own */
+	uint64_t private[8]; /* for the class's own use */
 };
 
 /* What the endpoints of one domain share. */
 struct tern_link_domain;
 
-/* Lists the ports that the settings allow, best first, in an array to free. None: -FI_ENODATA. */
+/*
+ * Lists the devices that the settings allow, best first, in an array that the caller frees.
+ * -FI_ENODATA if there are none.
+ */
 int tern_device_list(const struct tern_link_settings *settings, struct tern_device **devices,
 		     size_t *count);
 
@@ -64,21 +67,23 @@ int tern_device_import(const struct tern_device *device, const void *name, size_
 		       struct tern_addr *addr);
 
 /*
- * Turns the name that an endpoint is to have into an address on this port. A wildcard host becomes
- * the port's own, and the service may be 0. -FI_EADDRNOTAVAIL, not logged, if it lies elsewhere.
+ * Turns the name requested for an endpoint into an address on this device. A wildcard host becomes
+ * the device's own, and the port may be 0. -FI_EADDRNOTAVAIL, not logged, if the address belongs to
+ * another device.
  */
 int tern_device_localise(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr);
 
 /*
- * Resolves a node and a service, either of which may be NULL, to a name in the port's format. node
- * may be a string that tern_device_format wrote. flags holds FI_SOURCE (a NULL node is the
- * wildcard, not this host) and FI_NUMERICHOST. -FI_ENODATA if there is no such name.
+ * Resolves a node and a service, either of which may be NULL, to a name in the device's format.
+ * node may be a string that tern_device_format wrote. flags may hold FI_NUMERICHOST, and FI_SOURCE,
+ * with which a NULL node means the wildcard instead of this host. -FI_ENODATA if there is no such
+ * name.
  */
 int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
 			uint64_t flags, struct tern_addr *addr);
 
-/* How well this port reaches dest: 2 by the system's own route, 1 perhaps, 0 not at all. */
+/* 2 if the system would route to dest through this device, 1 if it might reach dest, else 0. */
 int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest);
 
 /* Writes a name as text, like snprintf. */
@@ -89,7 +94,9 @@ int tern_link_domain_open(const struct tern_device *device,
 			  struct tern_link_domain **domain);
 void tern_link_domain_close(struct tern_link_domain *domain);
 
-/* Opens a link at local (from tern_device_localise, or the port's addr), with any faults applied.
+/*
+ * Opens a link at local, which is from tern_device_localise or is the device's addr. Wraps it if
+ * the settings ask for faults.
  */
 int tern_link_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
 		   struct tern_link **link);

@@ -12,14 +12,14 @@
 #define BATCH_DATAGRAMS 64
 #define BATCH_BYTES 65507
 
-/* With this many held back, further datagrams keep their place. */
+/* While this many are held back, no further datagram is reordered. */
 #define HELD_MAX 8
 
 struct held {
 	struct tern_addr to;
 	uint32_t len;	 /* 0: the slot is free */
 	bool overtaken;	 /* a later datagram has been queued */
-	uint64_t due_ns; /* 0 until a receive call tells the time */
+	uint64_t due_ns; /* 0 until the next receive call supplies the time */
 };
 
 struct faulty_link {
@@ -28,7 +28,7 @@ struct faulty_link {
 	struct tern_faults faults; /* seed is the generator's state */
 	uint32_t reserved_size;
 
-	/* The last batch's survivors. Those from next on have yet to enter the inner link. */
+	/* What is left of the last batch after drops. Entries from next on are still unsent. */
 	struct tern_addr to;
 	struct {
 		uint32_t offset, len;
@@ -47,17 +47,17 @@ static struct faulty_link *faulty_of(struct tern_link *link)
 	return tern_container_of(link, struct faulty_link, link);
 }
 
-/* Draws from SplitMix64. */
-static bool happens(struct faulty_link *faulty, double share)
+/* True with this probability. The generator is SplitMix64. */
+static bool draw(struct faulty_link *faulty, double probability)
 {
 	uint64_t bits = faulty->faults.seed += UINT64_C(0x9e3779b97f4a7c15);
 
 	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
 	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53 < share;
+	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53 < probability;
 }
 
-static void mirror_inner(struct faulty_link *faulty)
+static void copy_inner_state(struct faulty_link *faulty)
 {
 	const struct tern_link *inner = faulty->inner;
 
@@ -116,10 +116,11 @@ static void send_held(struct faulty_link *faulty, uint64_t now_ns)
 }
 
 /*
- * Sends what waits and is due; now_ns is 0 where the time is unknown. The caller's destinations
- * may be gone by now, so these go by routes of their own. True if the batch buffer is free.
+ * Sends the rest of the last batch, and the held datagrams that are due. now_ns is 0 if the time is
+ * unknown, and TERN_NEVER to send them all. The caller may have freed its tern_dest by now, so
+ * temporary ones are used. True if the batch buffer is free again.
  */
-static bool catch_up(struct faulty_link *faulty, uint64_t now_ns)
+static bool send_pending(struct faulty_link *faulty, uint64_t now_ns)
 {
 	faulty->inner->unwatched = faulty->link.unwatched;
 	if (faulty->next < faulty->queued) {
@@ -130,7 +131,7 @@ static bool catch_up(struct faulty_link *faulty, uint64_t now_ns)
 	}
 	if (faulty->next == faulty->queued)
 		send_held(faulty, now_ns);
-	mirror_inner(faulty);
+	copy_inner_state(faulty);
 	return faulty->next == faulty->queued;
 }
 
@@ -157,7 +158,7 @@ static bool faulty_reserve(struct tern_link *link, uint32_t size, struct tern_tx
 {
 	struct faulty_link *faulty = faulty_of(link);
 
-	if (!catch_up(faulty, 0))
+	if (!send_pending(faulty, 0))
 		return false;
 	faulty->reserved_size = size;
 	*batch = (struct tern_tx_batch){
@@ -178,10 +179,10 @@ static void faulty_send(struct tern_link *link, struct tern_dest *dest, uint32_t
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t offset = i * faulty->reserved_size;
 		uint32_t len = i + 1 < count ? faulty->reserved_size : last_size;
-		/* Three draws each, so that a datagram's fate depends on its number alone. */
-		bool drop = happens(faulty, faulty->faults.drop);
-		bool dup = happens(faulty, faulty->faults.dup);
-		bool reorder = happens(faulty, faulty->faults.reorder);
+		/* Always draw three times, so that a datagram's fate depends only on its number. */
+		bool drop = draw(faulty, faulty->faults.drop);
+		bool dup = draw(faulty, faulty->faults.dup);
+		bool reorder = draw(faulty, faulty->faults.reorder);
 
 		if (drop)
 			continue;
@@ -193,16 +194,16 @@ static void faulty_send(struct tern_link *link, struct tern_dest *dest, uint32_t
 			enqueue(faulty, offset, len);
 	}
 	send_queue(faulty, dest);
-	catch_up(faulty, 0);
+	send_pending(faulty, 0);
 }
 
 static void faulty_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
 {
 	struct faulty_link *faulty = faulty_of(link);
 
-	catch_up(faulty, now_ns);
+	send_pending(faulty, now_ns);
 	faulty->inner->ops->receive(faulty->inner, now_ns, batch);
-	mirror_inner(faulty);
+	copy_inner_state(faulty);
 }
 
 static bool faulty_import(struct tern_link *link, const void *name, size_t len,
@@ -225,7 +226,7 @@ static bool faulty_arm(struct tern_link *link)
 	struct faulty_link *faulty = faulty_of(link);
 	bool armed = faulty->inner->ops->arm(faulty->inner);
 
-	mirror_inner(faulty);
+	copy_inner_state(faulty);
 	return armed;
 }
 
@@ -233,7 +234,7 @@ static void faulty_close(struct tern_link *link)
 {
 	struct faulty_link *faulty = faulty_of(link);
 
-	catch_up(faulty, TERN_NEVER);
+	send_pending(faulty, TERN_NEVER);
 	faulty->inner->ops->close(faulty->inner);
 	free(faulty);
 }

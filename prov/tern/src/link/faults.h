@@ -2,7 +2,7 @@
 #pragma once
 #include "link/device.h"
 
-/* A datagram held back leaves behind the next one, or after this long if none comes. */
+/* A reordered datagram is sent after the next one, or after this long if none comes. */
 #define TERN_FAULTS_HOLD_NS (200 * TERN_US)
 
 /* On success the wrapper owns inner, and closes it. -FI_ENOMEM. */

@@ -29,7 +29,7 @@ static bool make_canonical(const void *bytes, size_t len, union tern_ib_name *na
 	return true;
 }
 
-static bool is_group(const union tern_ib_name *name)
+static bool is_multicast(const union tern_ib_name *name)
 {
 	return IN6_IS_ADDR_MULTICAST(&name->gid) || name->lid >= LID_FIRST_MULTICAST ||
 	       (IN6_IS_ADDR_V4MAPPED(&name->gid) && IN_MULTICAST(ntohl(name->gid.s6_addr32[3])));
@@ -41,14 +41,14 @@ static int ib_import(const struct tern_device *device, const void *bytes, size_t
 	union tern_ib_name name;
 
 	if (!make_canonical(bytes, len, &name) || name.qpn < QPN_FIRST ||
-	    name.qpn >= QPN_MULTICAST || name.service_level >= SERVICE_LEVELS || is_group(&name) ||
-	    (IN6_IS_ADDR_UNSPECIFIED(&name.gid) && !name.lid))
+	    name.qpn >= QPN_MULTICAST || name.service_level >= SERVICE_LEVELS ||
+	    is_multicast(&name) || (IN6_IS_ADDR_UNSPECIFIED(&name.gid) && !name.lid))
 		return -FI_EINVAL;
 	*addr = name.addr;
 	return 0;
 }
 
-/* The device numbers its queue pairs, so a name that asks for one cannot be had. */
+/* The adapter assigns queue pair numbers, so a name that asks for one is refused. */
 static int ib_localise(const struct tern_device *device, const void *bytes, size_t len,
 		       struct tern_addr *addr)
 {
@@ -61,7 +61,7 @@ static int ib_localise(const struct tern_device *device, const void *bytes, size
 	return 0;
 }
 
-/* Reads a hexadecimal field and the separator behind it. */
+/* Reads a hexadecimal field and the separator after it. */
 static bool parse_field(const char **text, char separator, unsigned long max, unsigned long *value)
 {
 	char *end;
@@ -108,7 +108,7 @@ static bool parse_host(const char *text, struct in6_addr *gid)
 	return true;
 }
 
-/* Queue pairs have no well-known services: a peer is found only by its whole name. */
+/* Queue pairs have no well-known ports, so a peer resolves only from its full name. */
 static int ib_resolve(const struct tern_device *device, const char *node, const char *service,
 		      uint64_t flags, struct tern_addr *addr)
 {

@@ -6,7 +6,7 @@
 
 #define TERN_IB_GID_BYTES 16
 
-/* Laid out, in host byte order, as libfabric's verbs provider does it, so the two can talk. */
+/* The layout of libfabric's verbs provider, in host byte order, so that the two can talk. */
 union tern_ib_name {
 	struct tern_addr addr;
 	struct {

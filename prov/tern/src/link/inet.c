@@ -21,14 +21,14 @@ static sa_family_t family_of(const struct tern_device *device)
 	return device->addr_format == FI_SOCKADDR_IN ? AF_INET : AF_INET6;
 }
 
-static uint16_t service_of(const struct tern_addr *addr)
+static uint16_t port_of(const struct tern_addr *addr)
 {
 	union tern_sockaddr name = { *addr };
 
 	return ntohs(name.in.sin_port);
 }
 
-static struct tern_addr with_service(const struct tern_addr *addr, uint16_t service)
+static struct tern_addr with_port(const struct tern_addr *addr, uint16_t service)
 {
 	union tern_sockaddr name = { *addr };
 
@@ -77,8 +77,8 @@ static bool is_wildcard(const struct tern_addr *addr)
 					     : IN6_IS_ADDR_UNSPECIFIED(&name.in6.sin6_addr);
 }
 
-/* False for a group, and for an IPv4 host dressed as IPv6, which an IPv6 socket cannot reach. */
-static bool is_one_host(const struct tern_addr *addr)
+/* False for multicast and broadcast, and for mapped IPv4, which an IPv6 socket cannot reach. */
+static bool is_unicast(const struct tern_addr *addr)
 {
 	union tern_sockaddr name = { *addr };
 
@@ -109,7 +109,7 @@ bool tern_inet_canonical(const struct tern_device *device, const void *name, siz
 	if (copy.any.sa_family == AF_INET) {
 		memset(copy.in.sin_zero, 0, sizeof(copy.in.sin_zero));
 	} else {
-		/* A peer's scope is an index of its own interfaces, which means nothing here. */
+		/* A peer's scope id numbers its own interfaces, so use ours instead. */
 		copy.in6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&copy.in6.sin6_addr)
 						 ? device->private[TERN_INET_IFINDEX]
 						 : 0;
@@ -122,8 +122,8 @@ bool tern_inet_canonical(const struct tern_device *device, const void *name, siz
 static int inet_import(const struct tern_device *device, const void *name, size_t len,
 		       struct tern_addr *addr)
 {
-	if (!tern_inet_canonical(device, name, len, addr) || !service_of(addr) ||
-	    is_wildcard(addr) || !is_one_host(addr))
+	if (!tern_inet_canonical(device, name, len, addr) || !port_of(addr) || is_wildcard(addr) ||
+	    !is_unicast(addr))
 		return -FI_EINVAL;
 	return 0;
 }
@@ -134,7 +134,7 @@ static int inet_localise(const struct tern_device *device, const void *name, siz
 	if (!tern_inet_canonical(device, name, len, addr))
 		return -FI_EADDRNOTAVAIL;
 	if (is_wildcard(addr))
-		*addr = with_service(&device->addr, service_of(addr));
+		*addr = with_port(&device->addr, port_of(addr));
 	if (same_host(addr, &device->addr) ||
 	    (is_ipv4_loopback(addr) && is_ipv4_loopback(&device->addr)))
 		return 0;
@@ -203,11 +203,13 @@ static int inet_resolve(const struct tern_device *device, const char *node, cons
 	if (!valid)
 		return -FI_ENODATA;
 	if (!node && !(flags & FI_SOURCE))
-		*addr = with_service(&device->addr, service_of(addr));
+		*addr = with_port(&device->addr, port_of(addr));
 	return 0;
 }
 
-/* Asks the kernel for a route, from *source if bound, or else from where it likes. Sends nothing.
+/*
+ * Whether the kernel has a route to dest: from *source if bound, or else from any address. Sets
+ * *source to the address that it would use. Sends nothing.
  */
 static bool find_route(const struct tern_device *device, const struct tern_addr *dest, bool bound,
 		       union tern_sockaddr *source)
@@ -232,7 +234,7 @@ static int inet_reach(const struct tern_device *device, const struct tern_addr *
 
 	if (routed && same_host(&chosen.addr, &device->addr))
 		return 2;
-	/* Only for one of this host's own addresses is the source the destination itself. */
+	/* Loopback reaches only this host's addresses, whose route has source == dest. */
 	if (device->loopback)
 		return routed && same_host(&chosen.addr, dest);
 	return find_route(device, dest, true, &ours);
@@ -247,10 +249,10 @@ static int inet_format(const struct tern_device *device, const void *name, char 
 	if (family_of(device) == AF_INET)
 		return snprintf(text, size, "fi_sockaddr_in://%s:%u",
 				inet_ntop(AF_INET, &copy.in.sin_addr, host, sizeof(host)),
-				service_of(&copy.addr));
+				port_of(&copy.addr));
 	return snprintf(text, size, "fi_sockaddr_in6://[%s]:%u",
 			inet_ntop(AF_INET6, &copy.in6.sin6_addr, host, sizeof(host)),
-			service_of(&copy.addr));
+			port_of(&copy.addr));
 }
 
 const struct tern_name_ops tern_inet_names = {
@@ -265,9 +267,9 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context)
 {
 	uint32_t min = domain->settings.port_min, max = domain->settings.port_max;
-	bool use_range = max && min <= max && !service_of(local);
+	bool use_range = max && min <= max && !port_of(local);
 	uint32_t tries = use_range ? max - min + 1 : 1;
-	/* Processes that start together should not all try the same services in the same order. */
+	/* A varying start keeps processes that begin together from colliding on each port. */
 	uint32_t start = tern_clock_ns() / TERN_US % tries;
 	struct tern_addr addr = *local;
 	int ret = -FI_EADDRINUSE;
@@ -275,7 +277,7 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 
 	for (uint32_t i = 0; i < tries && ret == -FI_EADDRINUSE; i++) {
 		if (use_range)
-			addr = with_service(local, min + (start + i) % tries);
+			addr = with_port(local, min + (start + i) % tries);
 		ret = try_bind(context, &addr);
 	}
 	if (ret == -FI_EADDRINUSE && use_range) {
@@ -295,6 +297,6 @@ uint32_t tern_inet_rx_capacity(int fd)
 
 	if (getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, &len))
 		return 0;
-	/* The kernel charges each datagram for its bookkeeping too, and frees that charge late. */
+	/* SO_RCVBUF also counts the kernel's overhead for each datagram, and is released late. */
 	return (uint64_t)bytes * 48 / 100;
 }

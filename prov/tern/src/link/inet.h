@@ -4,8 +4,7 @@
 
 #include "link/class.h"
 
-/* The slot of tern_device.private that holds the interface's index: the scope of link-local names.
- */
+/* Where tern_device.private holds the interface's index, which scopes link-local addresses. */
 #define TERN_INET_IFINDEX 0
 
 union tern_sockaddr {
@@ -17,19 +16,19 @@ union tern_sockaddr {
 
 extern const struct tern_name_ops tern_inet_names;
 
-/* IPv4 hosts are handled as mapped IPv6 ones, so that one code serves both families. */
+/* Hosts are IPv6 addresses, with IPv4 ones mapped, so the same code serves both families. */
 struct in6_addr tern_inet_map(struct in_addr ipv4);
 struct in6_addr tern_inet_host(const struct tern_addr *addr);
 struct in6_addr tern_inet_subnet(struct in6_addr host, unsigned prefix_bits);
 bool tern_inet_is_link_local(const struct in6_addr *host);
 
-/* The canonical form of any whole socket address of the port's family. False for anything else. */
+/* Makes a socket address canonical. False if it is too short, or not of the device's family. */
 bool tern_inet_canonical(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr);
 
 /*
- * Calls try_bind, which returns 0 or -FI_E*, with local; or, if that names no service and
- * FI_TERN_PORT_RANGE is set, with each service of the range until one is free. Logs a failure.
+ * Calls try_bind, which returns 0 or -FI_E*, with local. If local has no port and
+ * FI_TERN_PORT_RANGE is set, tries each port of the range until one is free. Logs a failure.
  */
 int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr *local,
 		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context);

@@ -34,7 +34,7 @@ static bool has_default_route(const char *interface, bool ipv6)
 	return found;
 }
 
-/* 0 if the interface has gone meanwhile. */
+/* 0 if the interface has disappeared since it was listed. */
 static uint32_t mtu_of(const struct ifaddrs *entry)
 {
 	struct ifreq request = { 0 };

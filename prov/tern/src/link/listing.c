@@ -9,12 +9,12 @@
 #include "link/inet.h"
 #include "util/log.h"
 
-struct tern_listed {
+struct tern_listing_entry {
 	struct tern_device device;
-	uint64_t order; /* by the wish that it meets, then by rank, then as added */
+	uint64_t order; /* by the first filter that matches, then by rank, then as added */
 };
 
-/* Whatever has no slash and is no address is the name of an interface. */
+/* An item is an address, a subnet, or else a name. False for a malformed subnet. */
 static bool parse_filter(struct tern_filter *filter)
 {
 	char host[sizeof(filter->text)], *slash, *end;
@@ -70,18 +70,18 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 	return 0;
 }
 
-static bool names(const struct tern_filter *filter, const char *alias)
+static bool has_name(const struct tern_filter *filter, const char *alias)
 {
 	return alias && !strcasecmp(filter->text, alias);
 }
 
-static bool meets(const struct tern_filter *filter, const struct tern_device_aliases *aliases)
+static bool matches(const struct tern_filter *filter, const struct tern_device_aliases *aliases)
 {
 	struct in6_addr subnet;
 
 	if (!filter->is_subnet)
-		return names(filter, aliases->interface) || names(filter, aliases->rdma_device) ||
-		       names(filter, aliases->domain);
+		return has_name(filter, aliases->interface) ||
+		       has_name(filter, aliases->rdma_device) || has_name(filter, aliases->domain);
 	if (!aliases->host ||
 	    IN6_IS_ADDR_V4MAPPED(aliases->host) != IN6_IS_ADDR_V4MAPPED(&filter->subnet))
 		return false;
@@ -91,22 +91,22 @@ static bool meets(const struct tern_filter *filter, const struct tern_device_ali
 
 int tern_listing_preference(struct tern_listing *listing, const struct tern_device_aliases *aliases)
 {
-	int first_met = listing->filter_count ? -1 : 0;
+	int first_match = listing->filter_count ? -1 : 0;
 
 	for (int i = (int)listing->filter_count - 1; i >= 0; i--) {
-		if (meets(&listing->filters[i], aliases)) {
+		if (matches(&listing->filters[i], aliases)) {
 			listing->filters[i].matched = true;
-			first_met = i;
+			first_match = i;
 		}
 	}
-	return first_met;
+	return first_match;
 }
 
 int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
 		     const struct tern_device_aliases *aliases, unsigned rank)
 {
 	int preference = tern_listing_preference(listing, aliases);
-	struct tern_listed *entries;
+	struct tern_listing_entry *entries;
 
 	if (preference < 0)
 		return 0;
@@ -123,7 +123,7 @@ int tern_listing_add(struct tern_listing *listing, const struct tern_device *dev
 
 static int compare_order(const void *a, const void *b)
 {
-	const struct tern_listed *left = a, *right = b;
+	const struct tern_listing_entry *left = a, *right = b;
 
 	return (left->order > right->order) - (left->order < right->order);
 }
@@ -133,7 +133,9 @@ int tern_listing_finish(struct tern_listing *listing, struct tern_device **devic
 	for (size_t i = 0; i < listing->filter_count; i++) {
 		const struct tern_filter *filter = &listing->filters[i];
 
-		/* An interface that is down, or a subnet that is elsewhere, is no typing error. */
+		/*
+		 * Only an unknown name is an error: an interface may be down, or a subnet absent.
+		 */
 		if (!filter->matched && !filter->is_subnet && !if_nametoindex(filter->text)) {
 			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
 				  filter->text);

@@ -1,4 +1,4 @@
-/* Collects ports, keeps those that FI_TERN_IFACE allows, and puts the best first. */
+/* Collects devices, keeps those that FI_TERN_IFACE allows, and sorts them best first. */
 #pragma once
 #include <netinet/in.h>
 
@@ -17,17 +17,17 @@ struct tern_filter {
 struct tern_listing {
 	struct tern_filter filters[TERN_LISTING_MAX_FILTERS];
 	size_t filter_count;
-	struct tern_listed *entries;
+	struct tern_listing_entry *entries;
 	size_t count;
 };
 
-/* What FI_TERN_IFACE may call a port. Each may be NULL. */
+/* The names by which FI_TERN_IFACE can select a device. Each may be NULL. */
 struct tern_device_aliases {
 	const char *interface, *rdma_device, *domain;
 	const struct in6_addr *host; /* IPv4 is mapped */
 };
 
-/* A port's rank is the sum of its drawbacks. Each outweighs all those before it. */
+/* A device's rank is the sum of these, and lower is better. Each outweighs all before it. */
 enum {
 	TERN_RANK_IPV6 = 1 << 0,
 	TERN_RANK_NO_DEFAULT_ROUTE = 1 << 1,
@@ -38,18 +38,21 @@ enum {
 	TERN_RANK_LIMIT = 1 << 6,
 };
 
-/* -FI_EINVAL if the setting is malformed. Owns no memory until a port is added. */
+/* -FI_EINVAL if the setting is malformed. Allocates nothing until a device is added. */
 int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
 
-/* The position of the first item of the setting that allows such a port, or -1. */
+/*
+ * The index of the first filter that matches, 0 if there are no filters, or -1 if none matches.
+ * Marks each that matches, so that it is not reported as an unknown interface.
+ */
 int tern_listing_preference(struct tern_listing *listing,
 			    const struct tern_device_aliases *aliases);
 
-/* Adds a copy of the port, if the setting allows it. -FI_ENOMEM. */
+/* Adds a copy of the device, if the filters allow it. -FI_ENOMEM. */
 int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
 		     const struct tern_device_aliases *aliases, unsigned rank);
 
-/* Gives the ports in order. -FI_EINVAL if the setting names an unknown interface. */
+/* Gives the devices in order. -FI_EINVAL for an unknown interface, -FI_ENODATA for none. */
 int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count);
 
 void tern_listing_free(struct tern_listing *listing);

@@ -26,10 +26,10 @@ int tern_queues_init(struct tern_queues *queues, const struct tern_device *devic
 {
 	size_t tx_bytes = size_slots(&queues->tx, device->max_datagram, TERN_QUEUES_TX_BYTES,
 				     TERN_QUEUES_TX_SLOTS);
-	/* The spare byte shows up an oversized datagram that the device cut short in silence. */
+	/* One spare byte reveals an oversized datagram that the device has silently truncated. */
 	size_t rx_bytes = size_slots(&queues->rx, device->max_datagram + 1, TERN_QUEUES_RX_BYTES,
 				     TERN_QUEUES_RX_SLOTS);
-	uint32_t lent = tern_min(TERN_QUEUES_BATCH, queues->rx.count / 2);
+	uint32_t held_by_caller = tern_min(TERN_QUEUES_BATCH, queues->rx.count / 2);
 	void *pool;
 
 	queues->ops = ops;
@@ -37,7 +37,7 @@ int tern_queues_init(struct tern_queues *queues, const struct tern_device *devic
 	queues->link.name_len = device->name_len;
 	queues->link.max_datagram = device->max_datagram;
 	queues->link.hides_waits = true;
-	queues->link.rx_capacity_bytes = (queues->rx.count - lent) * device->max_datagram;
+	queues->link.rx_capacity_bytes = (queues->rx.count - held_by_caller) * device->max_datagram;
 	tern_routes_init(&queues->routes, &ops->routes,
 			 device->addr_format == FI_ADDR_IB_UD ? TERN_IB_GID_BYTES : TERN_ADDR_MAX);
 	tern_queues_reclaim_receives(queues);
@@ -56,7 +56,7 @@ void tern_queues_drain(struct tern_queues *queues)
 {
 	uint64_t now_ns = tern_clock_ns(), deadline_ns = now_ns + DRAIN_LIMIT_NS;
 
-	for (; queues->tx_finished != queues->tx_queued && now_ns < deadline_ns;
+	for (; queues->tx_completed != queues->tx_queued && now_ns < deadline_ns;
 	     now_ns = tern_clock_ns()) {
 		tern_queues_progress(queues, now_ns);
 		sched_yield();
@@ -72,7 +72,7 @@ void tern_queues_destroy(struct tern_queues *queues)
 
 static uint32_t free_send_slots(const struct tern_queues *queues)
 {
-	return queues->tx.count - (queues->tx_queued - queues->tx_finished);
+	return queues->tx.count - (queues->tx_queued - queues->tx_completed);
 }
 
 static void post_queued(struct tern_queues *queues)
@@ -83,14 +83,14 @@ static void post_queued(struct tern_queues *queues)
 		queues->tx_posted != queues->tx_queued || !free_send_slots(queues);
 }
 
-static void move_sends(struct tern_queues *queues)
+static void progress_sends(struct tern_queues *queues)
 {
-	if (queues->tx_finished != queues->tx_posted)
-		queues->ops->reap(queues);
+	if (queues->tx_completed != queues->tx_posted)
+		queues->ops->poll_sends(queues);
 	post_queued(queues);
 }
 
-static void end_stall(struct tern_queues *queues)
+static void clear_stall(struct tern_queues *queues)
 {
 	queues->link.stalled = false;
 	queues->backlog_ns = 0;
@@ -102,21 +102,21 @@ void tern_queues_progress(struct tern_queues *queues, uint64_t now_ns)
 		if (!queues->backlog_ns)
 			queues->backlog_ns = now_ns;
 		queues->link.stalled = now_ns >= queues->backlog_ns + TERN_QUEUES_RECOVERY_NS;
-	} else if (queues->tx_finished == queues->tx_queued) {
-		end_stall(queues);
+	} else if (queues->tx_completed == queues->tx_queued) {
+		clear_stall(queues);
 	}
-	move_sends(queues);
+	progress_sends(queues);
 }
 
-void tern_queues_finish(struct tern_queues *queues, uint32_t slot, bool lost)
+void tern_queues_complete(struct tern_queues *queues, uint32_t slot, bool lost)
 {
 	tern_routes_release(&queues->routes, queues->sends[slot].route);
 	queues->sends[slot].route = NULL;
 	queues->link.send_errors += lost;
-	end_stall(queues);
-	while (queues->tx_finished != queues->tx_posted &&
-	       !queues->sends[queues->tx_finished % queues->tx.count].route)
-		queues->tx_finished++;
+	clear_stall(queues);
+	while (queues->tx_completed != queues->tx_posted &&
+	       !queues->sends[queues->tx_completed % queues->tx.count].route)
+		queues->tx_completed++;
 }
 
 void tern_queues_reclaim_receives(struct tern_queues *queues)
@@ -143,13 +143,13 @@ bool tern_queues_reserve(struct tern_link *link, uint32_t size, struct tern_tx_b
 	uint32_t first;
 
 	if (link->backlogged || free_send_slots(queues) < TERN_QUEUES_BATCH) {
-		move_sends(queues);
+		progress_sends(queues);
 		if (link->backlogged)
 			return false;
 	}
-	/* An empty ring starts over, in slots that are still in the cache. */
-	if (queues->tx_finished == queues->tx_queued)
-		queues->tx_finished = queues->tx_posted = queues->tx_queued = 0;
+	/* Restart an empty ring at slot 0, which is likely to be in the cache. */
+	if (queues->tx_completed == queues->tx_queued)
+		queues->tx_completed = queues->tx_posted = queues->tx_queued = 0;
 
 	first = queues->tx_queued % queues->tx.count;
 	queues->reserved_size = size;

@@ -7,13 +7,13 @@
 #include "util/clock.h"
 
 /*
- * On RoCE, making a handle for a host that is down blocks for a second. So that the other peers
- * are served, a failure is followed by as long a time with no attempt, and by this many times as
- * long with none for any host that has failed.
+ * On RoCE, creating a handle for a host that is down blocks for a second. To leave time for other
+ * peers, a failure that took time T is followed by T without any attempt, and by RETRY_FACTOR * T
+ * without an attempt for any host that has failed.
  */
 #define RETRY_FACTOR 9
 
-/* Hosts that have failed compete for the retries, and this bounds how long one can be left out. */
+/* After this long a failed host counts as new, so that others cannot take every retry. */
 #define FAILURE_MEMORY_NS (30 * TERN_SECOND)
 
 union tern_route_slot {
@@ -37,7 +37,7 @@ static struct tern_route *route_of(struct tern_list *link)
 
 static void destroy(struct tern_routes *routes, struct tern_route *route)
 {
-	if (route->made)
+	if (route->has_handle)
 		routes->ops->destroy(routes, route);
 	tern_hash_remove(&routes->by_addr, &route->node);
 	routes->by_id[route->id].next_free = routes->free_id;
@@ -54,7 +54,7 @@ void tern_routes_clear(struct tern_routes *routes)
 	free(routes->by_id);
 }
 
-static bool add_ids(struct tern_routes *routes)
+static bool grow_id_table(struct tern_routes *routes)
 {
 	uint32_t capacity = tern_max(2 * routes->capacity, 16);
 	union tern_route_slot *slots = reallocarray(routes->by_id, capacity, sizeof(*slots));
@@ -79,7 +79,7 @@ static struct tern_route *find_or_add(struct tern_routes *routes, const struct t
 		if (!memcmp(&route_of(link)->addr, addr, sizeof(*addr)))
 			return route_of(link);
 
-	if (!routes->free_id && !add_ids(routes))
+	if (!routes->free_id && !grow_id_table(routes))
 		return NULL;
 	route = malloc(sizeof(*route));
 	if (!route)
@@ -91,7 +91,7 @@ static struct tern_route *find_or_add(struct tern_routes *routes, const struct t
 	return route;
 }
 
-/* The host's entry, or else the one that is least worth keeping. */
+/* The host's entry, or else the oldest one, for reuse. */
 static struct tern_failed_host *entry_for(struct tern_routes *routes, uint32_t hash)
 {
 	struct tern_failed_host *oldest = routes->failed_hosts;
@@ -116,8 +116,8 @@ static void try_create(struct tern_routes *routes, struct tern_route *route)
 
 	if (start_ns < (failed_before ? routes->next_retry_ns : routes->next_try_ns))
 		return;
-	route->made = routes->ops->create(routes, route);
-	if (route->made) {
+	route->has_handle = routes->ops->create(routes, route);
+	if (route->has_handle) {
 		if (failed_before)
 			entry->until_ns = 0;
 		return;
@@ -142,9 +142,9 @@ struct tern_route *tern_routes_find(struct tern_routes *routes, struct tern_dest
 		route->refs++;
 		dest->route = route->id;
 	}
-	if (tern_unlikely(!route->made))
+	if (tern_unlikely(!route->has_handle))
 		try_create(routes, route);
-	return route->made ? route : NULL;
+	return route->has_handle ? route : NULL;
 }
 
 void tern_routes_forget(struct tern_routes *routes, struct tern_dest *dest)

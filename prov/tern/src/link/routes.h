@@ -1,6 +1,7 @@
 /*
- * A device's handles for destinations (address handles, or entries in a core's AV): made at the
- * first send, shared by equal addresses, and destroyed once no destination or send refers to them.
+ * A cache of routes. A route is a device's handle for a destination: a verbs address handle, or an
+ * entry in a core's AV. It is created at the first send, shared by equal addresses, and destroyed
+ * once no destination or send refers to it.
  */
 #pragma once
 #include "link/link.h"
@@ -11,13 +12,13 @@ struct tern_route {
 	struct tern_addr addr;
 	uint64_t handle;
 	uint32_t id, refs;
-	bool made; /* handle is valid */
+	bool has_handle;
 };
 
 #define TERN_FAILED_HOSTS 64
 
 struct tern_failed_host {
-	uint64_t until_ns; /* when it counts as unknown again */
+	uint64_t until_ns; /* when the failure is forgotten */
 	uint32_t hash;
 };
 
@@ -37,7 +38,7 @@ struct tern_routes {
 	uint32_t capacity, free_id;
 
 	uint32_t host_len;
-	uint64_t next_try_ns, next_retry_ns; /* for unknown hosts, and for those that have failed */
+	uint64_t next_try_ns, next_retry_ns; /* the earliest for a new host, and for a failed one */
 	struct tern_failed_host failed_hosts[TERN_FAILED_HOSTS];
 };
 
@@ -45,10 +46,10 @@ struct tern_routes {
 void tern_routes_init(struct tern_routes *routes, const struct tern_route_ops *ops,
 		      uint32_t host_len);
 
-/* Destroys every route, referred to or not. */
+/* Destroys every route, even those with references. */
 void tern_routes_clear(struct tern_routes *routes);
 
-/* dest's route, to which dest then refers. NULL if it cannot be used now. */
+/* Finds or creates the route for dest, which keeps a reference. NULL if it has no handle yet. */
 struct tern_route *tern_routes_find(struct tern_routes *routes, struct tern_dest *dest);
 
 /* Drops dest's reference, if it has one. */

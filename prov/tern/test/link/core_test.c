@@ -33,7 +33,7 @@ static void open_udp_pair(void)
 
 TestSuite(core, .init = open_pair, .fini = close_nodes);
 
-Test(core, a_port_shows_its_core)
+Test(core, a_device_is_named_after_its_core)
 {
 	cr_assert_str_eq(a->device.fabric_name, "strict:process");
 	cr_assert_str_eq(a->device.domain_name, "strict:memory");
@@ -54,7 +54,7 @@ Test(core, an_unusable_core_is_named_and_never_replaced)
 	}
 }
 
-Test(core, all_but_the_last_of_a_batch_say_more)
+Test(core, all_but_the_last_send_of_a_batch_have_fi_more)
 {
 	send_run(a, &b->dest, 0, 10, 100, 100);
 	cr_assert_eq(strict_core.sends, 10);
@@ -107,7 +107,7 @@ Test(core, a_core_that_fails_every_receive_lets_us_sleep_and_is_tried_again)
 	cr_assert_eq(b->order[0], 1);
 }
 
-static void sleep_until(struct node *node, uint64_t now_ns)
+static void arm_and_receive_at(struct node *node, uint64_t now_ns)
 {
 	cr_assert(node->link->ops->arm(node->link));
 	receive_at(node, now_ns);
@@ -117,10 +117,10 @@ Test(core, a_core_that_holds_a_send_for_long_counts_as_stalled_until_it_moves)
 {
 	strict_core.holds_sends = true;
 	send_one(a, b, 0, 100);
-	sleep_until(a, TERN_SECOND);
-	sleep_until(a, TERN_SECOND + TERN_MS);
+	arm_and_receive_at(a, TERN_SECOND);
+	arm_and_receive_at(a, TERN_SECOND + TERN_MS);
 	cr_assert_not(a->link->stalled);
-	sleep_until(a, 2 * TERN_SECOND);
+	arm_and_receive_at(a, 2 * TERN_SECOND);
 	cr_assert(a->link->stalled);
 	strict_core.holds_sends = false;
 	await_total(a, b, 1);
@@ -134,16 +134,16 @@ Test(core, a_backlog_of_receives_that_has_cleared_does_not_stall_a_later_send)
 	cr_assert_eq(node_poll(a).count, 1);
 	strict_core.busy_receives = 1;
 	for (int i = 0; i < 3; i++)
-		sleep_until(a, TERN_SECOND);
+		arm_and_receive_at(a, TERN_SECOND);
 	cr_assert_eq(strict_core.busy_receives, 0);
 	strict_core.holds_sends = true;
 	send_one(a, b, 0, 100);
-	sleep_until(a, 2 * TERN_SECOND);
+	arm_and_receive_at(a, 2 * TERN_SECOND);
 	cr_assert_not(a->link->stalled);
 	strict_core.holds_sends = false;
 }
 
-Test(core, arming_again_does_not_put_off_the_tick)
+Test(core, arming_again_does_not_restart_the_timer)
 {
 	cr_assert(a->link->ops->arm(a->link));
 	cr_assert(is_readable(a->link->fd, 30000));
@@ -151,7 +151,7 @@ Test(core, arming_again_does_not_put_off_the_tick)
 	cr_assert(is_readable(a->link->fd, 0));
 }
 
-Test(core, a_descriptor_that_cannot_be_waited_on_gives_way_to_ticks)
+Test(core, a_timer_replaces_a_descriptor_that_cannot_be_waited_on)
 {
 	strict_core.wait_fd = eventfd(0, 0);
 	open_pair();
@@ -162,7 +162,7 @@ Test(core, a_descriptor_that_cannot_be_waited_on_gives_way_to_ticks)
 	close(strict_core.wait_fd);
 }
 
-Test(core, no_send_is_left_in_the_core_by_one_who_goes_to_sleep)
+Test(core, arming_flushes_the_cores_pending_sends)
 {
 	send_one(a, b, 0, 100);
 	cr_assert(a->link->ops->arm(a->link));
@@ -183,7 +183,7 @@ Test(core, an_address_is_inserted_at_its_first_send_and_removed_after_its_last)
 	cr_assert_eq(strict_core.addresses, 0);
 }
 
-Test(core, many_routes_come_and_go)
+Test(core, many_routes_are_created_and_destroyed)
 {
 	static struct tern_dest dests[1000];
 
@@ -234,7 +234,7 @@ Test(core, a_send_to_the_udp_core_leaves_no_completion_to_read)
 {
 	open_udp_pair();
 	send_run(a, &b->dest, 0, 10, 100, 100);
-	cr_assert_eq(tern_queues_of(a->link)->tx_finished, 10);
+	cr_assert_eq(tern_queues_of(a->link)->tx_completed, 10);
 	await_total(a, b, 10);
 }
 
@@ -248,7 +248,7 @@ WRAP(struct fi_info *, fi_dupinfo, const struct fi_info *info)
 	return __real_fi_dupinfo(info);
 }
 
-Test(core, a_strangers_socket_is_not_taken_for_the_udp_cores)
+Test(core, another_socket_is_not_mistaken_for_the_udp_cores)
 {
 	struct stat status;
 
@@ -291,7 +291,7 @@ Test(core, the_udp_core_and_the_udp_link_talk)
 	await_total(core, udp, 20);
 	cr_assert_arr_eq(&udp->last.from, &core->link->name, TERN_ADDR_MAX);
 
-	/* The core cuts this one short without a word. */
+	/* The core silently truncates this one. */
 	send_one(udp, core, 20, 2 * size);
 	await_count(udp, core, &core->empty, 1);
 	expect_each_once(core, 20);

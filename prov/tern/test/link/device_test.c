@@ -1,4 +1,4 @@
-/* Listing ports, and the names on them. */
+/* Listing devices, and the names on them. */
 #include <net/if.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
@@ -12,7 +12,7 @@
 
 TestSuite(device, .fini = close_nodes);
 
-/* "DOMAIN=FABRIC " for each port in order, or the error. */
+/* "DOMAIN=FABRIC " for each device in order, or the error. */
 static const char *listed(const char *iface)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_UDP, iface);
@@ -37,7 +37,7 @@ static struct tern_device device_of(const char *iface)
 	return device_or_skip(&settings, NULL);
 }
 
-/* side and main are joined; idle has no carrier, since off is down. */
+/* Two veth pairs: side with main, and idle with off. off is down, so idle has no carrier. */
 static void make_interfaces(void)
 {
 	enter_private_network();
@@ -244,21 +244,21 @@ static void check_port_range(enum tern_link_choice choice)
 	struct tern_link *extra;
 	struct tern_addr named;
 	struct node *node;
-	int services = 0;
+	int port_sum = 0;
 
 	enter_private_network();
 	settings.port_min = 5000;
 	settings.port_max = 5002;
 	for (int i = 0; i < 3; i++) {
 		node = node_open(&settings);
-		services += ntohs(((union tern_sockaddr){ node->link->name }).in.sin_port);
+		port_sum += ntohs(((union tern_sockaddr){ node->link->name }).in.sin_port);
 	}
-	cr_assert_eq(services, 5000 + 5001 + 5002);
+	cr_assert_eq(port_sum, 5000 + 5001 + 5002);
 	cr_assert_eq(tern_link_open(node->domain, &node->device.addr, 0, &extra), -FI_EADDRINUSE);
 	cr_assert_eq(warnings_with("FI_TERN_PORT_RANGE"), 1);
 	cr_assert_eq(tern_link_open(node->domain, &node->link->name, 0, &extra), -FI_EADDRINUSE);
 
-	/* A service that is asked for by number may lie outside the range. */
+	/* A port that is asked for by number may lie outside the range. */
 	cr_assert_eq(tern_device_resolve(&node->device, NULL, "6000", 0, &named), 0);
 	cr_assert_eq(tern_link_open(node->domain, &named, 0, &extra), 0);
 	cr_assert_arr_eq(&extra->name, &named, sizeof(named));

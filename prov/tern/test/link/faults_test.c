@@ -92,7 +92,7 @@ Test(faults, the_seed_decides)
 	cr_assert_arr_neq(first->copies, other->copies, COUNT);
 }
 
-Test(faults, a_held_datagram_leaves_in_time_though_none_follows)
+Test(faults, a_held_datagram_is_sent_even_if_none_follows)
 {
 	open_pair((struct tern_faults){ .reorder = 1 });
 	send_one(a, b, 0, 100);

@@ -1,4 +1,4 @@
-/* When a route is tried again, on a stand-in for a device whose failures are slow. */
+/* When a route is retried, with a mock device whose failures are slow. */
 #include "link/routes.h"
 
 #include <unistd.h>
@@ -48,7 +48,7 @@ static void close_routes(void)
 
 TestSuite(routes, .init = open_routes, .fini = close_routes);
 
-/* Through a destination that is forgotten at once, as for a reset. */
+/* Uses a destination that is forgotten at once, as the transport does to send a reset. */
 static bool reaches(uint8_t host, uint8_t rank)
 {
 	struct tern_dest dest = { .addr.bytes = { host, rank } };
@@ -58,7 +58,9 @@ static bool reaches(uint8_t host, uint8_t rank)
 	return found;
 }
 
-/* A busy machine can only lengthen the pauses, and the last failure has yet to be followed by one.
+/*
+ * At most 1/parts of the time went on failures. One failure is left out, since the pause after the
+ * last has not yet passed. A busy machine only lengthens the pauses.
  */
 static void expect_failing_for_one_part_in(uint32_t parts, uint64_t start_ns)
 {

@@ -85,7 +85,7 @@ struct tern_device device_or_skip(const struct tern_link_settings *settings, con
 
 	if (ret == -FI_ENODATA && reason)
 		cr_skip_test("%s", reason);
-	cr_assert_eq(ret, 0, "no port: %s", warnings);
+	cr_assert_eq(ret, 0, "no device: %s", warnings);
 	best = devices[0];
 	free(devices);
 	return best;

@@ -34,7 +34,7 @@ struct node {
 	struct tern_device device;
 	struct tern_link_domain *domain;
 	struct tern_link *link;
-	struct tern_dest dest; /* for one other node to send here */
+	struct tern_dest dest; /* the destination that one other node uses to send here */
 
 	uint32_t total, empty, congested, closed_ports;
 	uint16_t order[2 * MAX_IDS]; /* the ids, as they came */
@@ -45,7 +45,10 @@ struct node {
 
 struct tern_link_settings settings_for(enum tern_link_choice choice, const char *iface);
 
-/* The best port. Skips the test if there is none, as on a host without IPv6 or RDMA. */
+/*
+ * The best device. If there is none, as on a host without IPv6 or RDMA, skips the test with this
+ * reason, or fails it if that is NULL.
+ */
 struct tern_device device_or_skip(const struct tern_link_settings *settings, const char *reason);
 
 struct tern_link_settings udp_settings_or_skip(const char *host);
@@ -76,8 +79,7 @@ void await_count(struct node *a, struct node *b, const uint32_t *counter, uint32
 void await_total(struct node *from, struct node *to, uint32_t total);
 void expect_each_once(const struct node *node, uint32_t count);
 
-/* Sends until from's udp link dedicates a socket to the peer, which then forgets those datagrams.
- */
+/* Sends until from's udp link dedicates a socket to the peer, then resets the peer's counts. */
 void make_favourite(struct node *from, struct node *to);
 
 /* Call in a loop that waits: fails the test once it has run for too long. */

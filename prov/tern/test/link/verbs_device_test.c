@@ -1,4 +1,4 @@
-/* Listing verbs ports, on a stand-in for a device that cannot be used. */
+/* Listing verbs devices, with a mock adapter that cannot be used. */
 #include <infiniband/verbs.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
@@ -9,17 +9,17 @@
 static struct ibv_device down = { .name = "down0", .transport_type = IBV_TRANSPORT_IB };
 static struct ibv_device *ib_devices[] = { &down, NULL };
 static struct ibv_context opened = { .device = &down };
-static bool standing_in, refuses_to_open;
+static bool mocked, refuses_to_open;
 static enum ibv_port_state state = IBV_PORT_DOWN;
 
 WRAP(struct ibv_device **, ibv_get_device_list, int *count)
 {
-	return standing_in ? ib_devices : __real_ibv_get_device_list(count);
+	return mocked ? ib_devices : __real_ibv_get_device_list(count);
 }
 
 WRAP(void, ibv_free_device_list, struct ibv_device **list)
 {
-	if (!standing_in)
+	if (!mocked)
 		__real_ibv_free_device_list(list);
 }
 
@@ -27,25 +27,25 @@ WRAP(struct ibv_context *, ibv_open_device, struct ibv_device *device)
 {
 	if (refuses_to_open)
 		return NULL;
-	return standing_in ? &opened : __real_ibv_open_device(device);
+	return mocked ? &opened : __real_ibv_open_device(device);
 }
 
 WRAP(int, ibv_close_device, struct ibv_context *context)
 {
-	return standing_in ? 0 : __real_ibv_close_device(context);
+	return mocked ? 0 : __real_ibv_close_device(context);
 }
 
 WRAP(int, ibv_query_device, struct ibv_context *context, struct ibv_device_attr *attr)
 {
 	attr->phys_port_cnt = 1;
-	return standing_in ? 0 : __real_ibv_query_device(context, attr);
+	return mocked ? 0 : __real_ibv_query_device(context, attr);
 }
 
 WRAP(int, ibv_query_port, struct ibv_context *context, uint8_t number, struct ibv_port_attr *attr)
 {
 	attr->state = state;
 	attr->active_mtu = IBV_MTU_512;
-	return standing_in ? 0 : __real_ibv_query_port(context, number, attr);
+	return mocked ? 0 : __real_ibv_query_port(context, number, attr);
 }
 
 static int list(const char *iface)
@@ -60,18 +60,18 @@ static int list(const char *iface)
 	return ret;
 }
 
-Test(verbs_device, a_device_that_is_down_is_no_mistake_in_the_interface_setting)
+Test(verbs_device, the_interface_setting_may_name_an_adapter_that_is_down)
 {
-	standing_in = true;
+	mocked = true;
 	cr_assert_eq(list("down0,lo"), 0);
 	cr_assert_eq(list("down0:1,lo"), 0);
 	cr_assert_eq(list("down0"), -FI_ENODATA);
 	cr_assert_eq(list("down0:2,lo"), -FI_EINVAL);
 }
 
-Test(verbs_device, nor_is_one_with_a_small_mtu_or_one_that_does_not_open)
+Test(verbs_device, the_interface_setting_may_name_an_adapter_that_is_unusable)
 {
-	standing_in = true;
+	mocked = true;
 	state = IBV_PORT_ACTIVE;
 	cr_assert_eq(list("down0:1,lo"), 0);
 	refuses_to_open = true;

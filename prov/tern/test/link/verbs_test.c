@@ -12,7 +12,7 @@
 
 static struct node *a, *b;
 
-/* What the link has asked of the device. */
+/* What the link has asked of the driver. */
 static struct {
 	struct ibv_ah_attr address;
 	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *first,
@@ -110,7 +110,7 @@ Test(soft_roce, the_gid_is_routable_unless_a_setting_says_otherwise)
 	cr_assert_gt(warnings_with("FI_TERN_GID_INDEX"), 0);
 }
 
-Test(soft_roce, verbs_ports_follow_the_udp_ones)
+Test(soft_roce, verbs_devices_follow_the_udp_ones)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_ANY, "");
 	struct tern_device *devices;

@@ -1,4 +1,4 @@
-/* Stands in for a library function that meson.build names with the linker's --wrap. */
+/* Replaces a library function that meson.build names with the linker's --wrap. */
 #pragma once
 
 #define WRAP(type, name, ...)                                                                      \

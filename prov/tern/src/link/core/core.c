@@ -13,7 +13,7 @@
 
 #include "link/inet.h"
 
-/* Over a socket the kernel does the queueing, and fewer slots stay in the cache. */
+/* A socket has its own queue in the kernel, so few slots suffice, and those stay in the cache. */
 #define SOCKET_RX_SLOTS (2 * TERN_QUEUES_BATCH)
 
 #define CHECK(core, call, ...) tern_core_check((core)->domain, #call, call(__VA_ARGS__))
@@ -34,8 +34,11 @@ static bool is_udp_provider(const struct tern_core *core)
 	return uses_udp_socket(core) && !strcmp(core->domain->info->fabric_attr->prov_name, "udp");
 }
 
-/* The directions that name the mode have a prefix: verbs wants one on receives alone. */
-static void shape_slots(struct tern_core *core)
+/*
+ * FI_MSG_PREFIX applies to the directions whose mode has it (for the verbs provider, receives
+ * only), or to both if only the general mode has it.
+ */
+static void choose_slot_layout(struct tern_core *core)
 {
 	const struct fi_info *info = core->domain->info;
 	uint64_t tx_mode = info->tx_attr->mode, rx_mode = info->rx_attr->mode;
@@ -61,8 +64,10 @@ static bool can_sleep_on_rx_cq(struct tern_core *core)
 }
 
 /*
- * A CQ with a descriptor keeps the udp provider's socket in an epoll set for good, which costs a
- * wake-up call per datagram. That socket usually gets the number that our probe has just freed.
+ * With FI_WAIT_FD the udp provider keeps its socket in an epoll set, which costs the kernel a
+ * wake-up for every datagram, and 6% of the bandwidth. So we sleep on the socket itself. libfabric
+ * does not expose it, but it normally gets the descriptor number that try_address has just freed:
+ * check that this is a datagram socket with our endpoint's address.
  */
 static bool can_sleep_on_socket(const struct tern_core *core)
 {
@@ -73,8 +78,8 @@ static bool can_sleep_on_socket(const struct tern_core *core)
 	int type = 0;
 
 	return is_udp_provider(core) && !fi_getname(&core->ep->fid, &name, &len) &&
-	       !getsockopt(core->probe_fd, SOL_SOCKET, SO_TYPE, &type, &type_len) &&
-	       type == SOCK_DGRAM && !getsockname(core->probe_fd, &found.any, &found_len) &&
+	       !getsockopt(core->trial_fd, SOL_SOCKET, SO_TYPE, &type, &type_len) &&
+	       type == SOCK_DGRAM && !getsockname(core->trial_fd, &found.any, &found_len) &&
 	       found_len == len && !memcmp(&found, &name, len);
 }
 
@@ -88,8 +93,8 @@ static int open_rx_cq(struct tern_core *core)
 	int *fd = &core->queues.link.fd;
 
 	if (can_sleep_on_socket(core)) {
-		core->waker = TERN_CORE_WAKER_SOCKET;
-		*fd = core->probe_fd;
+		core->fd_kind = TERN_CORE_FD_SOCKET;
+		*fd = core->trial_fd;
 		fcntl(*fd, F_SETFD, FD_CLOEXEC);
 		attr.wait_obj = FI_WAIT_NONE;
 		return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
@@ -106,7 +111,7 @@ static int open_rx_cq(struct tern_core *core)
 	*fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (*fd < 0)
 		return tern_core_check(core->domain, "timerfd_create", -errno);
-	core->waker = TERN_CORE_WAKER_TIMER;
+	core->fd_kind = TERN_CORE_FD_TIMER;
 	attr.wait_obj = FI_WAIT_NONE;
 	return CHECK(core, fi_cq_open, core->domain->domain, &attr, &core->rx_cq, NULL);
 }
@@ -126,10 +131,10 @@ static int open_av_and_cqs(struct tern_core *core)
 }
 
 /*
- * Tries the address with a socket of our own first, since the udp provider leaks its socket when a
- * bind fails. That also shows what a socket with the default buffer holds.
+ * Binds a socket of our own first, since the udp provider leaks its socket when a bind fails. This
+ * also gives the size of a default receive buffer.
  */
-static int probe_socket(struct tern_core *core, const struct tern_addr *local)
+static int try_address(struct tern_core *core, const struct tern_addr *local)
 {
 	union tern_sockaddr name = { *local };
 	int fd = socket(name.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), ret;
@@ -138,7 +143,7 @@ static int probe_socket(struct tern_core *core, const struct tern_addr *local)
 		return -errno;
 	ret = bind(fd, &name.any, core->queues.link.name_len) ? -errno : 0;
 	core->queues.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
-	core->probe_fd = fd;
+	core->trial_fd = fd;
 	close(fd);
 	return ret;
 }
@@ -147,7 +152,7 @@ static int create_endpoint(void *context, const struct tern_addr *local)
 {
 	struct tern_core *core = context;
 	struct fi_info *info;
-	int ret = uses_udp_socket(core) ? probe_socket(core, local) : 0;
+	int ret = uses_udp_socket(core) ? try_address(core, local) : 0;
 
 	if (ret)
 		return ret;
@@ -200,7 +205,7 @@ static int register_pool(struct tern_core *core)
 
 	if (!(mr_mode & FI_MR_LOCAL))
 		return 0;
-	/* A key must be unique in the domain, as the pool's address is. */
+	/* The pool's address serves as the key, which must be unique in the domain. */
 	ret = CHECK(core, fi_mr_reg, core->domain->domain, pool, core->queues.pool_bytes,
 		    FI_SEND | FI_RECV, 0, (uintptr_t)pool, 0, &core->mr, NULL);
 	if (!ret && mr_mode & FI_MR_ENDPOINT) {
@@ -224,7 +229,7 @@ static void core_close(struct tern_link *link)
 	CLOSE(core->rx_cq);
 	CLOSE(core->tx_cq);
 	CLOSE(core->av);
-	if (core->waker == TERN_CORE_WAKER_TIMER)
+	if (core->fd_kind == TERN_CORE_FD_TIMER)
 		close(link->fd);
 	free(core);
 }
@@ -250,9 +255,9 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 	core->domain = tern_container_of(domain, struct tern_core_domain, base);
 	core->dscp = dscp;
 	core->queues.link.ops = &core_ops;
-	core->injects = is_udp_provider(core) &&
-			core->domain->info->tx_attr->inject_size >= domain->device.max_datagram;
-	shape_slots(core);
+	core->uses_inject = is_udp_provider(core) &&
+			    core->domain->info->tx_attr->inject_size >= domain->device.max_datagram;
+	choose_slot_layout(core);
 
 	ret = tern_queues_init(&core->queues, &domain->device, &tern_core_queues_ops);
 	if (!ret)

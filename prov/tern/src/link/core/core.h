@@ -14,10 +14,10 @@ struct tern_core_domain {
 };
 
 /* What link.fd is. */
-enum tern_core_waker {
-	TERN_CORE_WAKER_CQ,	/* the wait object of the receive CQ */
-	TERN_CORE_WAKER_SOCKET, /* the core's own socket */
-	TERN_CORE_WAKER_TIMER,	/* ours, as the core has no descriptor to sleep on */
+enum tern_core_fd_kind {
+	TERN_CORE_FD_CQ,     /* the wait object of the receive CQ */
+	TERN_CORE_FD_SOCKET, /* the core's own socket */
+	TERN_CORE_FD_TIMER,  /* our timer, if the core has no descriptor to sleep on */
 };
 
 struct tern_core {
@@ -29,11 +29,11 @@ struct tern_core {
 	struct fid_mr *mr;
 	void *desc;
 	uint8_t dscp;
-	bool injects; /* every send; the core has no use for FI_MORE, and finishes at once */
-	int probe_fd; /* the number that our trial socket had */
-	enum tern_core_waker waker;
-	bool tick_armed; /* since the last receive */
-	bool was_drained;
+	bool uses_inject; /* the udp provider ignores FI_MORE, and injects faster */
+	int trial_fd;	  /* the descriptor number that try_address used and closed */
+	enum tern_core_fd_kind fd_kind;
+	bool timer_armed;	  /* since the last receive */
+	bool was_drained;	  /* the last receive found the CQ empty */
 	uint32_t failed_receives; /* in a row */
 	/* Every operation has one, whether or not the core asks for FI_CONTEXT or FI_CONTEXT2. */
 	struct fi_context2 tx_contexts[TERN_QUEUES_TX_SLOTS], rx_contexts[TERN_QUEUES_RX_SLOTS];
@@ -52,7 +52,7 @@ int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *loca
 
 extern const struct tern_queues_ops tern_core_queues_ops;
 
-/* Hands the core every idle receive slot that it takes. */
+/* Posts idle receive slots until the core refuses one. */
 void tern_core_post_receives(struct tern_core *core);
 void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
 bool tern_core_arm(struct tern_link *link);

@@ -12,13 +12,16 @@
 #include "link/opaque_name.h"
 #include "util/log.h"
 
-/* Private flags of fi_getinfo, alike in 1.17 and 2.x. The second looks past FI_PROVIDER=tern. */
+/*
+ * Private flags of fi_getinfo, the same in 1.17 and 2.x. The second lists the providers that
+ * FI_PROVIDER=tern would hide.
+ */
 #define GETINFO_CORE_ONLY (1ULL << 59)
 #define GETINFO_HIDDEN (1ULL << 60)
 
 #define CORE_API_VERSION FI_VERSION(1, 17)
 
-/* A domain of the core, as a port. */
+/* A domain of the core, described as a device. */
 struct candidate {
 	const struct fi_info *info;
 	struct tern_device device;
@@ -91,7 +94,7 @@ static const struct tern_link_class ib_class = CORE_CLASS(tern_ib_names);
 static const struct tern_link_class opaque_class = CORE_CLASS(tern_opaque_names);
 
 /* A core on an IP interface gets that interface's rank, scope and MTU. Returns 1 on a match. */
-static int adopt_interface(void *context, struct tern_interface *interface)
+static int match_interface(void *context, struct tern_interface *interface)
 {
 	struct candidate *candidate = context;
 	struct tern_addr addr;
@@ -107,7 +110,7 @@ static int adopt_interface(void *context, struct tern_interface *interface)
 	return 1;
 }
 
-/* False for a domain whose names or datagrams do not suit us. */
+/* False if we cannot use the domain: its names, datagram size or queues are unsuitable. */
 static bool describe(const struct fi_info *info, struct candidate *candidate)
 {
 	struct tern_device *device = &candidate->device;
@@ -126,7 +129,7 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 		return false;
 	} else if (info->addr_format == FI_SOCKADDR || info->addr_format == FI_SOCKADDR_IN ||
 		   info->addr_format == FI_SOCKADDR_IN6) {
-		if (tern_interface_each(adopt_interface, candidate) != 1)
+		if (tern_interface_each(match_interface, candidate) != 1)
 			return false;
 	} else {
 		device->class = &opaque_class;
@@ -142,7 +145,7 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 	       info->rx_attr->size > 1 && info->ep_attr->msg_prefix_size <= TERN_DATAGRAM_MAX;
 }
 
-/* Providers for RDMA devices call a datagram domain DEVICE-dgram, or the like. */
+/* Providers for RDMA adapters name a datagram domain ADAPTER-dgram, or the like. */
 static void name_rdma_device(char rdma_device[TERN_DEVICE_NAME_MAX], const char *domain)
 {
 	const char *suffix = strstr(domain, "-dgr");
@@ -182,7 +185,7 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 	return ret;
 }
 
-/* A port is plain data, so the core's entry behind it is looked up anew. */
+/* A tern_device cannot own an fi_info, so look up the core's entry again. */
 static int find_info(struct tern_core_domain *domain)
 {
 	const struct tern_device *device = &domain->base.device;

@@ -7,8 +7,8 @@
 #include "link/core/core.h"
 #include "util/log.h"
 
-/* How often a sleeper looks at a core that cannot wake it. */
-#define TICK_NS TERN_MS
+/* How often a sleeping endpoint polls a core that has no descriptor to wait on. */
+#define POLL_INTERVAL_NS TERN_MS
 
 static struct tern_core *core_of_routes(struct tern_routes *routes)
 {
@@ -53,7 +53,7 @@ static ssize_t post_send(struct tern_core *core, uint32_t slot, uint64_t flags)
 		.context = &core->tx_contexts[slot],
 	};
 
-	if (core->injects)
+	if (core->uses_inject)
 		return fi_inject(core->ep, iov.iov_base, iov.iov_len, message.addr);
 	return fi_sendmsg(core->ep, &message, FI_COMPLETION | flags);
 }
@@ -73,13 +73,13 @@ static void post_sends(struct tern_queues *queues)
 		if (tern_unlikely(ret))
 			TERN_WARN_SPARSE(FI_LOG_EP_DATA, "%s refuses a send: %s\n",
 					 queues->device->domain_name, fi_strerror(-ret));
-		if (ret || core->injects)
-			tern_queues_finish(queues, slot, ret != 0);
+		if (ret || core->uses_inject)
+			tern_queues_complete(queues, slot, ret != 0);
 	}
 }
 
-/* Takes an error completion. Its operation's context, or NULL. */
-static struct fi_context2 *take_error(struct tern_core *core, struct fid_cq *cq)
+/* Reads an error completion. Returns its operation's context, or NULL. */
+static struct fi_context2 *read_error(struct tern_core *core, struct fid_cq *cq)
 {
 	struct fi_cq_err_entry error = { 0 };
 
@@ -90,22 +90,22 @@ static struct fi_context2 *take_error(struct tern_core *core, struct fid_cq *cq)
 	return error.op_context;
 }
 
-static void reap_sends(struct tern_queues *queues)
+static void poll_sends(struct tern_queues *queues)
 {
 	struct tern_core *core = tern_core_of(&queues->link);
 	struct fi_cq_msg_entry entries[TERN_QUEUES_BATCH];
 	struct fi_context2 *context;
 
-	while (queues->tx_finished != queues->tx_posted) {
+	while (queues->tx_completed != queues->tx_posted) {
 		ssize_t count = fi_cq_read(core->tx_cq, entries, TERN_QUEUES_BATCH);
 
-		if (count == -FI_EAVAIL && (context = take_error(core, core->tx_cq)))
-			tern_queues_finish(queues, context - core->tx_contexts, true);
+		if (count == -FI_EAVAIL && (context = read_error(core, core->tx_cq)))
+			tern_queues_complete(queues, context - core->tx_contexts, true);
 		else if (count <= 0)
 			return;
 		for (ssize_t i = 0; i < count; i++) {
 			context = entries[i].op_context;
-			tern_queues_finish(queues, context - core->tx_contexts, false);
+			tern_queues_complete(queues, context - core->tx_contexts, false);
 		}
 	}
 }
@@ -113,7 +113,7 @@ static void reap_sends(struct tern_queues *queues)
 const struct tern_queues_ops tern_core_queues_ops = {
 	.routes = { .create = insert_address, .destroy = remove_address },
 	.post = post_sends,
-	.reap = reap_sends,
+	.poll_sends = poll_sends,
 };
 
 void tern_core_post_receives(struct tern_core *core)
@@ -138,7 +138,7 @@ static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx
 	ssize_t count = fi_cq_read(core->rx_cq, entries, limit - batch->count);
 	struct fi_context2 *context;
 
-	if (count == -FI_EAVAIL && (context = take_error(core, core->rx_cq))) {
+	if (count == -FI_EAVAIL && (context = read_error(core, core->rx_cq))) {
 		tern_queues_deliver(&core->queues, context - core->rx_contexts, 0, batch);
 		core->failed_receives++;
 	} else if (count <= 0) {
@@ -153,7 +153,10 @@ static void read_receives(struct tern_core *core, uint32_t limit, struct tern_rx
 	}
 }
 
-/* A core that is out of order fails each receive as it is posted, which must not keep us awake. */
+/*
+ * A broken core fails each receive as soon as it is posted. Once all have failed, wait before
+ * reposting, or the endpoint could never sleep.
+ */
 static void repost_receives(struct tern_core *core, uint64_t now_ns)
 {
 	struct tern_link *link = &core->queues.link;
@@ -171,14 +174,17 @@ static void repost_receives(struct tern_core *core, uint64_t now_ns)
 void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch)
 {
 	struct tern_core *core = tern_core_of(link);
-	/* Half of the slots stay with the core, to take what arrives meanwhile. */
+	/* Leave half of the slots posted, for what arrives while the caller has the rest. */
 	uint32_t limit = tern_min(TERN_QUEUES_BATCH, core->queues.rx.count / 2);
 
 	*batch = (struct tern_rx_batch){ .items = core->queues.items };
 	tern_queues_progress(&core->queues, now_ns);
 	repost_receives(core, now_ns);
-	core->tick_armed = false;
-	/* Each read may be a system call, so a small datagram that ends a lull goes up at once. */
+	core->timer_armed = false;
+	/*
+	 * Each read may be a system call. For latency, a small datagram that arrives at an empty
+	 * queue is returned at once, without the read that would find the queue empty again.
+	 */
 	do
 		read_receives(core, limit, batch);
 	while (!batch->drained && batch->count < limit &&
@@ -189,21 +195,21 @@ void tern_core_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_b
 bool tern_core_arm(struct tern_link *link)
 {
 	struct tern_core *core = tern_core_of(link);
-	struct itimerspec tick = { .it_value.tv_nsec = TICK_NS };
+	struct itimerspec interval = { .it_value.tv_nsec = POLL_INTERVAL_NS };
 	struct fid *cq = &core->rx_cq->fid;
 
-	/* A core may send only while its CQ is read, and nobody sleeps on that one. */
-	if (core->queues.tx_finished != core->queues.tx_posted) {
-		core->queues.ops->reap(&core->queues);
-		link->backlogged |= core->queues.tx_finished != core->queues.tx_posted;
+	/* A core may progress sends only while its send CQ is read, which wakes nobody. */
+	if (core->queues.tx_completed != core->queues.tx_posted) {
+		core->queues.ops->poll_sends(&core->queues);
+		link->backlogged |= core->queues.tx_completed != core->queues.tx_posted;
 	}
 	/* A datagram stays on the socket until a read of the receive CQ returns it. */
-	if (core->waker == TERN_CORE_WAKER_SOCKET)
+	if (core->fd_kind == TERN_CORE_FD_SOCKET)
 		return true;
-	if (core->waker == TERN_CORE_WAKER_CQ)
+	if (core->fd_kind == TERN_CORE_FD_CQ)
 		return fi_trywait(core->domain->fabric, &cq, 1) != -FI_EAGAIN;
-	/* Starting the timer anew at every post would keep it from ever firing. */
-	if (!core->tick_armed)
-		core->tick_armed = !timerfd_settime(link->fd, 0, &tick, NULL);
-	return core->tick_armed;
+	/* This runs at every post, so restarting the timer would keep it from ever firing. */
+	if (!core->timer_armed)
+		core->timer_armed = !timerfd_settime(link->fd, 0, &interval, NULL);
+	return core->timer_armed;
 }

@@ -50,7 +50,7 @@ static void destroy_handle(struct tern_routes *routes, struct tern_route *route)
 	ibv_destroy_ah(handle_of(route));
 }
 
-static void note_broken(struct tern_verbs *verbs, const char *cause)
+static void mark_broken(struct tern_verbs *verbs, const char *cause)
 {
 	if (!verbs->broken)
 		TERN_WARN_SPARSE(FI_LOG_EP_DATA, "resetting the queue pair on %s: %s\n",
@@ -59,21 +59,21 @@ static void note_broken(struct tern_verbs *verbs, const char *cause)
 	verbs->queues.link.recovery_ns = tern_max(verbs->next_reset_ns, 1);
 }
 
-static void finish_sends_before(struct tern_queues *queues, uint64_t end, bool lost)
+static void complete_sends_before(struct tern_queues *queues, uint64_t end, bool lost)
 {
-	while (queues->tx_finished < end)
-		tern_queues_finish(queues, queues->tx_finished % queues->tx.count, lost);
+	while (queues->tx_completed < end)
+		tern_queues_complete(queues, queues->tx_completed % queues->tx.count, lost);
 }
 
-static void describe_send(const struct tern_verbs *verbs, uint64_t number,
-			  struct ibv_send_wr *request, struct ibv_sge *piece)
+static void build_send_request(const struct tern_verbs *verbs, uint64_t number,
+			       struct ibv_send_wr *request, struct ibv_sge *sge)
 {
 	const struct tern_queues *queues = &verbs->queues;
 	uint32_t slot = number % queues->tx.count;
 	const struct tern_queues_send *send = &queues->sends[slot];
 	union tern_ib_name name = { send->route->addr };
 
-	*piece = (struct ibv_sge){
+	*sge = (struct ibv_sge){
 		.addr = (uintptr_t)tern_queues_slot(&queues->tx, slot),
 		.length = send->len,
 		.lkey = verbs->mr->lkey,
@@ -81,7 +81,7 @@ static void describe_send(const struct tern_verbs *verbs, uint64_t number,
 	*request = (struct ibv_send_wr){
 		.wr_id = number,
 		.next = request + 1,
-		.sg_list = piece,
+		.sg_list = sge,
 		.num_sge = send->len > 0,
 		.opcode = IBV_WR_SEND,
 		.send_flags = (send->len <= verbs->max_inline ? IBV_SEND_INLINE : 0) |
@@ -90,56 +90,56 @@ static void describe_send(const struct tern_verbs *verbs, uint64_t number,
 	};
 }
 
-/* Sends that meet a broken queue pair count as posted, and are lost at its reset. */
+/* While the queue pair is broken, sends count as posted. Its reset completes them as lost. */
 static void post_sends(struct tern_queues *queues)
 {
 	struct tern_verbs *verbs = tern_verbs_of(&queues->link);
-	struct ibv_send_wr requests[TERN_QUEUES_BATCH], *refused = requests;
-	struct ibv_sge pieces[TERN_QUEUES_BATCH];
+	struct ibv_send_wr requests[TERN_QUEUES_BATCH], *bad_request = requests;
+	struct ibv_sge sges[TERN_QUEUES_BATCH];
 	uint32_t count = tern_min(queues->tx_queued - queues->tx_posted, TERN_QUEUES_BATCH);
 	int error = 0;
 
 	for (uint32_t i = 0; i < count; i++)
-		describe_send(verbs, queues->tx_posted + i, &requests[i], &pieces[i]);
+		build_send_request(verbs, queues->tx_posted + i, &requests[i], &sges[i]);
 	requests[count - 1].next = NULL;
 	if (!verbs->broken)
-		error = ibv_post_send(verbs->qp, requests, &refused);
+		error = ibv_post_send(verbs->qp, requests, &bad_request);
 	/* Drivers disagree on the sign. */
 	if (abs(error) == ENOMEM)
-		count = refused - requests;
+		count = bad_request - requests;
 	else if (error)
-		note_broken(verbs, strerror(abs(error)));
+		mark_broken(verbs, strerror(abs(error)));
 	queues->tx_posted += count;
 }
 
 /* Sends complete in order, so a completion also stands for the unsignalled ones before it. */
-static void reap_sends(struct tern_queues *queues)
+static void poll_sends(struct tern_queues *queues)
 {
 	struct tern_verbs *verbs = tern_verbs_of(&queues->link);
 	struct ibv_wc completions[TERN_QUEUES_BATCH];
 	int count = verbs->broken ? 0 : ibv_poll_cq(verbs->tx_cq, TERN_QUEUES_BATCH, completions);
 
 	if (count < 0)
-		note_broken(verbs, "its send completions cannot be read");
+		mark_broken(verbs, "its send completions cannot be read");
 	for (int i = 0; i < count && !verbs->broken; i++) {
 		if (completions[i].status == IBV_WC_SUCCESS)
-			finish_sends_before(queues, completions[i].wr_id + 1, false);
+			complete_sends_before(queues, completions[i].wr_id + 1, false);
 		else
-			note_broken(verbs, ibv_wc_status_str(completions[i].status));
+			mark_broken(verbs, ibv_wc_status_str(completions[i].status));
 	}
 }
 
 const struct tern_queues_ops tern_verbs_queues_ops = {
 	.routes = { .create = create_handle, .destroy = destroy_handle },
 	.post = post_sends,
-	.reap = reap_sends,
+	.poll_sends = poll_sends,
 };
 
 static void post_receives(struct tern_verbs *verbs)
 {
 	struct tern_queues *queues = &verbs->queues;
-	struct ibv_recv_wr requests[TERN_QUEUES_BATCH], *refused;
-	struct ibv_sge pieces[TERN_QUEUES_BATCH];
+	struct ibv_recv_wr requests[TERN_QUEUES_BATCH], *bad_request;
+	struct ibv_sge sges[TERN_QUEUES_BATCH];
 
 	while (queues->rx_idle_count && !verbs->broken) {
 		uint32_t count = tern_min(queues->rx_idle_count, TERN_QUEUES_BATCH);
@@ -147,7 +147,7 @@ static void post_receives(struct tern_verbs *verbs)
 		for (uint32_t i = 0; i < count; i++) {
 			uint32_t slot = queues->rx_idle[--queues->rx_idle_count];
 
-			pieces[i] = (struct ibv_sge){
+			sges[i] = (struct ibv_sge){
 				.addr = (uintptr_t)tern_queues_slot(&queues->rx, slot),
 				.length = queues->rx.stride,
 				.lkey = verbs->mr->lkey,
@@ -155,16 +155,16 @@ static void post_receives(struct tern_verbs *verbs)
 			requests[i] = (struct ibv_recv_wr){
 				.wr_id = slot,
 				.next = i + 1 < count ? &requests[i + 1] : NULL,
-				.sg_list = &pieces[i],
+				.sg_list = &sges[i],
 				.num_sge = 1,
 			};
 		}
-		if (ibv_post_recv(verbs->qp, requests, &refused))
-			note_broken(verbs, "it takes no receives");
+		if (ibv_post_recv(verbs->qp, requests, &bad_request))
+			mark_broken(verbs, "it takes no receives");
 	}
 }
 
-static bool move_to(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
+static bool set_qp_state(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
 {
 	const struct tern_device *device = verbs->queues.device;
 	struct ibv_qp_attr attr = {
@@ -180,23 +180,24 @@ static bool move_to(struct tern_verbs *verbs, enum ibv_qp_state state, int mask)
 
 static void discard_completions(struct tern_verbs *verbs, struct ibv_cq *cq)
 {
-	while (ibv_poll_cq(cq, TERN_QUEUES_BATCH, verbs->arrived) > 0)
+	while (ibv_poll_cq(cq, TERN_QUEUES_BATCH, verbs->polled) > 0)
 		;
-	verbs->arrived_count = 0;
+	verbs->polled_count = 0;
 }
 
 bool tern_verbs_reset(struct tern_verbs *verbs)
 {
-	bool stopped = move_to(verbs, IBV_QPS_RESET, 0);
+	bool stopped = set_qp_state(verbs, IBV_QPS_RESET, 0);
 
-	/* Also if the device is gone: the transport must be able to send, and to time out. */
-	finish_sends_before(&verbs->queues, verbs->queues.tx_posted, true);
+	/* Free the slots even if the reset failed, so that the transport can send and time out. */
+	complete_sends_before(&verbs->queues, verbs->queues.tx_posted, true);
 	if (!stopped)
 		return false;
 	discard_completions(verbs, verbs->tx_cq);
 	discard_completions(verbs, verbs->rx_cq);
-	if (!move_to(verbs, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) ||
-	    !move_to(verbs, IBV_QPS_RTR, 0) || !move_to(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
+	if (!set_qp_state(verbs, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) ||
+	    !set_qp_state(verbs, IBV_QPS_RTR, 0) ||
+	    !set_qp_state(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
 		return false;
 	verbs->broken = false;
 	verbs->queues.link.recovery_ns = 0;
@@ -205,14 +206,14 @@ bool tern_verbs_reset(struct tern_verbs *verbs)
 	return !verbs->broken;
 }
 
-static void poll_arrivals(struct tern_verbs *verbs)
+static void poll_receives(struct tern_verbs *verbs)
 {
-	if (verbs->arrived_count || verbs->broken)
+	if (verbs->polled_count || verbs->broken)
 		return;
-	verbs->arrived_count = ibv_poll_cq(verbs->rx_cq, TERN_QUEUES_BATCH, verbs->arrived);
-	if (verbs->arrived_count < 0) {
-		verbs->arrived_count = 0;
-		note_broken(verbs, "its receive completions cannot be read");
+	verbs->polled_count = ibv_poll_cq(verbs->rx_cq, TERN_QUEUES_BATCH, verbs->polled);
+	if (verbs->polled_count < 0) {
+		verbs->polled_count = 0;
+		mark_broken(verbs, "its receive completions cannot be read");
 	}
 }
 
@@ -229,34 +230,34 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 	tern_queues_progress(&verbs->queues, now_ns);
 	post_receives(verbs);
 
-	polled_earlier = verbs->arrived_count;
-	poll_arrivals(verbs);
-	for (int i = 0; i < verbs->arrived_count; i++) {
-		const struct ibv_wc *arrived = &verbs->arrived[i];
+	polled_earlier = verbs->polled_count;
+	poll_receives(verbs);
+	for (int i = 0; i < verbs->polled_count; i++) {
+		const struct ibv_wc *completion = &verbs->polled[i];
 
-		if (tern_likely(arrived->status == IBV_WC_SUCCESS))
-			tern_queues_deliver(&verbs->queues, arrived->wr_id, arrived->byte_len,
+		if (tern_likely(completion->status == IBV_WC_SUCCESS))
+			tern_queues_deliver(&verbs->queues, completion->wr_id, completion->byte_len,
 					    batch);
 		else
-			note_broken(verbs, ibv_wc_status_str(arrived->status));
+			mark_broken(verbs, ibv_wc_status_str(completion->status));
 	}
-	batch->drained = !polled_earlier && verbs->arrived_count < TERN_QUEUES_BATCH;
-	verbs->arrived_count = 0;
+	batch->drained = !polled_earlier && verbs->polled_count < TERN_QUEUES_BATCH;
+	verbs->polled_count = 0;
 }
 
 bool tern_verbs_arm(struct tern_link *link)
 {
 	struct tern_verbs *verbs = tern_verbs_of(link);
-	struct epoll_event edge;
+	struct epoll_event event;
 	struct ibv_cq *cq;
 	void *context;
 
-	if (epoll_wait(link->fd, &edge, 1, 0) > 0)
+	if (epoll_wait(link->fd, &event, 1, 0) > 0)
 		while (!ibv_get_cq_event(verbs->channel, &cq, &context))
 			ibv_ack_cq_events(cq, 1);
-	/* The request covers only later completions, so look once more after it. */
+	/* Notification covers only later completions, so poll once more after requesting it. */
 	if (ibv_req_notify_cq(verbs->rx_cq, 0))
-		note_broken(verbs, "it cannot be waited on");
-	poll_arrivals(verbs);
-	return !verbs->arrived_count;
+		mark_broken(verbs, "it cannot be waited on");
+	poll_receives(verbs);
+	return !verbs->polled_count;
 }

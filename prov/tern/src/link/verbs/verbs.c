@@ -10,22 +10,25 @@
 
 #include "link/ib_name.h"
 
-/* Enough for acks and short messages. Devices do not say what they allow, so less is tried too. */
+/* Enough for acks and short messages. Adapters do not report their limit, so less is tried too. */
 #define WANTED_INLINE_BYTES 256
 
 #define SIGNAL_EVERY 16
 
-/* The channel of a removed device shows an error for ever, so sleepers see only its edges. */
+/*
+ * The completion channel of a removed adapter stays readable for ever. So link.fd is an
+ * edge-triggered epoll set around it, which lets the endpoint sleep.
+ */
 static int create_channel(struct tern_verbs *verbs)
 {
-	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 	struct tern_link *link = &verbs->queues.link;
 
 	verbs->channel = ibv_create_comp_channel(verbs->domain->context);
 	if (!verbs->channel || fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK))
 		return tern_verbs_failed(verbs->domain, "ibv_create_comp_channel");
 	link->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (link->fd < 0 || epoll_ctl(link->fd, EPOLL_CTL_ADD, verbs->channel->fd, &edge))
+	if (link->fd < 0 || epoll_ctl(link->fd, EPOLL_CTL_ADD, verbs->channel->fd, &event))
 		return tern_verbs_failed(verbs->domain, "epoll");
 	return 0;
 }
@@ -79,7 +82,9 @@ static int create_qp(struct tern_verbs *verbs)
 	return tern_verbs_reset(verbs) ? 0 : tern_verbs_failed(verbs->domain, "ibv_modify_qp");
 }
 
-/* Only a later completion shows that unsignalled sends have left: ask for one, from a byte to us.
+/*
+ * Unsignalled sends are known to have left only once a later one completes. So send one signalled
+ * byte to ourselves, and wait for it.
  */
 static void drain_sends(struct tern_verbs *verbs)
 {
@@ -87,7 +92,7 @@ static void drain_sends(struct tern_verbs *verbs)
 	struct tern_dest self = { .addr = link->name };
 	struct tern_tx_batch batch;
 
-	if (verbs->broken || verbs->queues.tx_finished == verbs->queues.tx_queued)
+	if (verbs->broken || verbs->queues.tx_completed == verbs->queues.tx_queued)
 		return;
 	verbs->signal_every = 1;
 	if (tern_queues_reserve(link, 1, &batch))

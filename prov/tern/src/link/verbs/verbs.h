@@ -33,14 +33,16 @@ struct tern_verbs {
 	uint32_t signal_every; /* one send in this many asks for a completion */
 	uint8_t traffic_class;
 
-	/* After any error the queue pair is reset, which keeps its number. Until then, all is lost.
+	/*
+	 * After any error the queue pair is reset, which keeps its number. Until then, every
+	 * datagram is lost.
 	 */
 	bool broken;
 	uint64_t next_reset_ns;
 
 	/* Completions that arm has polled, for the next receive call. */
-	int arrived_count;
-	struct ibv_wc arrived[TERN_QUEUES_BATCH];
+	int polled_count;
+	struct ibv_wc polled[TERN_QUEUES_BATCH];
 };
 
 static inline struct tern_verbs *tern_verbs_of(struct tern_link *link)
@@ -56,7 +58,10 @@ int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *loc
 
 extern const struct tern_queues_ops tern_verbs_queues_ops;
 
-/* Takes the queue pair from any state to ready, with every receive posted. False with errno. */
+/*
+ * Takes the queue pair from any state to ready, with every receive posted. On failure, returns
+ * false and sets errno.
+ */
 bool tern_verbs_reset(struct tern_verbs *verbs);
 void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
 bool tern_verbs_arm(struct tern_link *link);
