@@ -186,7 +186,7 @@ static const struct setting table[] = {
 	{ "PEER_TIMEOUT", parse_peer_timeout, "60000",
 	  "The silence after which a peer is dead, in ms or with s, min or h; 0 is never" },
 	{ "IDLE_TIMEOUT", parse_idle_timeout, "600000",
-	  "The rest after which a connection is retired, in ms or with s, min or h; 0 is never" },
+	  "Idle time before a connection is retired, in ms or with s, min or h; 0 is never" },
 	{ "LINGER", parse_linger, "5000",
 	  "How long closing an endpoint waits for acks, in ms or with s, min or h" },
 	{ "UNEXPECTED_LIMIT", parse_unexpected_limit, "32M",
