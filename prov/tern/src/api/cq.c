@@ -58,7 +58,7 @@ static inline ssize_t take(struct tern_cq *cq, void *buf, size_t count, fi_addr_
 		write_entry(cq->format, buf, taken, done);
 		if (sources)
 			sources[taken] = done->source;
-		tern_done_queue_pop(&cq->queue);
+		tern_completion_queue_pop(&cq->queue);
 	}
 	return (ssize_t)taken;
 }
@@ -231,7 +231,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 	make_progress(cq, 1);
 	if (cq->queue.head && cq->queue.head->err) {
 		write_error(cq, entry, cq->queue.head);
-		tern_done_queue_pop(&cq->queue);
+		tern_completion_queue_pop(&cq->queue);
 		ret = 1;
 	}
 	tern_lock_release(&cq->domain->lock);
@@ -281,7 +281,7 @@ static void cq_destroy(struct fid *fid)
 	struct tern_cq *cq = tern_cq_of(fid);
 
 	while (cq->queue.head)
-		tern_done_queue_pop(&cq->queue);
+		tern_completion_queue_pop(&cq->queue);
 	tern_wait_obj_fini(&cq->wait);
 	free(cq);
 }

@@ -7,7 +7,7 @@
 struct tern_cq {
 	struct fid_cq fid;
 	struct tern_domain *domain;
-	struct tern_done_queue queue;
+	struct tern_completion_queue queue;
 	enum fi_cq_format format;
 	uint32_t nonempty_reads; /* reads that found entries waiting */
 	uint32_t signals;	 /* calls of fi_cq_signal so far */

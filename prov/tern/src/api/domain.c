@@ -78,7 +78,7 @@ static int domain_close(struct fid *fid)
 	cancel_state = tern_cancel_disable();
 	tern_thread_stop(&domain->thread);
 	tern_eq_unbind(&domain->eq);
-	tern_shared_fini(&domain->shared);
+	tern_domain_state_fini(&domain->state);
 	tern_poller_fini(&domain->poller);
 	tern_link_domain_close(domain->link_domain);
 	tern_key_clear(&domain->key);
@@ -174,7 +174,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 		goto err_close_link_domain;
 
 	tern_lock_init(&domain->lock);
-	tern_shared_init(&domain->shared);
+	tern_domain_state_init(&domain->state);
 	domain->fabric = tern_container_of(fabric, struct tern_fabric, fid);
 	atomic_fetch_add(&domain->fabric->children, 1);
 	domain->fid = (struct fid_domain){

@@ -13,7 +13,7 @@ struct tern_domain {
 	struct fid_domain fid;
 	struct tern_lock lock;
 	struct tern_poller poller;
-	struct tern_shared shared;
+	struct tern_domain_state state;
 	struct tern_thread thread;
 	struct tern_fabric *fabric;
 	struct tern_link_domain *link_domain;

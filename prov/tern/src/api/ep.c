@@ -99,7 +99,7 @@ static int open_engine(struct tern_ep *ep)
 			.key = key->bytes,
 			.key_len = key->len,
 		},
-		.shared = &domain->shared,
+		.domain = &domain->state,
 		.directory = &ep->av->table.directory,
 		.caps = ep->caps,
 		.tx_queue = ep->tx.cq ? &ep->tx.cq->queue : NULL,

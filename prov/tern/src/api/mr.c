@@ -28,7 +28,7 @@ static void mr_destroy(struct fid *fid)
 	struct tern_mr *mr = mr_of(fid);
 	struct tern_domain *domain = mr->domain;
 
-	if (mr->region.access && tern_region_remove(&domain->shared, &mr->region))
+	if (mr->region.access && tern_region_remove(&domain->state, &mr->region))
 		tern_poller_mark_all_pending(&domain->poller);
 	if (mr->cntr)
 		mr->cntr->users--;
@@ -110,7 +110,7 @@ static int publish(struct tern_mr *mr)
 	do {
 		if (domain->mr_mode & FI_MR_PROV_KEY)
 			mr->region.key = tern_random(NULL) >> 1; /* never FI_KEY_NOTAVAIL */
-		ret = mr->region.access ? tern_region_add(&domain->shared, &mr->region) : 0;
+		ret = mr->region.access ? tern_region_add(&domain->state, &mr->region) : 0;
 	} while (ret == -FI_ENOKEY && domain->mr_mode & FI_MR_PROV_KEY);
 	if (ret)
 		return TERN_FAIL(-ret, FI_LOG_MR, "a region already has key 0x%" PRIx64 "\n",
@@ -119,7 +119,7 @@ static int publish(struct tern_mr *mr)
 	if (domain->wants_mr_events)
 		ret = tern_eq_add_event(domain->eq, FI_MR_COMPLETE, &event, 0);
 	if (ret && mr->region.access)
-		tern_region_remove(&domain->shared, &mr->region);
+		tern_region_remove(&domain->state, &mr->region);
 	return ret;
 }
 

@@ -31,7 +31,7 @@ struct tern_waker {
 };
 
 /* Successes and errors, in the order they happened. All zeroes is an empty queue. */
-struct tern_done_queue {
+struct tern_completion_queue {
 	struct tern_completion *head, *tail;
 	size_t count;
 	struct tern_waker waker;
@@ -55,8 +55,8 @@ static inline void tern_completion_free(struct tern_completion *completion)
 	tern_pool_put(completion->pool, completion);
 }
 
-static inline void tern_done_queue_push(struct tern_done_queue *queue,
-					struct tern_completion *completion)
+static inline void tern_completion_queue_push(struct tern_completion_queue *queue,
+					      struct tern_completion *completion)
 {
 	completion->next = NULL;
 	if (queue->head)
@@ -69,7 +69,7 @@ static inline void tern_done_queue_push(struct tern_done_queue *queue,
 }
 
 /* Frees the head, once it has been read. */
-static inline void tern_done_queue_pop(struct tern_done_queue *queue)
+static inline void tern_completion_queue_pop(struct tern_completion_queue *queue)
 {
 	struct tern_completion *head = queue->head;
 
@@ -89,4 +89,69 @@ static inline void tern_counter_count(struct tern_counter *counter, bool failed)
 	else
 		counter->value++;
 	tern_waker_fire(&counter->waker);
+}
+
+/* Takes an object from the pool, with a successful entry that says nothing yet. May be NULL. */
+static inline void *tern_completion_new(struct tern_pool *pool, void *context, uint64_t flags)
+{
+	struct tern_completion *completion = tern_pool_get(pool);
+
+	if (tern_unlikely(!completion))
+		return NULL;
+	completion->pool = pool;
+	completion->context = context;
+	completion->flags = flags;
+	completion->len = completion->data = completion->tag = 0;
+	completion->buf = NULL;
+	completion->source = FI_ADDR_NOTAVAIL;
+	completion->err = 0;
+	return completion;
+}
+
+/* For errors that no peer caused. */
+static inline void tern_completion_set_error(struct tern_completion *completion, int err)
+{
+	completion->err = err;
+	completion->olen = 0;
+	completion->cause = (struct tern_cause){ 0 };
+}
+
+static inline void tern_completion_set_cause(struct tern_completion *completion,
+					     const struct tern_cause *cause)
+{
+	static const int errors[TERN_CAUSE_COUNT] = {
+		[TERN_CAUSE_NONE] = FI_EOTHER,
+		[TERN_CAUSE_TIMED_OUT] = FI_ETIMEDOUT,
+		[TERN_CAUSE_NEVER_LISTENED] = FI_ETIMEDOUT,
+		[TERN_CAUSE_PORT_CLOSED] = FI_ECONNREFUSED,
+		[TERN_CAUSE_RESTARTED] = FI_ECONNRESET,
+		[TERN_CAUSE_RESET] = FI_ECONNRESET,
+		[TERN_CAUSE_PEER_CLOSED] = FI_ESHUTDOWN,
+		[TERN_CAUSE_WRONG_KEY] = FI_EACCES,
+		[TERN_CAUSE_WRONG_VERSION] = FI_EOPNOTSUPP,
+		[TERN_CAUSE_RETIRED] = FI_ECONNRESET,
+		[TERN_CAUSE_WITHDRAWN] = FI_ECANCELED,
+		[TERN_CAUSE_BAD_KEY] = FI_EACCES,
+		[TERN_CAUSE_BAD_RANGE] = FI_EACCES,
+		[TERN_CAUSE_BAD_ACCESS] = FI_EACCES,
+		[TERN_CAUSE_UNSUPPORTED] = FI_EOPNOTSUPP,
+		[TERN_CAUSE_PROTOCOL] = FI_EREMOTEIO,
+		[TERN_CAUSE_UNKNOWN_SOURCE] = FI_EADDRNOTAVAIL,
+		[TERN_CAUSE_OLD_PEER] = FI_EOPNOTSUPP,
+		[TERN_CAUSE_FENCED] = FI_ECANCELED,
+	};
+
+	completion->err = errors[cause->kind];
+	completion->olen = 0;
+	completion->cause = *cause;
+}
+
+/* Queues the entry if it is wanted or an error, and otherwise frees its operation. */
+static inline void tern_completion_deliver(struct tern_completion_queue *queue,
+					   struct tern_completion *completion, bool wanted)
+{
+	if (queue && (wanted || completion->err))
+		tern_completion_queue_push(queue, completion);
+	else
+		tern_completion_free(completion);
 }

@@ -13,8 +13,8 @@
 #define RECLAIM_GAP_NS (500 * TERN_MS)
 #define RECLAIM_GAP_PER_PEER_NS (2 * TERN_US)
 
-static const uint32_t minimum[TERN_CURRENCIES] = { TERN_MIN_ENVELOPES, TERN_MIN_CREDIT_BYTES };
-static const uint32_t window_max[TERN_CURRENCIES] = { 1 << 15, 16 << 20 };
+static const uint32_t minimum[TERN_CREDIT_KINDS] = { TERN_MIN_ENVELOPES, TERN_MIN_CREDIT_BYTES };
+static const uint32_t window_max[TERN_CREDIT_KINDS] = { 1 << 15, 16 << 20 };
 
 void tern_credit_init(struct tern_engine *engine)
 {
@@ -28,30 +28,29 @@ static uint64_t committed(const struct tern_credit *credit)
 	return (uint64_t)credit->promised + credit->held;
 }
 
-static uint64_t pool_left(const struct tern_engine *engine, enum tern_currency currency)
+static uint64_t pool_left(const struct tern_engine *engine, enum tern_credit_kind kind)
 {
-	return tern_excess(engine->credit_limit[currency], engine->credit_used[currency]);
+	return tern_excess(engine->credit_limit[kind], engine->credit_used[kind]);
 }
 
 /* Every change to an account goes through here, which keeps the pool's total true. */
 static inline void adjust(struct tern_engine *engine, struct tern_partner *partner,
-			  enum tern_currency currency, int64_t promised, int64_t held)
+			  enum tern_credit_kind kind, int64_t promised, int64_t held)
 {
-	struct tern_credit *credit = &partner->credit[currency];
+	struct tern_credit *credit = &partner->credit[kind];
 
 	TERN_ASSERT(credit->promised + promised >= 0 && credit->promised + promised <= UINT32_MAX);
 	TERN_ASSERT(credit->held + held >= 0 && credit->held + held <= UINT32_MAX);
-	TERN_ASSERT(engine->credit_used[currency] >=
-		    tern_excess(committed(credit), minimum[currency]));
-	engine->credit_used[currency] -= tern_excess(committed(credit), minimum[currency]);
+	TERN_ASSERT(engine->credit_used[kind] >= tern_excess(committed(credit), minimum[kind]));
+	engine->credit_used[kind] -= tern_excess(committed(credit), minimum[kind]);
 	credit->promised += promised;
 	credit->held += held;
-	engine->credit_used[currency] += tern_excess(committed(credit), minimum[currency]);
+	engine->credit_used[kind] += tern_excess(committed(credit), minimum[kind]);
 }
 
 void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner)
 {
-	for (int i = 0; i < TERN_CURRENCIES; i++) {
+	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
 		struct tern_credit *credit = &partner->credit[i];
 
 		credit->spendable = minimum[i];
@@ -62,15 +61,15 @@ void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner)
 	}
 }
 
-void tern_credit_start_session(struct tern_session *session)
+void tern_credit_init_active(struct tern_active_peer *active)
 {
-	memcpy(session->credit_window, minimum, sizeof(minimum));
-	tern_out_init(&session->credit_out);
+	memcpy(active->credit_window, minimum, sizeof(minimum));
+	tern_out_init(&active->credit_out);
 }
 
-static bool is_scarce(const struct tern_engine *engine, enum tern_currency currency)
+static bool is_scarce(const struct tern_engine *engine, enum tern_credit_kind kind)
 {
-	return engine->credit_used[currency] > engine->credit_limit[currency] / 2;
+	return engine->credit_used[kind] > engine->credit_limit[kind] / 2;
 }
 
 static bool holds_surplus(const struct tern_partner *partner)
@@ -79,10 +78,10 @@ static bool holds_surplus(const struct tern_partner *partner)
 	       partner->credit[TERN_BYTES].promised > minimum[TERN_BYTES];
 }
 
-static void check_holder(struct tern_session *session)
+static void check_liveness(struct tern_active_peer *active)
 {
-	session->holder_checked = true;
-	tern_flow_check_alive(&session->flow);
+	active->liveness_checked = true;
+	tern_flow_check_alive(&active->flow);
 }
 
 void tern_credit_reclaim(struct tern_engine *engine)
@@ -100,81 +99,81 @@ void tern_credit_reclaim(struct tern_engine *engine)
 		/* A peer with a flow was heard from lately, and is checked when that rests. */
 		if (peer && !peer->flow && holds_surplus(tern_partner_of(peer)) &&
 		    tern_transport_flow(transport, peer))
-			check_holder(tern_session_of(peer->flow));
+			check_liveness(tern_active_peer_of(peer->flow));
 	}
 }
 
-static bool runs_low(const struct tern_session *session, enum tern_currency currency)
+static bool runs_low(const struct tern_active_peer *active, enum tern_credit_kind kind)
 {
-	return tern_session_partner(session)->credit[currency].promised <=
-	       session->credit_window[currency] / 2;
+	return tern_active_peer_partner(active)->credit[kind].promised <=
+	       active->credit_window[kind] / 2;
 }
 
-static uint32_t grant(struct tern_session *session, enum tern_currency currency)
+static uint32_t grant(struct tern_active_peer *active, enum tern_credit_kind kind)
 {
-	struct tern_engine *engine = tern_session_engine(session);
-	struct tern_partner *partner = tern_session_partner(session);
-	struct tern_credit *credit = &partner->credit[currency];
-	uint32_t window = tern_min((uint64_t)session->credit_window[currency] * WINDOW_GROWTH,
-				   window_max[currency]);
-	uint64_t available = tern_excess(minimum[currency], committed(credit)) +
-			     (pool_left(engine, currency) + POOL_SHARE - 1) / POOL_SHARE;
+	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_partner *partner = tern_active_peer_partner(active);
+	struct tern_credit *credit = &partner->credit[kind];
+	uint32_t window =
+		tern_min((uint64_t)active->credit_window[kind] * WINDOW_GROWTH, window_max[kind]);
+	uint64_t available = tern_excess(minimum[kind], committed(credit)) +
+			     (pool_left(engine, kind) + POOL_SHARE - 1) / POOL_SHARE;
 	uint32_t amount = tern_min(tern_excess(window, credit->promised), available);
 
-	if (!runs_low(session, currency))
+	if (!runs_low(active, kind))
 		return 0;
-	if (is_scarce(engine, currency))
+	if (is_scarce(engine, kind))
 		tern_credit_reclaim(engine);
 	/* With the pool nearly dry, crumbs would cost a record for each message. */
 	if (!amount || amount < credit->promised / 2)
 		return 0;
-	adjust(engine, partner, currency, amount, 0);
-	session->credit_window[currency] = tern_max(credit->promised, minimum[currency]);
+	adjust(engine, partner, kind, amount, 0);
+	active->credit_window[kind] = tern_max(credit->promised, minimum[kind]);
 	return amount;
 }
 
-static void send_credit(struct tern_session *session, const struct tern_record *record)
+static void send_credit(struct tern_active_peer *active, const struct tern_record *record)
 {
 	if (!record->credit[TERN_ENVELOPES] && !record->credit[TERN_BYTES])
 		return;
-	TERN_ASSERT(tern_out_settled(&session->credit_out));
-	tern_record_load(&session->credit_out, session->credit_head, record);
-	tern_out_queue(&session->flow, &session->credit_out, true);
+	TERN_ASSERT(tern_out_settled(&active->credit_out));
+	tern_record_load(&active->credit_out, active->credit_head, record);
+	tern_out_queue(&active->flow, &active->credit_out, true);
 }
 
-void tern_credit_greet(struct tern_session *session)
+void tern_credit_send_empty(struct tern_active_peer *active)
 {
-	if (!tern_out_settled(&session->credit_out))
+	if (!tern_out_settled(&active->credit_out))
 		return;
-	tern_record_load(&session->credit_out, session->credit_head,
+	tern_record_load(&active->credit_out, active->credit_head,
 			 &(struct tern_record){ .type = TERN_REC_CREDIT });
-	tern_out_queue(&session->flow, &session->credit_out, true);
+	tern_out_queue(&active->flow, &active->credit_out, true);
 }
 
-void tern_credit_top_up(struct tern_session *session)
+void tern_credit_top_up(struct tern_active_peer *active)
 {
 	struct tern_record record;
 
 	/* One record at a time; when it settles, we are called again. */
-	if (session->flow.peer->state != TERN_PEER_CONNECTED ||
-	    !tern_out_settled(&session->credit_out))
+	if (active->flow.peer->state != TERN_PEER_CONNECTED ||
+	    !tern_out_settled(&active->credit_out))
 		return;
 	record.type = TERN_REC_CREDIT;
-	for (int i = 0; i < TERN_CURRENCIES; i++)
-		record.credit[i] = grant(session, i);
-	send_credit(session, &record);
+	for (int i = 0; i < TERN_CREDIT_KINDS; i++)
+		record.credit[i] = grant(active, i);
+	send_credit(active, &record);
 }
 
-void tern_credit_spend(struct tern_session *session, uint32_t bytes)
+void tern_credit_spend(struct tern_active_peer *active, uint32_t bytes)
 {
-	struct tern_engine *engine = tern_session_engine(session);
-	struct tern_partner *partner = tern_session_partner(session);
+	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_partner *partner = tern_active_peer_partner(active);
 
 	adjust(engine, partner, TERN_ENVELOPES, -1, 0);
 	if (bytes)
 		adjust(engine, partner, TERN_BYTES, -(int64_t)bytes, 0);
-	if (runs_low(session, TERN_ENVELOPES) || runs_low(session, TERN_BYTES))
-		tern_credit_top_up(session);
+	if (runs_low(active, TERN_ENVELOPES) || runs_low(active, TERN_BYTES))
+		tern_credit_top_up(active);
 }
 
 void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
@@ -200,50 +199,50 @@ void tern_credit_release(struct tern_engine *engine, struct tern_partner *partne
 	/* The sender may be waiting. Without memory, its next ping brings us here again. */
 	flow = tern_transport_flow(&engine->transport, &partner->peer);
 	if (flow)
-		tern_credit_top_up(tern_session_of(flow));
+		tern_credit_top_up(tern_active_peer_of(flow));
 }
 
-bool tern_credit_can_spare(const struct tern_engine *engine, uint64_t bytes)
+bool tern_credit_pool_has(const struct tern_engine *engine, uint64_t bytes)
 {
 	return bytes <= pool_left(engine, TERN_BYTES);
 }
 
-void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes)
+void tern_credit_note_shortage(struct tern_active_peer *active, uint32_t bytes)
 {
-	session->credit_window[TERN_BYTES] =
-		tern_max(session->credit_window[TERN_BYTES], 2 * (uint64_t)bytes);
+	active->credit_window[TERN_BYTES] =
+		tern_max(active->credit_window[TERN_BYTES], 2 * (uint64_t)bytes);
 }
 
-static void return_surplus(struct tern_session *session)
+static void return_surplus(struct tern_active_peer *active)
 {
 	struct tern_record record;
 
 	record.type = TERN_REC_RETURN;
-	for (int i = 0; i < TERN_CURRENCIES; i++) {
-		struct tern_credit *credit = &tern_session_partner(session)->credit[i];
+	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
+		struct tern_credit *credit = &tern_active_peer_partner(active)->credit[i];
 
 		record.credit[i] = tern_excess(credit->spendable, minimum[i]);
 		credit->spendable -= record.credit[i];
 	}
-	send_credit(session, &record);
+	send_credit(active, &record);
 }
 
-void tern_credit_on_resting(struct tern_session *session)
+void tern_credit_on_idle(struct tern_active_peer *active)
 {
-	const struct tern_engine *engine = tern_session_engine(session);
+	const struct tern_engine *engine = tern_active_peer_engine(active);
 
-	return_surplus(session);
+	return_surplus(active);
 	/* Once only: our pings would keep a live holder from resting, which is when it returns. */
-	if (!session->holder_checked && holds_surplus(tern_session_partner(session)) &&
+	if (!active->liveness_checked && holds_surplus(tern_active_peer_partner(active)) &&
 	    (is_scarce(engine, TERN_ENVELOPES) || is_scarce(engine, TERN_BYTES)))
-		check_holder(session);
+		check_liveness(active);
 }
 
 void tern_credit_assert_balanced(const struct tern_engine *engine)
 {
 	const struct tern_peer_table *peers = &engine->transport.peers;
 
-	for (int i = 0; TERN_ASSERTING && i < TERN_CURRENCIES; i++) {
+	for (int i = 0; TERN_ASSERTING && i < TERN_CREDIT_KINDS; i++) {
 		uint64_t used = 0;
 
 		for (uint32_t slot = 0; slot < tern_peer_slots(peers); slot++) {
@@ -257,24 +256,24 @@ void tern_credit_assert_balanced(const struct tern_engine *engine)
 	}
 }
 
-enum tern_verdict tern_credit_on_record(struct tern_session *session,
+enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 					const struct tern_record *record)
 {
-	struct tern_partner *partner = tern_session_partner(session);
+	struct tern_partner *partner = tern_active_peer_partner(active);
 	bool returned = tern_record_kind(record->type) == TERN_REC_RETURN;
 
-	for (int i = 0; i < TERN_CURRENCIES; i++) {
+	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
 		struct tern_credit *credit = &partner->credit[i];
 
 		if (record->credit[i] >
 		    (returned ? credit->promised : UINT32_MAX - credit->spendable))
 			return TERN_REJECTED;
 	}
-	for (int i = 0; i < TERN_CURRENCIES; i++) {
+	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
 		if (returned) {
-			adjust(tern_session_engine(session), partner, i,
+			adjust(tern_active_peer_engine(active), partner, i,
 			       -(int64_t)record->credit[i], 0);
-			session->credit_window[i] = minimum[i];
+			active->credit_window[i] = minimum[i];
 		} else {
 			partner->credit[i].spendable += record->credit[i];
 		}

@@ -15,7 +15,7 @@ void tern_credit_init(struct tern_engine *engine);
 
 /* For a new connection. engine is NULL for a new peer, which has nothing of the pool yet. */
 void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner);
-void tern_credit_start_session(struct tern_session *session);
+void tern_credit_init_active(struct tern_active_peer *active);
 
 /* Whether the peer had the credit for an operation with so many eager bytes. */
 static inline bool tern_credit_covers(const struct tern_partner *partner, uint32_t bytes)
@@ -25,7 +25,7 @@ static inline bool tern_credit_covers(const struct tern_partner *partner, uint32
 }
 
 /* A covered operation has arrived. Hold what we keep of it first, or that is granted again. */
-void tern_credit_spend(struct tern_session *session, uint32_t bytes);
+void tern_credit_spend(struct tern_active_peer *active, uint32_t bytes);
 
 /* We keep an envelope and so many bytes of the peer's, or no longer do. */
 void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
@@ -36,19 +36,19 @@ void tern_credit_hold_more(struct tern_engine *engine, struct tern_partner *part
 			   uint32_t bytes);
 
 /* Whether the pool can spare so many bytes that nobody was promised. */
-bool tern_credit_can_spare(const struct tern_engine *engine, uint64_t bytes);
+bool tern_credit_pool_has(const struct tern_engine *engine, uint64_t bytes);
 
 /* The peer lacked the credit to send so many bytes eagerly. */
-void tern_credit_note_shortage(struct tern_session *session, uint32_t bytes);
+void tern_credit_note_shortage(struct tern_active_peer *active, uint32_t bytes);
 
 /* Grants what the peer is due, if anything. */
-void tern_credit_top_up(struct tern_session *session);
+void tern_credit_top_up(struct tern_active_peer *active);
 
 /* Sends an empty CREDIT record, which settles once there is a connection. */
-void tern_credit_greet(struct tern_session *session);
+void tern_credit_send_empty(struct tern_active_peer *active);
 
 /* Gives back what we have beyond the minimum, and checks on a peer that has not done so. */
-void tern_credit_on_resting(struct tern_session *session);
+void tern_credit_on_idle(struct tern_active_peer *active);
 
 /* The pool lacks what somebody wants: checks on its silent holders, unless that was just done. */
 void tern_credit_reclaim(struct tern_engine *engine);
@@ -57,5 +57,5 @@ void tern_credit_reclaim(struct tern_engine *engine);
 void tern_credit_assert_balanced(const struct tern_engine *engine);
 
 /* A CREDIT or RETURN record. */
-enum tern_verdict tern_credit_on_record(struct tern_session *session,
+enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 					const struct tern_record *record);

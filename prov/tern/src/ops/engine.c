@@ -1,12 +1,12 @@
 /* An engine's life, and the routing of the transport's events to the units that handle them. */
 #include "ops/credit.h"
-#include "ops/incoming.h"
 #include "ops/partner.h"
-#include "ops/service.h"
-#include "ops/transmit.h"
+#include "ops/rx_msg.h"
+#include "ops/target_op.h"
+#include "ops/tx_op.h"
 #include "transport/farewell.h"
 
-#define CACHED_TRANSFERS 1024
+#define CACHED_PER_POOL 1024
 
 /* Just below the wrap, like the transport's counters. */
 #define FIRST_TRANSFER_ID (TERN_ID_RETURNING - 16)
@@ -19,38 +19,38 @@ static void on_peer_added(struct tern_peer *peer)
 
 static void on_flow_opened(struct tern_flow *flow)
 {
-	struct tern_session *session = tern_session_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(flow);
 
-	tern_list_init(&session->waiting);
-	tern_list_init(&session->started);
-	tern_list_init(&session->incoming);
-	tern_list_init(&session->services);
-	tern_credit_start_session(session);
+	tern_list_init(&active->waiting);
+	tern_list_init(&active->started);
+	tern_list_init(&active->rx_msgs);
+	tern_list_init(&active->target_ops);
+	tern_credit_init_active(active);
 }
 
 /* A record that starts an operation, which costs its sender credit. */
-static enum tern_verdict on_operation(struct tern_session *session,
+static enum tern_verdict on_operation(struct tern_active_peer *active,
 				      const struct tern_record *record, bool is_message)
 {
 	uint32_t bytes = is_message ? record->eager_len : 0;
 	enum tern_verdict verdict = TERN_TAKEN;
 
-	if (tern_unlikely(!tern_credit_covers(tern_session_partner(session), bytes)))
+	if (tern_unlikely(!tern_credit_covers(tern_active_peer_partner(active), bytes)))
 		return TERN_REJECTED;
 	if (tern_likely(!(record->type & TERN_FRAME_WITHDRAWN))) {
 		if (!is_message)
-			verdict = tern_service_on_record(session, record);
-		else if (tern_likely(!tern_session_engine(session)->closing))
-			verdict = tern_incoming_on_record(session, record);
+			verdict = tern_target_op_on_record(active, record);
+		else if (tern_likely(!tern_active_peer_engine(active)->closing))
+			verdict = tern_rx_msg_on_record(active, record);
 	}
 	if (tern_likely(verdict != TERN_LATER))
-		tern_credit_spend(session, bytes);
+		tern_credit_spend(active, bytes);
 	return verdict;
 }
 
 static enum tern_verdict on_record(struct tern_flow *flow, const struct tern_frame *frame)
 {
-	struct tern_session *session = tern_session_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(flow);
 	enum tern_record_kind kind = tern_record_kind(frame->type);
 	struct tern_record record;
 	enum tern_verdict verdict;
@@ -59,16 +59,16 @@ static enum tern_verdict on_record(struct tern_flow *flow, const struct tern_fra
 		return TERN_REJECTED;
 	switch (kind) {
 	case TERN_REC_GRANT:
-		return tern_transmit_on_grant(session, &record);
+		return tern_tx_op_on_grant(active, &record);
 	case TERN_REC_REPLY:
-		return tern_transmit_on_reply(session, &record);
+		return tern_tx_op_on_reply(active, &record);
 	case TERN_REC_CREDIT:
 	case TERN_REC_RETURN:
-		verdict = tern_credit_on_record(session, &record);
-		tern_transmit_start_waiting(session);
+		verdict = tern_credit_on_record(active, &record);
+		tern_tx_op_start_waiting(active);
 		return verdict;
 	default:
-		return on_operation(session, &record, kind <= TERN_REC_LONG);
+		return on_operation(active, &record, kind <= TERN_REC_LONG);
 	}
 }
 
@@ -76,26 +76,26 @@ static void on_settled(struct tern_flow *flow, struct tern_out *out)
 {
 	switch (tern_record_kind(out->type)) {
 	case TERN_REC_GRANT:
-		tern_incoming_on_settled(out);
+		tern_rx_msg_on_settled(out);
 		break;
 	case TERN_REC_REPLY:
-		tern_service_on_settled(out);
+		tern_target_op_on_settled(out);
 		break;
 	case TERN_REC_CREDIT:
 	case TERN_REC_RETURN:
-		tern_credit_top_up(tern_session_of(flow));
-		tern_transmit_start_waiting(tern_session_of(flow));
+		tern_credit_top_up(tern_active_peer_of(flow));
+		tern_tx_op_start_waiting(tern_active_peer_of(flow));
 		break;
 	default:
-		tern_transmit_on_settled(tern_session_of(flow), out);
+		tern_tx_op_on_settled(tern_active_peer_of(flow), out);
 	}
 }
 
 static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 		    uint64_t unseen_after_ns)
 {
-	struct tern_session *session = tern_session_of(flow);
-	struct tern_engine *engine = tern_session_engine(session);
+	struct tern_active_peer *active = tern_active_peer_of(flow);
+	struct tern_engine *engine = tern_active_peer_engine(active);
 	struct tern_cause sender_cause = *cause;
 
 	if (engine->config.on_death && tern_cause_is_death(cause->kind))
@@ -104,68 +104,68 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 	 */
 	if (cause->kind == TERN_CAUSE_RETIRED)
 		sender_cause.kind = TERN_CAUSE_RESET;
-	tern_incoming_fail_all(session, &sender_cause, true);
-	tern_service_on_lost(session);
-	tern_credit_reset(engine, tern_session_partner(session));
-	tern_credit_start_session(session);
-	TERN_ASSERT(flow->waits == session->transmit_count);
-	tern_transmit_on_lost(session, cause, unseen_after_ns);
-	tern_incoming_find_room(engine);
+	tern_rx_msg_fail_all(active, &sender_cause, true);
+	tern_target_op_on_lost(active);
+	tern_credit_reset(engine, tern_active_peer_partner(active));
+	tern_credit_init_active(active);
+	TERN_ASSERT(flow->waits == active->tx_op_count);
+	tern_tx_op_on_lost(active, cause, unseen_after_ns);
+	tern_rx_msg_retry_buffering(engine);
 }
 
 static void on_pinged(struct tern_flow *flow)
 {
-	tern_incoming_find_room(tern_session_engine(tern_session_of(flow)));
-	tern_credit_top_up(tern_session_of(flow));
+	tern_rx_msg_retry_buffering(tern_active_peer_engine(tern_active_peer_of(flow)));
+	tern_credit_top_up(tern_active_peer_of(flow));
 }
 
-static void on_resting(struct tern_flow *flow)
+static void on_idle(struct tern_flow *flow)
 {
-	struct tern_session *session = tern_session_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(flow);
 
-	TERN_ASSERT(tern_list_empty(&session->waiting) && tern_list_empty(&session->started));
-	TERN_ASSERT(tern_list_empty(&session->incoming) && tern_list_empty(&session->services));
-	TERN_ASSERT(!session->transmit_count && !session->ungranted_count);
-	TERN_ASSERT(!session->last_transfer && tern_out_settled(&session->credit_out));
-	tern_credit_on_resting(session);
+	TERN_ASSERT(tern_list_empty(&active->waiting) && tern_list_empty(&active->started));
+	TERN_ASSERT(tern_list_empty(&active->rx_msgs) && tern_list_empty(&active->target_ops));
+	TERN_ASSERT(!active->tx_op_count && !active->ungranted_count);
+	TERN_ASSERT(!active->last_sink && tern_out_settled(&active->credit_out));
+	tern_credit_on_idle(active);
 }
 
 /* No peer has a flow. */
 static void trim(struct tern_engine *engine)
 {
-	TERN_ASSERT(!engine->incomings.in_use && !engine->services.in_use);
-	TERN_ASSERT(!engine->transfers.count && !engine->read_copy_bytes);
-	TERN_ASSERT(tern_list_empty(&engine->roomless));
+	TERN_ASSERT(!engine->rx_msgs.in_use && !engine->target_ops.in_use);
+	TERN_ASSERT(!engine->sinks.count && !engine->read_copy_bytes);
+	TERN_ASSERT(tern_list_empty(&engine->unbuffered));
 	tern_partner_forget_recent(engine);
-	tern_pool_trim(&engine->incomings);
-	tern_pool_trim(&engine->services);
-	tern_spares_trim(&engine->spares);
-	tern_hash_trim(&engine->transfers);
+	tern_pool_trim(&engine->rx_msgs);
+	tern_pool_trim(&engine->target_ops);
+	tern_block_cache_trim(&engine->block_cache);
+	tern_hash_trim(&engine->sinks);
 	tern_hash_trim(&engine->claimed);
-	tern_hash_trim(&engine->posted_contexts.table);
-	tern_hash_trim(&engine->transmit_contexts.table);
+	tern_hash_trim(&engine->receive_contexts.table);
+	tern_hash_trim(&engine->tx_op_contexts.table);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
 		tern_match_trim(&engine->matchers[i]);
-	tern_shared_trim(engine->config.shared);
+	tern_domain_state_trim(engine->config.domain);
 }
 
-static void on_idle(struct tern_transport *transport)
+static void on_all_idle(struct tern_transport *transport)
 {
 	trim(tern_container_of(transport, struct tern_engine, transport));
 }
 
 static const struct tern_upper upper = {
 	.peer_size = sizeof(struct tern_partner),
-	.flow_size = sizeof(struct tern_session),
+	.flow_size = sizeof(struct tern_active_peer),
 	.peer_added = on_peer_added,
 	.flow_opened = on_flow_opened,
 	.record = on_record,
-	.bulk = tern_transfer_on_bulk,
+	.bulk = tern_rx_sink_on_bulk,
 	.settled = on_settled,
 	.lost = on_lost,
 	.pinged = on_pinged,
-	.resting = on_resting,
-	.went_idle = on_idle,
+	.resting = on_idle,
+	.went_idle = on_all_idle,
 };
 
 int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **opened)
@@ -179,22 +179,23 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	tern_transport_init(&engine->transport, &config->transport, &upper);
 	tern_credit_init(engine);
 	/* Credit is what limits these. */
-	tern_pool_init(&engine->incomings, sizeof(struct tern_incoming), CACHED_TRANSFERS,
+	tern_pool_init(&engine->rx_msgs, sizeof(struct tern_rx_msg), CACHED_PER_POOL,
 		       TERN_DOMAIN_OPS_LIMIT);
-	tern_pool_init(&engine->services, sizeof(struct tern_service), CACHED_TRANSFERS,
+	tern_pool_init(&engine->target_ops, sizeof(struct tern_target_op), CACHED_PER_POOL,
 		       2 * TERN_ENVELOPE_LIMIT);
-	tern_hash_init(&engine->transfers);
+	tern_hash_init(&engine->sinks);
 	tern_hash_init(&engine->claimed);
-	tern_list_init(&engine->roomless);
-	tern_contexts_init(&engine->posted_contexts);
-	tern_contexts_init(&engine->transmit_contexts);
+	tern_list_init(&engine->unbuffered);
+	tern_contexts_init(&engine->receive_contexts);
+	tern_contexts_init(&engine->tx_op_contexts);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
 		tern_match_init(&engine->matchers[i], engine->seed);
 	*opened = engine;
 	return 0;
 }
 
-static void for_each_session(struct tern_engine *engine, void (*visit)(struct tern_session *))
+static void for_each_active_peer(struct tern_engine *engine,
+				 void (*visit)(struct tern_active_peer *))
 {
 	const struct tern_peer_table *peers = &engine->transport.peers;
 
@@ -202,27 +203,27 @@ static void for_each_session(struct tern_engine *engine, void (*visit)(struct te
 		struct tern_peer *peer = tern_peer_at(peers, slot);
 
 		if (peer && peer->flow)
-			visit(tern_session_of(peer->flow));
+			visit(tern_active_peer_of(peer->flow));
 	}
 }
 
-static void withdraw_buffers(struct tern_session *session)
+static void withdraw_buffers(struct tern_active_peer *active)
 {
 	struct tern_cause cause =
-		tern_partner_cause(tern_session_partner(session), TERN_CAUSE_WITHDRAWN);
+		tern_partner_cause(tern_active_peer_partner(active), TERN_CAUSE_WITHDRAWN);
 
-	tern_incoming_fail_all(session, &cause, false);
-	tern_service_withdraw_all(session);
-	tern_transmit_withdraw_all(session);
+	tern_rx_msg_fail_all(active, &cause, false);
+	tern_target_op_withdraw_all(active);
+	tern_tx_op_withdraw_all(active);
 }
 
-static void leave_application(struct tern_engine *engine)
+static void detach_application(struct tern_engine *engine)
 {
 	engine->closing = true;
 	engine->config.caps = 0;
 	engine->config.tx_queue = engine->config.rx_queue = NULL;
 	memset(engine->config.counters, 0, sizeof(engine->config.counters));
-	for_each_session(engine, withdraw_buffers);
+	for_each_active_peer(engine, withdraw_buffers);
 	tern_receive_drop_all(engine);
 	tern_unexpected_drop_all(engine);
 	tern_partner_forget_recent(engine);
@@ -230,7 +231,7 @@ static void leave_application(struct tern_engine *engine)
 
 void tern_engine_shutdown(struct tern_engine *engine)
 {
-	leave_application(engine);
+	detach_application(engine);
 	tern_farewell_close(&engine->transport);
 }
 
@@ -239,15 +240,15 @@ bool tern_engine_closed(const struct tern_engine *engine)
 	return tern_farewell_closed(&engine->transport);
 }
 
-static void abandon(struct tern_session *session)
+static void abandon(struct tern_active_peer *active)
 {
-	tern_flow_lose(&session->flow, TERN_CAUSE_PEER_CLOSED, 0, TERN_MOVE_NONE);
+	tern_flow_lose(&active->flow, TERN_CAUSE_PEER_CLOSED, 0, TERN_MOVE_NONE);
 }
 
 void tern_engine_free(struct tern_engine *engine)
 {
-	leave_application(engine);
-	for_each_session(engine, abandon);
+	detach_application(engine);
+	for_each_active_peer(engine, abandon);
 	TERN_ASSERT(!engine->unexpected_msgs && !engine->unexpected_bytes);
 	tern_credit_assert_balanced(engine);
 	tern_transport_fini(&engine->transport);
@@ -257,7 +258,7 @@ void tern_engine_free(struct tern_engine *engine)
 
 int tern_engine_cancel(struct tern_engine *engine, void *context)
 {
-	return tern_receive_cancel(engine, context) ? 0 : tern_transmit_cancel(engine, context);
+	return tern_receive_cancel(engine, context) ? 0 : tern_tx_op_cancel(engine, context);
 }
 
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,

@@ -1,13 +1,13 @@
 /*
  * One endpoint's operations over its transport: all that api/ and the simulator call. The caller
- * serialises every call on the engines, queues, counters and regions of one tern_shared. Nothing
- * here blocks, logs, or makes a system call other than through the link.
+ * serialises every call on the engines, queues, counters and regions of one tern_domain_state.
+ * Nothing here blocks, logs, or makes a system call other than through the link.
  */
 #pragma once
 #include <rdma/fi_rma.h>
 
 #include "ops/atomic_table.h"
-#include "ops/shared.h"
+#include "ops/domain_state.h"
 #include "transport/config.h"
 #include "transport/stats.h"
 
@@ -33,15 +33,15 @@ enum tern_counter_role {
 
 struct tern_engine_config {
 	struct tern_transport_config transport;
-	struct tern_shared *shared;
+	struct tern_domain_state *domain;
 	const struct tern_directory *directory;
 	/*
 	 * The engine reads FI_DIRECTED_RECV, FI_SOURCE, FI_SOURCE_ERR, and what peers may do here:
 	 * FI_RMA, FI_ATOMIC, FI_REMOTE_READ and FI_REMOTE_WRITE.
 	 */
 	uint64_t caps;
-	struct tern_done_queue *tx_queue, *rx_queue;	 /* NULL: entries are dropped */
-	struct tern_counter *counters[TERN_COUNT_ROLES]; /* each may be NULL */
+	struct tern_completion_queue *tx_queue, *rx_queue; /* NULL: entries are dropped */
+	struct tern_counter *counters[TERN_COUNT_ROLES];   /* each may be NULL */
 	uint64_t unexpected_limit_bytes;
 	uint64_t min_multi_recv;
 	/* Told of each death, with transport.context; may be NULL. It must not call the engine. */

@@ -4,10 +4,10 @@
 
 /* Values of a receive's slot. The first two are kept for exact tags, from anyone and directed. */
 #define FIRST_MASKED_SLOT 2
-#define OVERFLOWED TERN_QUEUES_SHAPES
-#define NOT_PASSED (TERN_QUEUES_SHAPES + 1)
+#define OVERFLOWED TERN_POSTED_SHAPES
+#define NOT_INDEXED (TERN_POSTED_SHAPES + 1)
 
-#define POSTED(at, field) tern_container_of(at, struct tern_queues, field)
+#define POSTED(at, field) tern_container_of(at, struct tern_posted, field)
 #define ARRIVED(at) tern_container_of(at, struct tern_arrived, in_order)
 
 struct tern_index_entry {
@@ -19,7 +19,7 @@ struct tern_index_entry {
 
 void tern_match_init(struct tern_matcher *matcher, uint64_t seed)
 {
-	*matcher = (struct tern_matcher){ .seed = seed, .last_passed = &matcher->posted };
+	*matcher = (struct tern_matcher){ .seed = seed, .last_indexed = &matcher->posted };
 	tern_list_init(&matcher->posted);
 	tern_list_init(&matcher->arrived);
 	tern_list_init(&matcher->overflow);
@@ -40,7 +40,7 @@ void tern_match_trim(struct tern_matcher *matcher)
 	tern_pool_trim(&matcher->entries);
 }
 
-static struct tern_shape shape_of(const struct tern_queues *posted)
+static struct tern_shape shape_of(const struct tern_posted *posted)
 {
 	return (struct tern_shape){ posted->ignore, posted->source != NULL };
 }
@@ -57,7 +57,7 @@ static uint32_t hash_of(const struct tern_matcher *matcher, struct tern_shape sh
 			      matcher->seed + shape.ignore);
 }
 
-static bool accepts(struct tern_matcher *matcher, const struct tern_queues *posted,
+static bool accepts(struct tern_matcher *matcher, const struct tern_posted *posted,
 		    const struct tern_partner *source, uint64_t tag)
 {
 	matcher->comparisons++;
@@ -65,9 +65,9 @@ static bool accepts(struct tern_matcher *matcher, const struct tern_queues *post
 	       (!posted->source || posted->source == source);
 }
 
-void tern_match_add_posted(struct tern_matcher *matcher, struct tern_queues *posted)
+void tern_match_add_posted(struct tern_matcher *matcher, struct tern_posted *posted)
 {
-	posted->slot = NOT_PASSED;
+	posted->slot = NOT_INDEXED;
 	tern_list_append(&matcher->posted, &posted->in_order);
 }
 
@@ -78,7 +78,7 @@ static uint8_t slot_for(const struct tern_matcher *matcher, struct tern_shape sh
 
 	if (!shape.ignore)
 		return shape.directed;
-	for (uint8_t slot = FIRST_MASKED_SLOT; slot < TERN_QUEUES_SHAPES; slot++) {
+	for (uint8_t slot = FIRST_MASKED_SLOT; slot < TERN_POSTED_SHAPES; slot++) {
 		if (!matcher->slot_users[slot])
 			vacant = slot;
 		else if (same_shape(matcher->slots[slot], shape))
@@ -87,11 +87,11 @@ static uint8_t slot_for(const struct tern_matcher *matcher, struct tern_shape sh
 	return vacant;
 }
 
-static void pass_posted(struct tern_matcher *matcher, struct tern_queues *posted)
+static void index_posted(struct tern_matcher *matcher, struct tern_posted *posted)
 {
 	struct tern_shape shape = shape_of(posted);
 
-	matcher->last_passed = &posted->in_order;
+	matcher->last_indexed = &posted->in_order;
 	posted->number = matcher->next_number++;
 	posted->slot = slot_for(matcher, shape);
 	if (posted->slot == OVERFLOWED) {
@@ -105,14 +105,14 @@ static void pass_posted(struct tern_matcher *matcher, struct tern_queues *posted
 			 hash_of(matcher, shape, posted->source, posted->tag));
 }
 
-void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_queues *posted)
+void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *posted)
 {
-	if (matcher->last_passed == &posted->in_order)
-		matcher->last_passed = posted->in_order.prev;
+	if (matcher->last_indexed == &posted->in_order)
+		matcher->last_indexed = posted->in_order.prev;
 	tern_list_remove(&posted->in_order);
 	if (posted->slot == OVERFLOWED) {
 		tern_list_remove(&posted->node.link);
-	} else if (posted->slot != NOT_PASSED) {
+	} else if (posted->slot != NOT_INDEXED) {
 		TERN_ASSERT(matcher->slot_users[posted->slot]);
 		tern_hash_remove(&matcher->posted_table, &posted->node);
 		if (!--matcher->slot_users[posted->slot])
@@ -121,12 +121,12 @@ void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_queues *
 }
 
 /* The first on a chain of nodes that accepts the message, if it is older than best; else best. */
-static struct tern_queues *older_on(struct tern_matcher *matcher, struct tern_list *chain,
+static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
 				    const struct tern_partner *source, uint64_t tag,
-				    struct tern_queues *best)
+				    struct tern_posted *best)
 {
 	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
-		struct tern_queues *posted = POSTED(link, node.link);
+		struct tern_posted *posted = POSTED(link, node.link);
 
 		if (best && posted->number >= best->number)
 			break;
@@ -136,10 +136,10 @@ static struct tern_queues *older_on(struct tern_matcher *matcher, struct tern_li
 	return best;
 }
 
-struct tern_queues *tern_match_find_posted(struct tern_matcher *matcher,
+struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
 					   const struct tern_partner *source, uint64_t tag)
 {
-	struct tern_queues *best = NULL;
+	struct tern_posted *best = NULL;
 
 	if (tern_list_empty(&matcher->posted))
 		return NULL;
@@ -152,12 +152,12 @@ struct tern_queues *tern_match_find_posted(struct tern_matcher *matcher,
 				tag, best);
 	}
 	best = older_on(matcher, &matcher->overflow, source, tag, best);
-	while (!best && matcher->last_passed->next != &matcher->posted) {
-		struct tern_queues *posted = POSTED(matcher->last_passed->next, in_order);
+	while (!best && matcher->last_indexed->next != &matcher->posted) {
+		struct tern_posted *posted = POSTED(matcher->last_indexed->next, in_order);
 
 		if (accepts(matcher, posted, source, tag))
 			return posted;
-		pass_posted(matcher, posted);
+		index_posted(matcher, posted);
 	}
 	return best;
 }
@@ -168,8 +168,8 @@ void tern_match_add_arrived(struct tern_matcher *matcher, struct tern_arrived *a
 	tern_list_append(&matcher->arrived, &arrived->in_order);
 }
 
-static void pass_arrived(struct tern_matcher *matcher, struct tern_arrived_index *index,
-			 struct tern_arrived *arrived)
+static void index_arrived(struct tern_matcher *matcher, struct tern_arrived_index *index,
+			  struct tern_arrived *arrived)
 {
 	struct tern_index_entry *entry;
 
@@ -218,27 +218,27 @@ static void empty_index(struct tern_matcher *matcher, struct tern_arrived_index 
 /* A new shape takes over the index that has gone unused for longest. */
 static struct tern_arrived_index *index_for(struct tern_matcher *matcher, struct tern_shape shape)
 {
-	struct tern_arrived_index *stalest = matcher->indexes;
+	struct tern_arrived_index *least_recent = matcher->indexes;
 
 	for (size_t i = 0; i < TERN_ARRIVED_SHAPES; i++) {
 		if (same_shape(matcher->indexes[i].shape, shape))
 			return &matcher->indexes[i];
-		if (matcher->indexes[i].used_at < stalest->used_at)
-			stalest = &matcher->indexes[i];
+		if (matcher->indexes[i].used_at < least_recent->used_at)
+			least_recent = &matcher->indexes[i];
 	}
-	empty_index(matcher, stalest);
-	stalest->shape = shape;
-	return stalest;
+	empty_index(matcher, least_recent);
+	least_recent->shape = shape;
+	return least_recent;
 }
 
-static bool is_wanted(struct tern_matcher *matcher, const struct tern_queues *wanted,
+static bool is_wanted(struct tern_matcher *matcher, const struct tern_posted *wanted,
 		      const struct tern_arrived *arrived)
 {
 	return accepts(matcher, wanted, arrived->source, arrived->tag);
 }
 
 struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
-					     const struct tern_queues *wanted)
+					     const struct tern_posted *wanted)
 {
 	struct tern_arrived_index *index;
 
@@ -260,7 +260,7 @@ struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
 	     link = link->next) {
 		if (is_wanted(matcher, wanted, ARRIVED(link)))
 			return ARRIVED(link);
-		pass_arrived(matcher, index, ARRIVED(link));
+		index_arrived(matcher, index, ARRIVED(link));
 	}
 	return NULL;
 }

@@ -11,7 +11,7 @@
 #include "util/hash.h"
 #include "util/pool.h"
 
-#define TERN_QUEUES_SHAPES 16
+#define TERN_POSTED_SHAPES 16
 #define TERN_ARRIVED_SHAPES 8 /* each can cost every waiting message an index entry */
 
 struct tern_partner;
@@ -21,7 +21,7 @@ struct tern_shape {
 	bool directed;
 };
 
-struct tern_queues {
+struct tern_posted {
 	struct tern_list in_order;
 	struct tern_hash_node node; /* once passed over: in the table, or on the overflow list */
 	uint64_t tag, ignore;
@@ -46,13 +46,13 @@ struct tern_arrived_index {
 
 struct tern_matcher {
 	struct tern_list posted, arrived;
-	struct tern_list *last_passed; /* among the receives; the list's head if none */
+	struct tern_list *last_indexed; /* among the receives; the list's head if none */
 	uint64_t next_number, seed;
 	uint64_t comparisons; /* of a receive with a message: the measure of work */
 
 	uint32_t slots_in_use; /* a bit for each */
-	uint32_t slot_users[TERN_QUEUES_SHAPES];
-	struct tern_shape slots[TERN_QUEUES_SHAPES];
+	uint32_t slot_users[TERN_POSTED_SHAPES];
+	struct tern_shape slots[TERN_POSTED_SHAPES];
 	struct tern_list overflow; /* passed receives whose shape found no slot */
 	struct tern_hash posted_table;
 
@@ -70,12 +70,12 @@ void tern_match_trim(struct tern_matcher *matcher);
  * The caller has set tag, ignore and source. Finding removes nothing. No call can fail: without
  * memory, searches only get slower.
  */
-void tern_match_add_posted(struct tern_matcher *matcher, struct tern_queues *posted);
-void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_queues *posted);
-struct tern_queues *tern_match_find_posted(struct tern_matcher *matcher,
+void tern_match_add_posted(struct tern_matcher *matcher, struct tern_posted *posted);
+void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *posted);
+struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
 					   const struct tern_partner *source, uint64_t tag);
 
 void tern_match_add_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived);
 void tern_match_remove_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived);
 struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
-					     const struct tern_queues *wanted);
+					     const struct tern_posted *wanted);

@@ -1,7 +1,5 @@
 #include "ops/partner.h"
 
-#include "ops/report.h"
-
 void tern_partner_forget_recent(struct tern_engine *engine)
 {
 	if (engine->recent)
@@ -43,6 +41,6 @@ void tern_partner_name_source(struct tern_engine *engine, struct tern_partner *p
 	} else if ((engine->config.caps & FI_SOURCE_ERR) && !completion->err) {
 		struct tern_cause cause = tern_partner_cause(partner, TERN_CAUSE_UNKNOWN_SOURCE);
 
-		tern_report_cause(completion, &cause);
+		tern_completion_set_cause(completion, &cause);
 	}
 }

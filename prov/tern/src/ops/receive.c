@@ -1,11 +1,10 @@
 #include "ops/receive.h"
 
-#include "ops/incoming.h"
 #include "ops/partner.h"
-#include "ops/report.h"
+#include "ops/rx_msg.h"
 #include "util/iov.h"
 
-static struct tern_receive *receive_of(struct tern_queues *posted)
+static struct tern_receive *receive_of(struct tern_posted *posted)
 {
 	return tern_container_of(posted, struct tern_receive, posted);
 }
@@ -21,22 +20,22 @@ static void post(struct tern_engine *engine, struct tern_receive *receive)
 	if (receive->posted.source)
 		tern_partner_hold(receive->posted.source);
 	tern_match_add_posted(matcher_of(engine, receive), &receive->posted);
-	tern_contexts_add(&engine->posted_contexts, &receive->by_context, &receive->completion);
+	tern_contexts_add(&engine->receive_contexts, &receive->by_context, &receive->completion);
 }
 
 static void unpost(struct tern_engine *engine, struct tern_receive *receive)
 {
-	tern_contexts_remove(&engine->posted_contexts, &receive->by_context);
+	tern_contexts_remove(&engine->receive_contexts, &receive->by_context);
 	tern_match_remove_posted(matcher_of(engine, receive), &receive->posted);
 	if (receive->posted.source)
 		tern_partner_release(engine, receive->posted.source);
 }
 
 /* A multi-receive buffer's release, as an entry of its own. */
-static void report_release(struct tern_engine *engine, struct tern_receive *buffer)
+static void complete_multi_recv(struct tern_engine *engine, struct tern_receive *buffer)
 {
 	buffer->completion.flags = FI_MULTI_RECV | (buffer->completion.err ? FI_RECV | FI_MSG : 0);
-	tern_report(engine->config.rx_queue, &buffer->completion, true);
+	tern_completion_deliver(engine->config.rx_queue, &buffer->completion, true);
 }
 
 /* A posted receive takes no more messages. */
@@ -46,9 +45,9 @@ static void retire(struct tern_engine *engine, struct tern_receive *receive)
 	unpost(engine, receive);
 	receive->retired = true;
 	if (!receive->multi)
-		tern_report(engine->config.rx_queue, &receive->completion, true);
+		tern_completion_deliver(engine->config.rx_queue, &receive->completion, true);
 	else if (!receive->unfinished_parts)
-		report_release(engine, receive);
+		complete_multi_recv(engine, receive);
 }
 
 static void describe(struct tern_receive *receive, const struct tern_envelope *envelope)
@@ -64,8 +63,8 @@ static void describe(struct tern_receive *receive, const struct tern_envelope *e
 static struct tern_receive *new_receive(struct tern_engine *engine, void *context, uint64_t flags)
 {
 	struct tern_receive *receive =
-		tern_report_new(&engine->config.shared->receives, context,
-				FI_RECV | (flags & FI_TAGGED ? FI_TAGGED : FI_MSG));
+		tern_completion_new(&engine->config.domain->receives, context,
+				    FI_RECV | (flags & FI_TAGGED ? FI_TAGGED : FI_MSG));
 
 	if (tern_unlikely(!receive))
 		return NULL;
@@ -77,8 +76,8 @@ static struct tern_receive *new_receive(struct tern_engine *engine, void *contex
 }
 
 /* Cuts the next len bytes, or all that are left, off a multi-receive buffer. */
-static struct tern_receive *carve(struct tern_engine *engine, struct tern_receive *buffer,
-				  uint64_t len)
+static struct tern_receive *split_multi_recv(struct tern_engine *engine,
+					     struct tern_receive *buffer, uint64_t len)
 {
 	struct tern_receive *part = new_receive(engine, buffer->completion.context,
 						buffer->wants_entry ? FI_COMPLETION : 0);
@@ -109,7 +108,7 @@ enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_par
 				     bool tagged, const struct tern_envelope *envelope,
 				     struct tern_receive **matched)
 {
-	struct tern_queues *posted;
+	struct tern_posted *posted;
 
 	*matched = NULL;
 	while ((posted =
@@ -121,7 +120,7 @@ enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_par
 		} else if (too_full(receive, envelope->len)) {
 			retire(engine, receive);
 			continue;
-		} else if (!(receive = carve(engine, receive, envelope->len))) {
+		} else if (!(receive = split_multi_recv(engine, receive, envelope->len))) {
 			return TERN_LATER;
 		}
 		describe(receive, envelope);
@@ -140,11 +139,11 @@ static void complete_part(struct tern_engine *engine, struct tern_receive *part)
 
 	if (shares_entry)
 		part->completion.flags |= FI_MULTI_RECV;
-	tern_report(engine->config.rx_queue, &part->completion, part->wants_entry);
+	tern_completion_deliver(engine->config.rx_queue, &part->completion, part->wants_entry);
 	if (shares_entry)
 		tern_completion_free(&buffer->completion);
 	else if (releases)
-		report_release(engine, buffer);
+		complete_multi_recv(engine, buffer);
 }
 
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
@@ -153,10 +152,10 @@ void tern_receive_complete(struct tern_engine *engine, struct tern_receive *rece
 	struct tern_completion *completion = &receive->completion;
 
 	if (tern_unlikely(cause)) {
-		tern_report_cause(completion, cause);
+		tern_completion_set_cause(completion, cause);
 		completion->len = 0;
 	} else if (tern_unlikely(receive->message_len > receive->capacity)) {
-		tern_report_error(completion, FI_ETRUNC);
+		tern_completion_set_error(completion, FI_ETRUNC);
 		completion->olen = receive->message_len - receive->capacity;
 	}
 	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], completion->err);
@@ -165,7 +164,7 @@ void tern_receive_complete(struct tern_engine *engine, struct tern_receive *rece
 	if (tern_unlikely(receive->buffer))
 		complete_part(engine, receive);
 	else
-		tern_report(engine->config.rx_queue, completion, receive->wants_entry);
+		tern_completion_deliver(engine->config.rx_queue, completion, receive->wants_entry);
 }
 
 static void take_unexpected(struct tern_engine *engine, struct tern_receive *receive,
@@ -187,7 +186,7 @@ static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 		bool last;
 
 		if (!too_full(buffer, message->envelope.len))
-			part = carve(engine, buffer, message->envelope.len);
+			part = split_multi_recv(engine, buffer, message->envelope.len);
 		if (!part && !buffer->used) {
 			unpost(engine, buffer);
 			tern_completion_free(&buffer->completion);
@@ -207,13 +206,13 @@ static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 }
 
 /* A peek, or the discarding of a claimed message: an entry that describes it, and no payload. */
-static void inspect(struct tern_engine *engine, struct tern_receive *receive,
-		    struct tern_unexpected *message, uint64_t flags)
+static void complete_peek(struct tern_engine *engine, struct tern_receive *receive,
+			  struct tern_unexpected *message, uint64_t flags)
 {
 	struct tern_completion *completion = &receive->completion;
 
 	if (!message) {
-		tern_report_error(completion, FI_ENOMSG);
+		tern_completion_set_error(completion, FI_ENOMSG);
 	} else {
 		receive->capacity = UINT64_MAX;
 		describe(receive, &message->envelope);
@@ -227,7 +226,7 @@ static void inspect(struct tern_engine *engine, struct tern_receive *receive,
 		else if (flags & FI_CLAIM)
 			tern_unexpected_claim(engine, message, completion->context);
 	}
-	tern_report(engine->config.rx_queue, completion, true);
+	tern_completion_deliver(engine->config.rx_queue, completion, true);
 }
 
 static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receive, uint64_t flags)
@@ -241,7 +240,7 @@ static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receiv
 		return -FI_EINVAL;
 	}
 	if (flags & (FI_PEEK | FI_DISCARD))
-		inspect(engine, receive, message, flags);
+		complete_peek(engine, receive, message, flags);
 	else
 		take_unexpected(engine, receive, message);
 	return 0;
@@ -309,11 +308,11 @@ static struct tern_receive *in_order_of(struct tern_list *link)
 
 bool tern_receive_cancel(struct tern_engine *engine, void *context)
 {
-	struct tern_completion *found = tern_contexts_find(&engine->posted_contexts, context);
+	struct tern_completion *found = tern_contexts_find(&engine->receive_contexts, context);
 
 	if (!found)
 		return false;
-	tern_report_error(found, FI_ECANCELED);
+	tern_completion_set_error(found, FI_ECANCELED);
 	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], true);
 	retire(engine, tern_container_of(found, struct tern_receive, completion));
 	return true;

@@ -10,7 +10,7 @@ struct tern_envelope {
 
 struct tern_receive {
 	struct tern_completion completion;
-	struct tern_queues posted;
+	struct tern_posted posted;
 	struct tern_context_node by_context; /* while it is posted */
 	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
 	uint64_t message_len;

@@ -82,7 +82,7 @@ static bool get_ranges(const uint8_t **at, const uint8_t *end, struct tern_recor
 }
 
 /* The fields of the kinds that have an id. */
-static bool get_transfer(const uint8_t **at, const uint8_t *end, struct tern_record *record)
+static bool get_fields_with_id(const uint8_t **at, const uint8_t *end, struct tern_record *record)
 {
 	record->id = tern_get(at, 4);
 	if (record->id & TERN_ID_RETURNING)
@@ -128,7 +128,7 @@ bool tern_record_read(const struct tern_frame *frame, struct tern_record *record
 	} else if (kind == TERN_REC_CREDIT || kind == TERN_REC_RETURN) {
 		record->credit[TERN_ENVELOPES] = tern_get(&at, 4);
 		record->credit[TERN_BYTES] = tern_get(&at, 4);
-	} else if (!get_transfer(&at, end, record)) {
+	} else if (!get_fields_with_id(&at, end, record)) {
 		return false;
 	}
 	record->payload = at;

@@ -45,10 +45,10 @@ enum tern_status {
 _Static_assert(TERN_RECORD_FIELDS_MAX + 2 * TERN_ATOMIC_SIZE <= TERN_RECORD_HEAD_MAX,
 	       "an atomic fits one frame");
 
-enum tern_currency {
+enum tern_credit_kind {
 	TERN_ENVELOPES,
 	TERN_BYTES,
-	TERN_CURRENCIES
+	TERN_CREDIT_KINDS
 };
 
 /* Only the fields of its kind are read or written. */
@@ -63,7 +63,7 @@ struct tern_record {
 	uint64_t len; /* LONG, GRANT; when reading, also SHORT's payload and the ranges' sum */
 	const uint8_t *payload; /* when reading: the rest of the frame */
 	uint32_t payload_len;
-	uint32_t credit[TERN_CURRENCIES];
+	uint32_t credit[TERN_CREDIT_KINDS];
 	struct fi_rma_iov ranges[TERN_RMA_IOV_LIMIT];
 };
 

@@ -1,7 +1,6 @@
 /* Checks the sends, RMA and atomics that an application posts, and makes operations of them. */
 #include "ops/partner.h"
-#include "ops/report.h"
-#include "ops/transmit.h"
+#include "ops/tx_op.h"
 #include "util/iov.h"
 
 #define POLL_EVERY_WAITING_OPS 64
@@ -9,86 +8,86 @@
 /* Finds the peer's session, and makes an operation for it. */
 static inline int begin(struct tern_engine *engine, const struct tern_request *request,
 			uint64_t entry_flags, enum tern_counter_role role,
-			struct tern_session **session, struct tern_transmit **made)
+			struct tern_active_peer **active, struct tern_tx_op **made)
 {
 	int ret = tern_partner_resolve(engine, request->addr);
-	struct tern_transmit *transmit;
+	struct tern_tx_op *tx_op;
 	struct tern_flow *flow;
 
 	if (tern_unlikely(ret))
 		return ret;
 	flow = tern_transport_flow(&engine->transport, &engine->recent->peer);
-	if (tern_unlikely(!flow || tern_session_of(flow)->transmit_count >= TERN_PEER_OPS_LIMIT ||
-			  !(transmit = tern_report_new(&engine->config.shared->transmits,
-						       request->context, entry_flags)))) {
+	if (tern_unlikely(!flow || tern_active_peer_of(flow)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
+			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
+							request->context, entry_flags)))) {
 		/* The caller may well retry with no progress call between. */
 		tern_transport_progress(&engine->transport);
 		return -FI_EAGAIN;
 	}
-	transmit->counter = engine->config.counters[role];
-	transmit->long_head = NULL;
-	transmit->wants_entry = request->flags & FI_COMPLETION;
-	transmit->fetches = false;
-	transmit->out.head = transmit->head;
-	transmit->out.iov = transmit->iov;
-	transmit->out.iov_count = 0;
-	*session = tern_session_of(flow);
-	*made = transmit;
+	tx_op->counter = engine->config.counters[role];
+	tx_op->long_head = NULL;
+	tx_op->wants_entry = request->flags & FI_COMPLETION;
+	tx_op->fetches = false;
+	tx_op->out.head = tx_op->head;
+	tx_op->out.iov = tx_op->iov;
+	tx_op->out.iov_count = 0;
+	*active = tern_active_peer_of(flow);
+	*made = tx_op;
 	return 0;
 }
 
 /* Not one that a long-lived transfer still has, after a wrap. */
-static uint32_t new_id(struct tern_session *session, struct tern_transmit *transmit)
+static uint32_t new_id(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_partner *partner = tern_session_partner(session);
+	struct tern_partner *partner = tern_active_peer_partner(active);
 
 	do {
-		transmit->out.id = partner->next_id++;
-	} while (tern_transfer_find(session, transmit->out.id | TERN_ID_RETURNING));
-	return transmit->out.id;
+		tx_op->out.id = partner->next_id++;
+	} while (tern_rx_sink_find(active, tx_op->out.id | TERN_ID_RETURNING));
+	return tx_op->out.id;
 }
 
-static void borrow_buffer(struct tern_transmit *transmit, const struct iovec *iov, size_t count)
+static void borrow_buffer(struct tern_tx_op *tx_op, const struct iovec *iov, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		transmit->iov[i] = iov[i];
-	transmit->out.iov_count = count;
+		tx_op->iov[i] = iov[i];
+	tx_op->out.iov_count = count;
 }
 
-static inline uint8_t *write_fields(struct tern_transmit *transmit, uint8_t *head,
+static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
 				    struct tern_record *record, const struct tern_request *request)
 {
 	if (request->flags & FI_REMOTE_CQ_DATA) {
 		record->type |= TERN_REC_HAS_DATA;
 		record->data = request->data;
 	}
-	transmit->out.type = record->type;
+	tx_op->out.type = record->type;
 	return tern_record_write(head, record);
 }
 
 /* A small payload is copied into the head, which ends at the result; a large one is borrowed. */
-static inline uint8_t *attach_payload(struct tern_transmit *transmit, uint8_t *at,
+static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
 				      const struct tern_request *request, uint64_t len)
 {
 	if (len > TERN_INJECT_SIZE) {
-		borrow_buffer(transmit, request->iov, request->iov_count);
+		borrow_buffer(tx_op, request->iov, request->iov_count);
 		return at;
 	}
 	tern_iov_read(at, request->iov, request->iov_count, 0, len);
 	return at + len;
 }
 
-static inline int submit(struct tern_session *session, struct tern_transmit *transmit,
+static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 			 const uint8_t *head_end, const struct tern_request *request)
 {
-	transmit->out.head_len = head_end - transmit->out.head;
-	tern_transmit_submit(session, transmit, request->flags & FI_FENCE);
+	tx_op->out.head_len = head_end - tx_op->out.head;
+	tern_tx_op_submit(active, tx_op, request->flags & FI_FENCE);
 	/* An application that only posts would never see the credit that it waits for. */
-	if (tern_unlikely(!tern_list_empty(&session->waiting)) &&
-	    session->transmit_count % POLL_EVERY_WAITING_OPS == 0)
-		tern_transport_progress(session->flow.transport);
+	if (tern_unlikely(!tern_list_empty(&active->waiting)) &&
+	    active->tx_op_count % POLL_EVERY_WAITING_OPS == 0)
+		tern_transport_progress(active->flow.transport);
 	else
-		tern_transport_post(&session->flow, request->flags & FI_MORE);
+		tern_transport_post(&active->flow, request->flags & FI_MORE);
 	return 0;
 }
 
@@ -103,40 +102,38 @@ static inline int measure(const struct tern_request *request, uint64_t *len)
 }
 
 /* A copied send that asks only for its buffer back completes now, and goes on as an inject. */
-static void complete_early(struct tern_engine *engine, struct tern_transmit *transmit)
+static void complete_early(struct tern_engine *engine, struct tern_tx_op *tx_op)
 {
-	struct tern_completion *entry =
-		tern_report_new(&engine->config.shared->events, transmit->completion.context,
-				transmit->completion.flags);
+	struct tern_completion *entry = tern_completion_new(
+		&engine->config.domain->events, tx_op->completion.context, tx_op->completion.flags);
 
 	if (!entry)
 		return;
-	entry->len = transmit->completion.len;
-	entry->tag = transmit->completion.tag;
-	tern_counter_count(transmit->counter, false);
-	tern_report(engine->config.tx_queue, entry, true);
-	transmit->completion.context = NULL;
-	transmit->counter = NULL;
-	transmit->wants_entry = false;
+	entry->len = tx_op->completion.len;
+	entry->tag = tx_op->completion.tag;
+	tern_counter_count(tx_op->counter, false);
+	tern_completion_deliver(engine->config.tx_queue, entry, true);
+	tx_op->completion.context = NULL;
+	tx_op->counter = NULL;
+	tx_op->wants_entry = false;
 }
 
 /* Only a LONG has an id for a grant to name, so even a small message goes as one. */
-static int send_until_matched(struct tern_session *session, struct tern_transmit *transmit,
+static int send_until_matched(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 			      struct tern_record *record, const struct tern_request *request)
 {
-	struct iovec copy = { transmit->head + TERN_RECORD_FIELDS_MAX, record->len };
+	struct iovec copy = { tx_op->head + TERN_RECORD_FIELDS_MAX, record->len };
 
 	if (record->len > TERN_INJECT_SIZE) {
-		borrow_buffer(transmit, request->iov, request->iov_count);
+		borrow_buffer(tx_op, request->iov, request->iov_count);
 	} else {
 		tern_iov_read(copy.iov_base, request->iov, request->iov_count, 0, record->len);
-		borrow_buffer(transmit, &copy, 1);
+		borrow_buffer(tx_op, &copy, 1);
 	}
 	record->type |= TERN_REC_LONG | TERN_REC_ON_MATCH;
-	record->id = new_id(session, transmit);
+	record->id = new_id(active, tx_op);
 	record->eager_len = 0;
-	return submit(session, transmit, write_fields(transmit, transmit->head, record, request),
-		      request);
+	return submit(active, tx_op, write_fields(tx_op, tx_op->head, record, request), request);
 }
 
 int tern_engine_send(struct tern_engine *engine, const struct tern_request *request)
@@ -144,32 +141,31 @@ int tern_engine_send(struct tern_engine *engine, const struct tern_request *requ
 	const uint64_t level = FI_COMPLETION | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |
 			       FI_DELIVERY_COMPLETE | FI_FENCE;
 	bool tagged = request->flags & FI_TAGGED;
-	struct tern_transmit *transmit;
-	struct tern_session *session;
+	struct tern_tx_op *tx_op;
+	struct tern_active_peer *active;
 	struct tern_record record;
 	uint8_t *at;
 	int ret = measure(request, &record.len);
 
 	if (ret || (ret = begin(engine, request, FI_SEND | (tagged ? FI_TAGGED : FI_MSG),
-				TERN_COUNT_SEND, &session, &transmit)))
+				TERN_COUNT_SEND, &active, &tx_op)))
 		return ret;
-	transmit->completion.len = record.len;
-	transmit->completion.tag = record.tag = tagged ? request->tag : 0;
+	tx_op->completion.len = record.len;
+	tx_op->completion.tag = record.tag = tagged ? request->tag : 0;
 	record.type = tagged ? TERN_REC_TAGGED : 0;
 	if (tern_unlikely(request->flags & FI_MATCH_COMPLETE))
-		return send_until_matched(session, transmit, &record, request);
+		return send_until_matched(active, tx_op, &record, request);
 	if (record.len <= TERN_INJECT_SIZE) {
 		record.type |= TERN_REC_SHORT;
 		if (tern_unlikely((request->flags & level) == (FI_COMPLETION | FI_INJECT_COMPLETE)))
-			complete_early(engine, transmit);
+			complete_early(engine, tx_op);
 	} else {
 		record.type |= TERN_REC_LONG;
-		record.id = new_id(session, transmit);
+		record.id = new_id(active, tx_op);
 		record.eager_len = 0;
 	}
-	at = write_fields(transmit, transmit->head, &record, request);
-	return submit(session, transmit, attach_payload(transmit, at, request, record.len),
-		      request);
+	at = write_fields(tx_op, tx_op->head, &record, request);
+	return submit(active, tx_op, attach_payload(tx_op, at, request, record.len), request);
 }
 
 /* The ranges must add up to len, each in whole units. */
@@ -192,26 +188,26 @@ int tern_engine_rma(struct tern_engine *engine, const struct tern_request *reque
 		    const struct fi_rma_iov *ranges, size_t range_count)
 {
 	bool reads = request->flags & FI_READ;
-	struct tern_transmit *transmit;
-	struct tern_session *session;
+	struct tern_tx_op *tx_op;
+	struct tern_active_peer *active;
 	struct tern_record record;
 	uint8_t *at;
 	int ret = measure(request, &record.len);
 
 	if (ret || (ret = take_ranges(&record, ranges, range_count, record.len, 1)) ||
 	    (ret = begin(engine, request, FI_RMA | (reads ? FI_READ : FI_WRITE),
-			 reads ? TERN_COUNT_READ : TERN_COUNT_WRITE, &session, &transmit)))
+			 reads ? TERN_COUNT_READ : TERN_COUNT_WRITE, &active, &tx_op)))
 		return ret;
-	transmit->completion.len = record.len;
-	transmit->fetches = reads;
+	tx_op->completion.len = record.len;
+	tx_op->fetches = reads;
 	record.type = reads ? TERN_REC_READ : TERN_REC_WRITE;
-	record.id = new_id(session, transmit);
-	at = write_fields(transmit, transmit->head, &record, request);
+	record.id = new_id(active, tx_op);
+	at = write_fields(tx_op, tx_op->head, &record, request);
 	if (reads)
-		borrow_buffer(transmit, request->iov, request->iov_count);
+		borrow_buffer(tx_op, request->iov, request->iov_count);
 	else
-		at = attach_payload(transmit, at, request, record.len);
-	return submit(session, transmit, at, request);
+		at = attach_payload(tx_op, at, request, record.len);
+	return submit(active, tx_op, at, request);
 }
 
 /* The length that an atomic's vectors must agree on. */
@@ -245,8 +241,8 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 {
 	size_t unit = tern_atomic_size(atomic->form, atomic->datatype, atomic->op);
 	bool fetches = atomic->form != TERN_ATOMIC_PLAIN;
-	struct tern_transmit *transmit;
-	struct tern_session *session;
+	struct tern_tx_op *tx_op;
+	struct tern_active_peer *active;
 	struct tern_record record;
 	size_t operand_len, compare_len;
 	uint8_t *at;
@@ -254,33 +250,33 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 
 	if (ret || (ret = take_ranges(&record, ranges, range_count, record.len, unit)) ||
 	    (ret = begin(engine, request, FI_ATOMIC | (fetches ? FI_READ : FI_WRITE),
-			 fetches ? TERN_COUNT_READ : TERN_COUNT_WRITE, &session, &transmit)))
+			 fetches ? TERN_COUNT_READ : TERN_COUNT_WRITE, &active, &tx_op)))
 		return ret;
 	operand_len = atomic->op == FI_ATOMIC_READ ? 0 : record.len;
 	compare_len = atomic->form == TERN_ATOMIC_COMPARE ? record.len : 0;
-	at = transmit->head;
+	at = tx_op->head;
 	if (operand_len + compare_len > TERN_INJECT_SIZE) {
 		at = malloc(TERN_RECORD_FIELDS_MAX + operand_len + compare_len);
 		if (!at) {
-			tern_completion_free(&transmit->completion);
+			tern_completion_free(&tx_op->completion);
 			return -FI_EAGAIN;
 		}
-		transmit->out.head = transmit->long_head = at;
+		tx_op->out.head = tx_op->long_head = at;
 	}
-	transmit->completion.len = record.len;
-	transmit->fetches = fetches;
+	tx_op->completion.len = record.len;
+	tx_op->fetches = fetches;
 	if (fetches)
-		borrow_buffer(transmit, atomic->result, atomic->result_count);
+		borrow_buffer(tx_op, atomic->result, atomic->result_count);
 	record.type = TERN_REC_ATOMIC;
-	record.id = new_id(session, transmit);
+	record.id = new_id(active, tx_op);
 	record.form = atomic->form;
 	record.datatype = atomic->datatype;
 	record.op = atomic->op;
-	at = write_fields(transmit, at, &record, request);
+	at = write_fields(tx_op, at, &record, request);
 	if (operand_len)
 		tern_iov_read(at, request->iov, request->iov_count, 0, operand_len);
 	if (compare_len)
 		tern_iov_read(at + operand_len, atomic->compare, atomic->compare_count, 0,
 			      compare_len);
-	return submit(session, transmit, at + operand_len + compare_len, request);
+	return submit(active, tx_op, at + operand_len + compare_len, request);
 }

@@ -35,7 +35,7 @@ static bool grow_cache(struct tern_pool *pool, uint32_t count)
 	return true;
 }
 
-bool tern_pool_stock(struct tern_pool *pool, uint32_t count)
+bool tern_pool_prefill(struct tern_pool *pool, uint32_t count)
 {
 	return grow_cache(pool, tern_min(count, pool->cache_limit));
 }

@@ -23,7 +23,7 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 void tern_pool_trim(struct tern_pool *pool);
 
 /* Fills the cache with count objects, or as many as it takes. False without memory. */
-bool tern_pool_stock(struct tern_pool *pool, uint32_t count);
+bool tern_pool_prefill(struct tern_pool *pool, uint32_t count);
 
 /* Sets count objects aside without touching them. False, as for tern_pool_get, if it cannot. */
 bool tern_pool_promise(struct tern_pool *pool, uint32_t count);

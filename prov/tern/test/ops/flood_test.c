@@ -144,7 +144,7 @@ Test(flood, a_target_that_has_no_room_for_many_timeouts_is_alive)
 {
 	sim_open_running(2);
 	sim_move(0, 1, 8, 1);
-	sim_at(1)->shared.events.limit = 0;
+	sim_at(1)->domain.events.limit = 0;
 
 	struct sim_post post = { .peer = sim_host(1),
 				 .len = 8,
@@ -153,7 +153,7 @@ Test(flood, a_target_that_has_no_room_for_many_timeouts_is_alive)
 
 	sim_run_for(5 * sim_at(0)->config.peer_timeout_ns);
 	cr_assert_eq(write->outcome, SIM_PENDING);
-	sim_at(1)->shared.events.limit = TERN_DOMAIN_OPS_LIMIT;
+	sim_at(1)->domain.events.limit = TERN_DOMAIN_OPS_LIMIT;
 	cr_assert_eq(sim_await(write), 0);
 	sim_close();
 }

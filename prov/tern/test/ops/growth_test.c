@@ -1,7 +1,7 @@
 /* Patterns that could cost the square of their size. Work is counted, not timed. */
 #include <criterion/criterion.h>
 
-#include "ops/service.h"
+#include "ops/target_op.h"
 #include "sim/script.h"
 
 #define COUNT ((size_t)2000)
@@ -12,12 +12,12 @@ static const uint64_t masks[] = { 0, 3, ANY_TAG, UINT64_MAX };
 
 static struct tern_matcher matcher;
 static struct tern_partner senders[2];
-static struct tern_queues receives[2 * COUNT];
+static struct tern_posted receives[2 * COUNT];
 static struct tern_arrived messages[2 * COUNT];
 
 TestSuite(growth, .timeout = 300);
 
-static void take_arrived(struct tern_queues wanted, struct tern_arrived *expected)
+static void take_arrived(struct tern_posted wanted, struct tern_arrived *expected)
 {
 	cr_assert_eq(tern_match_find_arrived(&matcher, &wanted), expected);
 	tern_match_remove_arrived(&matcher, expected);
@@ -39,7 +39,7 @@ Test(growth, receives_with_any_masks_skip_another_senders_messages)
 	for (size_t i = COUNT; i < 3 * COUNT; i++) {
 		struct tern_arrived *message = &messages[i % (2 * COUNT)];
 
-		take_arrived((struct tern_queues){ .tag = 7,
+		take_arrived((struct tern_posted){ .tag = 7,
 						   .ignore = masks[i % TERN_COUNT_OF(masks)],
 						   .source = message->source },
 			     message);
@@ -51,13 +51,13 @@ Test(growth, messages_skip_receives_with_any_masks_for_another_sender)
 {
 	tern_match_init(&matcher, 1);
 	for (size_t i = 0; i < 2 * COUNT; i++) {
-		receives[i] = (struct tern_queues){ .tag = 7,
+		receives[i] = (struct tern_posted){ .tag = 7,
 						    .ignore = masks[i % TERN_COUNT_OF(masks)],
 						    .source = &senders[i / COUNT] };
 		tern_match_add_posted(&matcher, &receives[i]);
 	}
 	for (size_t i = COUNT; i < 3 * COUNT; i++) {
-		struct tern_queues *receive = &receives[i % (2 * COUNT)];
+		struct tern_posted *receive = &receives[i % (2 * COUNT)];
 
 		cr_assert_eq(tern_match_find_posted(&matcher, receive->source, 7), receive);
 		tern_match_remove_posted(&matcher, receive);
@@ -73,7 +73,7 @@ Test(growth, masks_that_were_used_once_do_not_slow_exact_tags)
 		tern_match_add_arrived(&matcher, &messages[i]);
 	}
 	for (uint64_t ignore = 1; ignore < 20; ignore++) {
-		struct tern_queues wanted = { .tag = 64, .ignore = ignore };
+		struct tern_posted wanted = { .tag = 64, .ignore = ignore };
 
 		cr_assert_null(tern_match_find_arrived(&matcher, &wanted));
 	}
@@ -81,7 +81,7 @@ Test(growth, masks_that_were_used_once_do_not_slow_exact_tags)
 	for (size_t i = COUNT; i < 3 * COUNT; i++) {
 		struct tern_arrived *message = &messages[i % (2 * COUNT)];
 
-		take_arrived((struct tern_queues){ .tag = message->tag }, message);
+		take_arrived((struct tern_posted){ .tag = message->tag }, message);
 	}
 	expect_linear_matching();
 }
@@ -99,8 +99,8 @@ Test(growth, cancelling_the_newest_first_is_linear)
 		sim_op_cancel(sends[i]);
 		sim_op_cancel(posted[i]);
 	}
-	cr_assert_lt(sim_at(0)->engine->posted_contexts.steps, COUNT * STEPS_EACH);
-	cr_assert_lt(sim_at(0)->engine->transmit_contexts.steps, COUNT * STEPS_EACH);
+	cr_assert_lt(sim_at(0)->engine->receive_contexts.steps, COUNT * STEPS_EACH);
+	cr_assert_lt(sim_at(0)->engine->tx_op_contexts.steps, COUNT * STEPS_EACH);
 	sim_close();
 }
 

@@ -11,11 +11,11 @@
 
 static struct tern_matcher matcher;
 static struct tern_partner partners[3];
-static struct tern_queues receives[COUNT];
+static struct tern_posted receives[COUNT];
 static struct tern_arrived messages[COUNT];
 static bool posted[COUNT], waiting[COUNT];
 
-static bool accepts(const struct tern_queues *receive, const struct tern_arrived *message)
+static bool accepts(const struct tern_posted *receive, const struct tern_arrived *message)
 {
 	return (receive->tag | receive->ignore) == (message->tag | receive->ignore) &&
 	       (!receive->source || receive->source == message->source);
@@ -23,7 +23,7 @@ static bool accepts(const struct tern_queues *receive, const struct tern_arrived
 
 static void post(size_t now)
 {
-	struct tern_queues *receive = &receives[now];
+	struct tern_posted *receive = &receives[now];
 	size_t i = 0;
 
 	receive->tag = sim_below(256);

@@ -114,12 +114,12 @@ static void end(struct sim_process *process, enum sim_life life)
 	sim_ledger_abandon(process);
 	sim_regions_close(process);
 	SIM_CHECK(!process->queue.count, "a completion after the close");
-	SIM_CHECK(!process->shared.transmits.in_use && !process->shared.receives.in_use &&
-			  !process->shared.events.in_use,
+	SIM_CHECK(!process->domain.tx_ops.in_use && !process->domain.receives.in_use &&
+			  !process->domain.events.in_use,
 		  "pools are not whole: %u transmits, %u receives and %u events are missing",
-		  process->shared.transmits.in_use, process->shared.receives.in_use,
-		  process->shared.events.in_use);
-	tern_shared_fini(&process->shared);
+		  process->domain.tx_ops.in_use, process->domain.receives.in_use,
+		  process->domain.events.in_use);
+	tern_domain_state_fini(&process->domain);
 }
 
 static void go_on_closing(struct sim_process *process)
@@ -146,7 +146,7 @@ void sim_process_poll(struct sim_process *process)
 	}
 	while (process->queue.head) {
 		process->on_entry(process, process->queue.head);
-		tern_done_queue_pop(&process->queue);
+		tern_completion_queue_pop(&process->queue);
 		process->idle_wakes = 0;
 	}
 	set_alarm(process);
@@ -177,7 +177,7 @@ static int open_engine(struct sim_process *process)
 			       .linger_ns = own->linger_ns,
 			       .key = own->key,
 			       .key_len = own->key ? strlen(own->key) : 0 },
-		.shared = &process->shared,
+		.domain = &process->domain,
 		.directory = &process->directory.base,
 		.caps = own->caps,
 		.tx_queue = &process->queue,
@@ -207,7 +207,7 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	tern_list_init(&process->pending);
 	tern_list_init(&process->regions);
 	tern_list_init(&process->completed_early);
-	tern_shared_init(&process->shared);
+	tern_domain_state_init(&process->domain);
 	sim_directory_init(&process->directory, config->knows_nobody);
 	sim_link_open(&process->link, host, &config->link, on_arrival);
 	if (open_engine(process)) {

@@ -29,10 +29,10 @@ struct sim_process {
 	struct sim_process_config config;
 	enum sim_life life;
 	struct tern_engine *engine;
-	struct tern_shared shared;
+	struct tern_domain_state domain;
 	struct sim_link link;
 	struct sim_directory directory;
-	struct tern_done_queue queue;
+	struct tern_completion_queue queue;
 	struct tern_counter counters[TERN_COUNT_ROLES];
 
 	/* Takes each completion. The default checks it against the ledger. */

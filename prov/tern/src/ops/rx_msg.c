@@ -1,8 +1,8 @@
-#include "ops/incoming.h"
+#include "ops/rx_msg.h"
 
 #include "ops/credit.h"
 #include "ops/partner.h"
-#include "ops/transmit.h"
+#include "ops/tx_op.h"
 #include "util/iov.h"
 
 /*
@@ -15,21 +15,21 @@
 /* How many receives can be posted, granted and completed once memory has run out. */
 #define RESERVED_RECEIVES 256
 
-static void free_if_done(struct tern_incoming *incoming)
+static void free_if_done(struct tern_rx_msg *rx_msg)
 {
-	struct tern_session *session = incoming->session;
+	struct tern_active_peer *active = rx_msg->active;
 
-	if (incoming->transfer.session || !tern_out_settled(&incoming->grant))
+	if (rx_msg->sink.active || !tern_out_settled(&rx_msg->grant))
 		return;
-	tern_list_remove(&incoming->link);
-	TERN_ASSERT(!incoming->receive && !incoming->message);
-	tern_session_end_wait(session);
-	tern_pool_put(&tern_session_engine(session)->incomings, incoming);
+	tern_list_remove(&rx_msg->link);
+	TERN_ASSERT(!rx_msg->receive && !rx_msg->message);
+	tern_active_peer_end_wait(active);
+	tern_pool_put(&tern_active_peer_engine(active)->rx_msgs, rx_msg);
 }
 
-void tern_incoming_on_settled(struct tern_out *grant)
+void tern_rx_msg_on_settled(struct tern_out *grant)
 {
-	free_if_done(tern_container_of(grant, struct tern_incoming, grant));
+	free_if_done(tern_container_of(grant, struct tern_rx_msg, grant));
 }
 
 static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *message)
@@ -45,7 +45,7 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	engine->unexpected_bytes -= message->credit_bytes;
 	tern_credit_release(engine, source, message->credit_bytes);
 	tern_partner_release(engine, source);
-	if (message->payload != message->room) {
+	if (message->payload != message->inline_payload) {
 		free(message->payload);
 		message->credit_bytes = 0;
 	}
@@ -53,22 +53,23 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	if (tern_transport_idle(&engine->transport))
 		free(message);
 	else
-		tern_spares_put(&engine->spares, message, sizeof(*message) + message->credit_bytes);
+		tern_block_cache_put(&engine->block_cache, message,
+				     sizeof(*message) + message->credit_bytes);
 }
 
 /* The payload has all arrived, or for this cause never will. */
-static void end_payload(struct tern_incoming *incoming, const struct tern_cause *cause)
+static void end_payload(struct tern_rx_msg *rx_msg, const struct tern_cause *cause)
 {
-	struct tern_engine *engine = tern_session_engine(incoming->session);
-	struct tern_unexpected *message = incoming->message;
+	struct tern_engine *engine = tern_active_peer_engine(rx_msg->active);
+	struct tern_unexpected *message = rx_msg->message;
 
-	tern_transfer_unlist(&incoming->transfer);
-	tern_list_remove(&incoming->roomless_link);
-	if (incoming->receive) {
-		tern_receive_complete(engine, incoming->receive,
-				      tern_session_partner(incoming->session), cause);
+	tern_rx_sink_unregister(&rx_msg->sink);
+	tern_list_remove(&rx_msg->unbuffered_link);
+	if (rx_msg->receive) {
+		tern_receive_complete(engine, rx_msg->receive,
+				      tern_active_peer_partner(rx_msg->active), cause);
 	} else if (message && !cause) {
-		message->incoming = NULL;
+		message->rx_msg = NULL;
 	} else if (message && message->claimed) {
 		message->broken = true;
 		message->cause.kind = cause->kind;
@@ -76,71 +77,70 @@ static void end_payload(struct tern_incoming *incoming, const struct tern_cause 
 	} else if (message) {
 		free_unexpected(engine, message);
 	}
-	incoming->receive = NULL;
-	incoming->message = NULL;
-	free_if_done(incoming);
+	rx_msg->receive = NULL;
+	rx_msg->message = NULL;
+	free_if_done(rx_msg);
 }
 
-static void end_if_arrived(struct tern_incoming *incoming)
+static void end_if_arrived(struct tern_rx_msg *rx_msg)
 {
-	if (!incoming->needs_grant && incoming->transfer.arrived == incoming->transfer.expected)
-		end_payload(incoming, NULL);
+	if (!rx_msg->needs_grant && rx_msg->sink.arrived == rx_msg->sink.expected)
+		end_payload(rx_msg, NULL);
 }
 
-static void on_transfer_ended(struct tern_transfer *transfer, bool withdrawn)
+static void on_sink_ended(struct tern_rx_sink *sink, bool withdrawn)
 {
-	struct tern_incoming *incoming =
-		tern_container_of(transfer, struct tern_incoming, transfer);
+	struct tern_rx_msg *rx_msg = tern_container_of(sink, struct tern_rx_msg, sink);
 	struct tern_cause cause;
 
 	if (!withdrawn) {
-		end_if_arrived(incoming);
+		end_if_arrived(rx_msg);
 		return;
 	}
-	cause = tern_partner_cause(tern_session_partner(incoming->session), TERN_CAUSE_WITHDRAWN);
-	end_payload(incoming, &cause);
+	cause = tern_partner_cause(tern_active_peer_partner(rx_msg->active), TERN_CAUSE_WITHDRAWN);
+	end_payload(rx_msg, &cause);
 }
 
 /* Asks for the payload up to len, unless the sender needs no asking. */
-static void grant(struct tern_incoming *incoming, uint64_t len)
+static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 {
 	struct tern_record record;
 
-	if (!incoming->needs_grant)
+	if (!rx_msg->needs_grant)
 		return;
-	incoming->needs_grant = false;
-	tern_list_remove(&incoming->roomless_link);
-	incoming->transfer.expected = tern_max(incoming->transfer.expected, len);
+	rx_msg->needs_grant = false;
+	tern_list_remove(&rx_msg->unbuffered_link);
+	rx_msg->sink.expected = tern_max(rx_msg->sink.expected, len);
 	record.type = TERN_REC_GRANT;
-	record.id = incoming->transfer.id;
+	record.id = rx_msg->sink.id;
 	record.len = len;
-	tern_record_load(&incoming->grant, incoming->grant_head, &record);
-	tern_out_queue(&incoming->session->flow, &incoming->grant, true);
+	tern_record_load(&rx_msg->grant, rx_msg->grant_head, &record);
+	tern_out_queue(&rx_msg->active->flow, &rx_msg->grant, true);
 }
 
 /* From now on the payload goes to the receive, or with NULL nowhere. */
-static void direct(struct tern_incoming *incoming, struct tern_receive *receive)
+static void set_destination(struct tern_rx_msg *rx_msg, struct tern_receive *receive)
 {
-	incoming->message = NULL;
-	incoming->receive = receive;
-	incoming->transfer.iov = receive ? receive->iov : NULL;
-	incoming->transfer.iov_count = receive ? receive->iov_count : 0;
-	grant(incoming, receive ? receive->completion.len : 0);
+	rx_msg->message = NULL;
+	rx_msg->receive = receive;
+	rx_msg->sink.iov = receive ? receive->iov : NULL;
+	rx_msg->sink.iov_count = receive ? receive->iov_count : 0;
+	grant(rx_msg, receive ? receive->completion.len : 0);
 }
 
-static void start_incoming(struct tern_session *session, struct tern_incoming *incoming,
-			   const struct tern_record *record)
+static void start_rx_msg(struct tern_active_peer *active, struct tern_rx_msg *rx_msg,
+			 const struct tern_record *record)
 {
-	incoming->session = session;
-	incoming->needs_grant =
+	rx_msg->active = active;
+	rx_msg->needs_grant =
 		record->eager_len < record->len || tern_record_wants_match(record->type);
-	incoming->transfer.expected = record->eager_len;
-	incoming->transfer.ended = on_transfer_ended;
-	tern_list_init(&incoming->roomless_link);
-	tern_out_init(&incoming->grant);
-	tern_transfer_list(session, &incoming->transfer, record->id);
-	tern_list_append(&session->incoming, &incoming->link);
-	session->flow.waits++;
+	rx_msg->sink.expected = record->eager_len;
+	rx_msg->sink.ended = on_sink_ended;
+	tern_list_init(&rx_msg->unbuffered_link);
+	tern_out_init(&rx_msg->grant);
+	tern_rx_sink_register(active, &rx_msg->sink, record->id);
+	tern_list_append(&active->rx_msgs, &rx_msg->link);
+	active->flow.waits++;
 }
 
 /* Whether the message would have come unasked, had its sender had the credit. */
@@ -153,13 +153,13 @@ static bool lacked_credit(const struct tern_record *record)
  * Only receiving frees unexpected messages, so they must not take the memory that it needs: for a
  * receive, for a message under way, and for the packet that carries a grant.
  */
-static bool stock_reserve(struct tern_engine *engine)
+static bool prefill_pools(struct tern_engine *engine)
 {
 	uint32_t count = tern_min(engine->unexpected_msgs + 1, RESERVED_RECEIVES);
 
-	return tern_pool_stock(&engine->config.shared->receives, count) &&
-	       tern_pool_stock(&engine->incomings, count) &&
-	       tern_pool_stock(&engine->transport.packets, count);
+	return tern_pool_prefill(&engine->config.domain->receives, count) &&
+	       tern_pool_prefill(&engine->rx_msgs, count) &&
+	       tern_pool_prefill(&engine->transport.packets, count);
 }
 
 static void count_bytes(struct tern_engine *engine, uint32_t bytes)
@@ -170,24 +170,26 @@ static void count_bytes(struct tern_engine *engine, uint32_t bytes)
 }
 
 /* NULL without room. */
-static struct tern_unexpected *keep(struct tern_session *session, const struct tern_record *record,
-				    const struct tern_envelope *envelope, uint32_t room)
+static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
+					      const struct tern_record *record,
+					      const struct tern_envelope *envelope,
+					      uint32_t buffer_len)
 {
-	struct tern_engine *engine = tern_session_engine(session);
+	struct tern_engine *engine = tern_active_peer_engine(active);
 	struct tern_unexpected *message;
 
 	if (engine->unexpected_msgs >= UNEXPECTED_MSGS_MAX ||
 	    engine->unexpected_bytes >
 		    engine->credit_limit[TERN_BYTES] + UNEXPECTED_OVERDRAFT_BYTES ||
-	    !stock_reserve(engine) ||
-	    !(message = tern_spares_get(&engine->spares, sizeof(*message) + room)))
+	    !prefill_pools(engine) ||
+	    !(message = tern_block_cache_get(&engine->block_cache, sizeof(*message) + buffer_len)))
 		return NULL;
 	message->arrived.tag = envelope->tag;
-	message->arrived.source = tern_session_partner(session);
+	message->arrived.source = tern_active_peer_partner(active);
 	message->envelope = *envelope;
-	message->incoming = NULL;
-	message->payload = message->room;
-	message->credit_bytes = tern_record_kind(record->type) == TERN_REC_SHORT ? 0 : room;
+	message->rx_msg = NULL;
+	message->payload = message->inline_payload;
+	message->credit_bytes = tern_record_kind(record->type) == TERN_REC_SHORT ? 0 : buffer_len;
 	message->tagged = record->type & TERN_REC_TAGGED;
 	message->claimed = message->broken = false;
 	tern_match_add_arrived(&engine->matchers[message->tagged], &message->arrived);
@@ -198,11 +200,12 @@ static struct tern_unexpected *keep(struct tern_session *session, const struct t
 	return message;
 }
 
-static enum tern_verdict take_whole(struct tern_session *session, const struct tern_record *record,
-				    const struct tern_envelope *envelope)
+static enum tern_verdict on_whole_message(struct tern_active_peer *active,
+					  const struct tern_record *record,
+					  const struct tern_envelope *envelope)
 {
-	struct tern_engine *engine = tern_session_engine(session);
-	struct tern_partner *source = tern_session_partner(session);
+	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_partner *source = tern_active_peer_partner(active);
 	struct tern_unexpected *message;
 	struct tern_receive *receive;
 
@@ -213,7 +216,7 @@ static enum tern_verdict take_whole(struct tern_session *session, const struct t
 		tern_receive_complete(engine, receive, source, NULL);
 		return TERN_TAKEN;
 	}
-	message = keep(session, record, envelope, record->len);
+	message = new_unexpected(active, record, envelope, record->len);
 	if (!message)
 		return TERN_LATER;
 	memcpy(message->payload, record->payload, record->len);
@@ -221,131 +224,131 @@ static enum tern_verdict take_whole(struct tern_session *session, const struct t
 }
 
 /* With room for what the sender sends unasked, or if possible for all that it would have. */
-static struct tern_unexpected *keep_start(struct tern_session *session,
-					  const struct tern_record *record,
-					  const struct tern_envelope *envelope)
+static struct tern_unexpected *new_partial_unexpected(struct tern_active_peer *active,
+						      const struct tern_record *record,
+						      const struct tern_envelope *envelope)
 {
 	struct tern_unexpected *message = NULL;
 
 	if (lacked_credit(record) && !tern_record_wants_match(record->type) &&
-	    tern_credit_can_spare(tern_session_engine(session), record->len))
-		message = keep(session, record, envelope, record->len);
-	return message ? message : keep(session, record, envelope, record->eager_len);
+	    tern_credit_pool_has(tern_active_peer_engine(active), record->len))
+		message = new_unexpected(active, record, envelope, record->len);
+	return message ? message : new_unexpected(active, record, envelope, record->eager_len);
 }
 
-static enum tern_verdict take_start(struct tern_session *session, const struct tern_record *record,
-				    const struct tern_envelope *envelope)
+static enum tern_verdict on_first_frame(struct tern_active_peer *active,
+					const struct tern_record *record,
+					const struct tern_envelope *envelope)
 {
-	struct tern_engine *engine = tern_session_engine(session);
+	struct tern_engine *engine = tern_active_peer_engine(active);
 	struct tern_unexpected *message = NULL;
-	struct tern_incoming *incoming;
+	struct tern_rx_msg *rx_msg;
 	struct tern_receive *receive;
 
-	if (tern_transfer_find(session, record->id))
+	if (tern_rx_sink_find(active, record->id))
 		return TERN_REJECTED;
-	incoming = tern_pool_get(&engine->incomings);
-	if (!incoming)
+	rx_msg = tern_pool_get(&engine->rx_msgs);
+	if (!rx_msg)
 		return TERN_LATER;
-	if (tern_receive_match(engine, tern_session_partner(session),
+	if (tern_receive_match(engine, tern_active_peer_partner(active),
 			       record->type & TERN_REC_TAGGED, envelope, &receive) ||
-	    (!receive && !(message = keep_start(session, record, envelope)))) {
-		tern_pool_put(&engine->incomings, incoming);
+	    (!receive && !(message = new_partial_unexpected(active, record, envelope)))) {
+		tern_pool_put(&engine->rx_msgs, rx_msg);
 		return TERN_LATER;
 	}
-	start_incoming(session, incoming, record);
+	start_rx_msg(active, rx_msg, record);
 	if (receive) {
-		direct(incoming, receive);
+		set_destination(rx_msg, receive);
 	} else {
-		message->incoming = incoming;
-		incoming->message = message;
-		incoming->receive = NULL;
-		incoming->waiting_iov = (struct iovec){ message->payload, message->credit_bytes };
-		incoming->transfer.iov = &incoming->waiting_iov;
-		incoming->transfer.iov_count = 1;
+		message->rx_msg = rx_msg;
+		rx_msg->message = message;
+		rx_msg->receive = NULL;
+		rx_msg->unexpected_iov = (struct iovec){ message->payload, message->credit_bytes };
+		rx_msg->sink.iov = &rx_msg->unexpected_iov;
+		rx_msg->sink.iov_count = 1;
 	}
 	if (lacked_credit(record))
-		tern_credit_note_shortage(session, record->len);
+		tern_credit_note_shortage(active, record->len);
 	if (message && lacked_credit(record) && !tern_record_wants_match(record->type)) {
 		if (message->credit_bytes) {
-			grant(incoming, record->len);
+			grant(rx_msg, record->len);
 		} else {
-			tern_list_append(&engine->roomless, &incoming->roomless_link);
+			tern_list_append(&engine->unbuffered, &rx_msg->unbuffered_link);
 			tern_credit_reclaim(engine);
 		}
 	}
-	tern_transfer_place(&incoming->transfer, 0, record->payload, record->payload_len);
-	end_if_arrived(incoming);
+	tern_rx_sink_place(&rx_msg->sink, 0, record->payload, record->payload_len);
+	end_if_arrived(rx_msg);
 	return TERN_TAKEN;
 }
 
-enum tern_verdict tern_incoming_on_record(struct tern_session *session,
-					  const struct tern_record *record)
+enum tern_verdict tern_rx_msg_on_record(struct tern_active_peer *active,
+					const struct tern_record *record)
 {
 	struct tern_envelope envelope = { record->len, record->tag, record->data,
 					  record->type & TERN_REC_HAS_DATA };
 
 	if (tern_likely(record->payload_len == record->len &&
 			!tern_record_wants_match(record->type)))
-		return take_whole(session, record, &envelope);
-	return take_start(session, record, &envelope);
+		return on_whole_message(active, record, &envelope);
+	return on_first_frame(active, record, &envelope);
 }
 
-static bool give_room(struct tern_engine *engine, struct tern_incoming *incoming)
+static bool allocate_buffer(struct tern_engine *engine, struct tern_rx_msg *rx_msg)
 {
-	struct tern_unexpected *message = incoming->message;
+	struct tern_unexpected *message = rx_msg->message;
 	uint32_t len = message->envelope.len;
 	uint8_t *payload;
 
-	TERN_ASSERT(incoming->needs_grant && !message->credit_bytes);
-	if (!tern_credit_can_spare(engine, len) || !stock_reserve(engine) ||
+	TERN_ASSERT(rx_msg->needs_grant && !message->credit_bytes);
+	if (!tern_credit_pool_has(engine, len) || !prefill_pools(engine) ||
 	    !(payload = malloc(len)))
 		return false;
 	message->payload = payload;
 	message->credit_bytes = len;
 	tern_credit_hold_more(engine, message->arrived.source, len);
 	count_bytes(engine, len);
-	incoming->waiting_iov = (struct iovec){ payload, len };
-	grant(incoming, len);
+	rx_msg->unexpected_iov = (struct iovec){ payload, len };
+	grant(rx_msg, len);
 	return true;
 }
 
-void tern_incoming_find_room(struct tern_engine *engine)
+void tern_rx_msg_retry_buffering(struct tern_engine *engine)
 {
-	tern_list_for_each(link, &engine->roomless) {
-		if (!give_room(engine,
-			       tern_container_of(link, struct tern_incoming, roomless_link))) {
+	tern_list_for_each(link, &engine->unbuffered) {
+		if (!allocate_buffer(
+			    engine, tern_container_of(link, struct tern_rx_msg, unbuffered_link))) {
 			tern_credit_reclaim(engine);
 			return;
 		}
 	}
 }
 
-void tern_incoming_fail_all(struct tern_session *session, const struct tern_cause *cause,
-			    bool connection_lost)
+void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cause *cause,
+			  bool connection_lost)
 {
-	tern_list_for_each(link, &session->incoming) {
-		struct tern_incoming *incoming =
-			tern_container_of(link, struct tern_incoming, link);
+	tern_list_for_each(link, &active->rx_msgs) {
+		struct tern_rx_msg *rx_msg = tern_container_of(link, struct tern_rx_msg, link);
 
 		if (connection_lost)
-			tern_out_init(&incoming->grant);
-		end_payload(incoming, cause);
+			tern_out_init(&rx_msg->grant);
+		end_payload(rx_msg, cause);
 	}
 }
 
 void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected *message,
 			     struct tern_receive *receive)
 {
-	struct tern_incoming *incoming = message->broken ? NULL : message->incoming;
+	struct tern_rx_msg *rx_msg = message->broken ? NULL : message->rx_msg;
 	struct tern_partner *source = message->arrived.source;
 
 	/* Holes in what has come so far are copied too; their bytes will overwrite them. */
 	if (receive && !message->broken)
 		tern_iov_write(receive->iov, receive->iov_count, 0, message->payload,
-			       incoming ? incoming->transfer.extent : message->envelope.len);
-	if (incoming) {
-		direct(incoming, receive);
-		end_if_arrived(incoming);
+			       rx_msg ? rx_msg->sink.extent : message->envelope.len);
+	if (rx_msg) {
+		set_destination(rx_msg, receive);
+		end_if_arrived(rx_msg);
 	} else if (receive && message->broken) {
 		struct tern_cause cause = tern_partner_cause(source, message->cause.kind);
 

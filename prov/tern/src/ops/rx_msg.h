@@ -1,7 +1,7 @@
 /* Messages from peers: from their first frame until their payload is in a receive's buffer. */
 #pragma once
 #include "ops/receive.h"
-#include "ops/transfer.h"
+#include "ops/rx_sink.h"
 
 /* A message that came before its receive. */
 struct tern_unexpected {
@@ -9,7 +9,7 @@ struct tern_unexpected {
 	struct tern_hash_node claim; /* in the engine's table, once claimed */
 	struct tern_envelope envelope;
 	union {
-		struct tern_incoming *incoming; /* until all its payload is here; else NULL */
+		struct tern_rx_msg *rx_msg; /* until all its payload is here; else NULL */
 		struct {
 			uint32_t kind, detail;
 		} cause; /* if broken */
@@ -19,37 +19,37 @@ struct tern_unexpected {
 	uint32_t credit_bytes;
 	bool tagged, claimed;
 	bool broken; /* claimed, and then its sender was lost */
-	uint8_t room[];
+	uint8_t inline_payload[];
 };
 
 /* A message that takes more than one frame. */
-struct tern_incoming {
-	struct tern_transfer transfer; /* listed until the payload has ended */
-	struct tern_session *session;
+struct tern_rx_msg {
+	struct tern_rx_sink sink; /* listed until the payload has ended */
+	struct tern_active_peer *active;
 	struct tern_list link;
-	struct tern_list roomless_link;	 /* on the engine's list while it lacks only room */
-	struct tern_receive *receive;	 /* where the payload goes, or else... */
-	struct tern_unexpected *message; /* ...where it waits; with neither, it is discarded */
-	struct iovec waiting_iov;
+	struct tern_list unbuffered_link; /* on the engine's list while it lacks only room */
+	struct tern_receive *receive;	  /* where the payload goes, or else... */
+	struct tern_unexpected *message;  /* ...where it waits; with neither, it is discarded */
+	struct iovec unexpected_iov;
 	bool needs_grant;
 	struct tern_out grant;
 	uint8_t grant_head[TERN_GRANT_SIZE];
 };
 
 /* A SHORT or LONG record, which the peer's credit covers. */
-enum tern_verdict tern_incoming_on_record(struct tern_session *session,
-					  const struct tern_record *record);
-void tern_incoming_on_settled(struct tern_out *grant);
+enum tern_verdict tern_rx_msg_on_record(struct tern_active_peer *active,
+					const struct tern_record *record);
+void tern_rx_msg_on_settled(struct tern_out *grant);
 
 /* Grants the unmatched messages that lacked only room, as far as the pool now has some. */
-void tern_incoming_find_room(struct tern_engine *engine);
+void tern_rx_msg_retry_buffering(struct tern_engine *engine);
 
 /* Fails the receives that the peer has filled in part, and drops what cannot be completed. */
-void tern_incoming_fail_all(struct tern_session *session, const struct tern_cause *cause,
-			    bool connection_lost);
+void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cause *cause,
+			  bool connection_lost);
 
 static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *engine, bool tagged,
-							   const struct tern_queues *wanted)
+							   const struct tern_posted *wanted)
 {
 	struct tern_arrived *arrived = tern_match_find_arrived(&engine->matchers[tagged], wanted);
 
@@ -65,5 +65,5 @@ void tern_unexpected_claim(struct tern_engine *engine, struct tern_unexpected *m
 			   void *context);
 struct tern_unexpected *tern_unexpected_claimed(struct tern_engine *engine, void *context);
 
-/* For closing, after tern_incoming_fail_all on every session. */
+/* For closing, after tern_rx_msg_fail_all on every session. */
 void tern_unexpected_drop_all(struct tern_engine *engine);

@@ -1,18 +1,18 @@
 /* Serving peers' reads, writes and atomics on the domain's regions. */
 #pragma once
-#include "ops/transfer.h"
+#include "ops/rx_sink.h"
 
-#define TERN_SERVICE_PIECES (TERN_RMA_IOV_LIMIT * TERN_IOV_LIMIT)
+#define TERN_TARGET_IOV_LIMIT (TERN_RMA_IOV_LIMIT * TERN_IOV_LIMIT)
 
 struct tern_region_use {
 	struct tern_list link;
-	struct tern_service *service;
+	struct tern_target_op *target_op;
 };
 
 /* One operation of a peer, until the peer has our verdict. */
-struct tern_service {
-	struct tern_transfer transfer; /* listed while a write's payload is arriving */
-	struct tern_session *session;
+struct tern_target_op {
+	struct tern_rx_sink sink; /* listed while a write's payload is arriving */
+	struct tern_active_peer *active;
 	struct tern_list link;
 	struct tern_completion *event; /* for remote CQ data */
 	void *copy;		       /* a read's data, if it is private */
@@ -24,17 +24,17 @@ struct tern_service {
 	struct tern_region *regions[TERN_RMA_IOV_LIMIT];
 	struct tern_region_use uses[TERN_RMA_IOV_LIMIT];
 	struct tern_out reply;
-	struct iovec iov[TERN_SERVICE_PIECES];
+	struct iovec iov[TERN_TARGET_IOV_LIMIT];
 	uint8_t head[TERN_REPLY_SIZE + TERN_ATOMIC_SIZE];
 };
 
 /* A WRITE, READ or ATOMIC record, which the peer's credit covers. */
-enum tern_verdict tern_service_on_record(struct tern_session *session,
-					 const struct tern_record *record);
-void tern_service_on_settled(struct tern_out *reply);
+enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
+					   const struct tern_record *record);
+void tern_target_op_on_settled(struct tern_out *reply);
 
 /* Stops using the regions' memory, and fails the operation if it needed more of it. */
-void tern_service_withdraw(struct tern_service *service);
-void tern_service_withdraw_all(struct tern_session *session);
+void tern_target_op_withdraw(struct tern_target_op *target_op);
+void tern_target_op_withdraw_all(struct tern_active_peer *active);
 
-void tern_service_on_lost(struct tern_session *session);
+void tern_target_op_on_lost(struct tern_active_peer *active);

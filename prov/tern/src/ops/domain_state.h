@@ -18,27 +18,27 @@ struct tern_region {
 	struct tern_counter *counter; /* counts remote writes and atomics that write; or NULL */
 };
 
-struct tern_shared {
-	struct tern_pool transmits, receives, events;
+struct tern_domain_state {
+	struct tern_pool tx_ops, receives, events;
 	struct tern_hash regions;
 };
 
-void tern_shared_init(struct tern_shared *shared);
+void tern_domain_state_init(struct tern_domain_state *domain);
 
 /* Frees the cached operations. */
-void tern_shared_trim(struct tern_shared *shared);
+void tern_domain_state_trim(struct tern_domain_state *domain);
 
 /* Every engine is closed, and every completion freed. */
-void tern_shared_fini(struct tern_shared *shared);
+void tern_domain_state_fini(struct tern_domain_state *domain);
 
 /* NULL if no region has the key. */
-struct tern_region *tern_region_find(struct tern_shared *shared, uint64_t key);
+struct tern_region *tern_region_find(struct tern_domain_state *domain, uint64_t key);
 
 /* -FI_ENOKEY if the key is taken. */
-int tern_region_add(struct tern_shared *shared, struct tern_region *region);
+int tern_region_add(struct tern_domain_state *domain, struct tern_region *region);
 
 /*
  * Fails the transfers that use the region; its memory is not touched again. True if there were
  * any: that can give any of the domain's engines something to send.
  */
-bool tern_region_remove(struct tern_shared *shared, struct tern_region *region);
+bool tern_region_remove(struct tern_domain_state *domain, struct tern_region *region);

@@ -1,0 +1,462 @@
+#include "ops/tx_op.h"
+
+#include "ops/credit.h"
+#include "ops/partner.h"
+
+/* Sent with a large message's envelope, to fill the wait for its grant: one GSO batch. */
+#define FIRST_PART_BYTES (60 << 10)
+
+static struct tern_tx_op *tx_op_of(struct tern_list *link)
+{
+	return tern_container_of(link, struct tern_tx_op, link);
+}
+
+static enum tern_record_kind kind_of(const struct tern_tx_op *tx_op)
+{
+	return tern_record_kind(tx_op->out.type);
+}
+
+static void stop_awaiting(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	if (!tx_op->awaits_answer)
+		return;
+	tx_op->awaits_answer = false;
+	TERN_ASSERT(active->ungranted_count || kind_of(tx_op) != TERN_REC_LONG);
+	active->ungranted_count -= kind_of(tx_op) == TERN_REC_LONG;
+	tern_rx_sink_unregister(&tx_op->sink);
+}
+
+/* entry is the operation's own completion, or a copy of it. */
+static inline void deliver_completion(struct tern_engine *engine, struct tern_tx_op *tx_op,
+				      struct tern_completion *entry)
+{
+	if (entry->context)
+		tern_contexts_remove(&engine->tx_op_contexts, &tx_op->by_context);
+	if (!engine->closing)
+		tern_counter_count(tx_op->counter, entry->err);
+	tern_completion_deliver(engine->config.tx_queue, entry, tx_op->wants_entry);
+}
+
+/* Ends this operation and no other. */
+static void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	TERN_ASSERT(active->tx_op_count && !tx_op->awaits_answer);
+	tern_list_remove(&tx_op->link);
+	active->tx_op_count--;
+	tern_active_peer_end_wait(active);
+	if (tern_unlikely(tx_op->long_head)) {
+		free(tx_op->long_head);
+		tx_op->long_head = NULL;
+	}
+	if (tern_unlikely(tx_op->completed_early))
+		tern_completion_free(&tx_op->completion);
+	else
+		deliver_completion(tern_active_peer_engine(active), tx_op, &tx_op->completion);
+}
+
+static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
+{
+	if (!tx_op->completion.err)
+		tern_completion_set_cause(&tx_op->completion, cause);
+}
+
+/*
+ * An operation behind so many fences has failed. What waits behind a later fence would tell the
+ * peer that it had happened, so that fails too.
+ */
+static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
+{
+	struct tern_cause cause =
+		tern_partner_cause(tern_active_peer_partner(active), TERN_CAUSE_FENCED);
+	struct tern_list *last_kept = active->waiting.prev;
+
+	while (last_kept != &active->waiting &&
+	       (int32_t)(tx_op_of(last_kept)->fences_before - fences_before) > 0)
+		last_kept = last_kept->prev;
+	for (struct tern_list *link = last_kept->next, *next; link != &active->waiting;
+	     link = next) {
+		next = link->next;
+		fail_with(tx_op_of(link), &cause);
+		finish_one(active, tx_op_of(link));
+	}
+}
+
+/* If the operation has failed, later ones on the waiting list may end too. */
+static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	bool failed = tx_op->completion.err && !tx_op->completed_early;
+	uint32_t fences_before = tx_op->fences_before;
+
+	finish_one(active, tx_op);
+	if (tern_unlikely(failed))
+		fail_fenced(active, fences_before);
+}
+
+/* An operation ends only when the transport has let go of it, so no resend reads its buffer. */
+static void finish_if_done(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	if (tx_op->awaits_answer || !tern_out_settled(&tx_op->out))
+		return;
+	finish(active, tx_op);
+	if (tern_unlikely(!tern_list_empty(&active->waiting)))
+		tern_tx_op_start_waiting(active);
+}
+
+/* The answer is in, and says that the operation failed unless kind is TERN_CAUSE_NONE. */
+static void on_answer(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+		      enum tern_cause_kind kind)
+{
+	stop_awaiting(active, tx_op);
+	if (kind != TERN_CAUSE_NONE) {
+		struct tern_cause cause =
+			tern_partner_cause(tern_active_peer_partner(active), kind);
+
+		tern_completion_set_cause(&tx_op->completion, &cause);
+		tern_out_set_limit(&active->flow, &tx_op->out, 0);
+	}
+	finish_if_done(active, tx_op);
+}
+
+static bool was_sent(const struct tern_tx_op *tx_op)
+{
+	return tx_op->out.first_sent_ns != TERN_NEVER;
+}
+
+static void on_result_ended(struct tern_rx_sink *sink, bool withdrawn)
+{
+	struct tern_tx_op *tx_op = tern_container_of(sink, struct tern_tx_op, sink);
+
+	if (!was_sent(tx_op))
+		return;
+	if (withdrawn)
+		on_answer(sink->active, tx_op, TERN_CAUSE_WITHDRAWN);
+	else if (tx_op->reply_received)
+		on_answer(sink->active, tx_op, TERN_CAUSE_NONE);
+}
+
+static void await_answer(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	struct tern_rx_sink *sink = &tx_op->sink;
+
+	tx_op->awaits_answer = true;
+	tx_op->reply_received = false;
+	active->ungranted_count += kind_of(tx_op) == TERN_REC_LONG;
+	sink->iov = tx_op->iov;
+	sink->iov_count = tx_op->fetches ? tx_op->out.iov_count : 0;
+	sink->expected = tx_op->fetches ? tx_op->completion.len : 0;
+	sink->ended = on_result_ended;
+	tern_rx_sink_register(active, sink, tx_op->out.id | TERN_ID_RETURNING);
+}
+
+static uint32_t eager_len(const struct tern_active_peer *active, uint64_t len, uint32_t credit)
+{
+	if (len <= TERN_EAGER_MAX)
+		return len <= credit ? len : 0;
+	/* With other data on its way, the link is busy while the grant comes anyway. */
+	if (active->ungranted_count || active->flow.tx.queued_bytes >= FIRST_PART_BYTES)
+		return 0;
+	return tern_min(credit, FIRST_PART_BYTES);
+}
+
+static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	uint32_t *credit = &tern_active_peer_partner(active)->credit[TERN_BYTES].spendable;
+	uint32_t eager = eager_len(active, tx_op->completion.len, *credit);
+
+	*credit -= eager;
+	tx_op->out.limit = eager;
+	tern_record_set_eager_len(tx_op->head, tx_op->out.head_len, eager);
+	if (eager < tx_op->completion.len || tern_record_wants_match(tx_op->out.type))
+		await_answer(active, tx_op);
+}
+
+/* Every release grants a larger message only once it is matched. */
+static bool needs_match_grant(const struct tern_tx_op *tx_op)
+{
+	return tern_record_wants_match(tx_op->out.type) && tx_op->completion.len <= TERN_EAGER_MAX;
+}
+
+static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
+{
+	return tern_active_peer_partner(active)->credit[TERN_ENVELOPES].spendable &&
+	       (tx_op->fences_before == active->started_fences ||
+		tern_list_empty(&active->started));
+}
+
+static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	enum tern_record_kind kind = kind_of(tx_op);
+
+	TERN_ASSERT(may_start(active, tx_op));
+	tern_active_peer_partner(active)->credit[TERN_ENVELOPES].spendable--;
+	active->started_fences = tx_op->fences_before;
+	tx_op->started = true;
+	tern_list_append(&active->started, &tx_op->link);
+	tern_out_init(&tx_op->out);
+	tx_op->out.limit = 0;
+	if (kind == TERN_REC_LONG) {
+		start_long(active, tx_op);
+	} else if (kind != TERN_REC_SHORT) {
+		if (!tx_op->fetches && tx_op->out.iov_count)
+			tx_op->out.limit = tx_op->completion.len;
+		await_answer(active, tx_op);
+	}
+	tern_out_queue(&active->flow, &tx_op->out, false);
+}
+
+void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced)
+{
+	TERN_ASSERT(active->tx_op_count < TERN_PEER_OPS_LIMIT);
+	active->tx_op_count++;
+	active->flow.waits++;
+	active->fence_count += fenced;
+	tx_op->fences_before = active->fence_count;
+	tx_op->active = active;
+	tx_op->started = tx_op->awaits_answer = tx_op->completed_early = false;
+	if (tx_op->completion.context)
+		tern_contexts_add(&tern_active_peer_engine(active)->tx_op_contexts,
+				  &tx_op->by_context, &tx_op->completion);
+	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
+			!needs_match_grant(tx_op))) {
+		start(active, tx_op);
+		return;
+	}
+	tern_list_append(&active->waiting, &tx_op->link);
+	tern_tx_op_start_waiting(active);
+}
+
+void tern_tx_op_start_waiting(struct tern_active_peer *active)
+{
+	const struct tern_peer *peer = active->flow.peer;
+
+	while (!tern_list_empty(&active->waiting)) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
+		struct tern_tx_op *tx_op = tx_op_of(active->waiting.next);
+
+		if (!may_start(active, tx_op))
+			return;
+		if (needs_match_grant(tx_op) && !tern_peer_connected(peer)) {
+			tern_credit_send_empty(
+				active); /* the handshake tells what the peer can do */
+			return;
+		}
+		if (needs_match_grant(tx_op) && !(peer->features & TERN_FEATURE_MATCH_GRANT)) {
+			struct tern_cause cause = tern_partner_cause(
+				tern_active_peer_partner(active), TERN_CAUSE_OLD_PEER);
+
+			tern_completion_set_cause(&tx_op->completion, &cause);
+			finish(active, tx_op);
+		} else {
+			start(active, tx_op_of(tern_list_shift(&active->waiting)));
+		}
+	}
+}
+
+void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_out *out)
+{
+	finish_if_done(active, tern_container_of(out, struct tern_tx_op, out));
+}
+
+/* The operation that an answer names, if it has been sent. */
+static struct tern_tx_op *answered(struct tern_active_peer *active,
+				   const struct tern_record *record)
+{
+	struct tern_rx_sink *sink = tern_rx_sink_find(active, record->id | TERN_ID_RETURNING);
+	struct tern_tx_op *tx_op = sink ? tern_container_of(sink, struct tern_tx_op, sink) : NULL;
+
+	return tx_op && was_sent(tx_op) ? tx_op : NULL;
+}
+
+/* Answers still come for the operations that we withdrew. */
+static enum tern_verdict stray_answer(const struct tern_active_peer *active)
+{
+	return tern_active_peer_engine(active)->closing ||
+			       tern_active_peer_partner(active)->cancelled
+		       ? TERN_TAKEN
+		       : TERN_REJECTED;
+}
+
+enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
+				      const struct tern_record *record)
+{
+	struct tern_tx_op *tx_op = answered(active, record);
+
+	if (!tx_op || kind_of(tx_op) != TERN_REC_LONG || record->len > tx_op->completion.len)
+		return stray_answer(active);
+	if (record->len > tx_op->out.limit)
+		tern_out_set_limit(&active->flow, &tx_op->out, record->len);
+	on_answer(active, tx_op, TERN_CAUSE_NONE);
+	return TERN_TAKEN;
+}
+
+static enum tern_cause_kind cause_of(const struct tern_record *reply)
+{
+	if (reply->type & TERN_FRAME_WITHDRAWN)
+		return TERN_CAUSE_WITHDRAWN;
+	switch (reply->status) {
+	case TERN_STATUS_DONE:
+	case TERN_STATUS_STREAMING:
+		return TERN_CAUSE_NONE;
+	case TERN_STATUS_BAD_KEY:
+		return TERN_CAUSE_BAD_KEY;
+	case TERN_STATUS_BAD_RANGE:
+		return TERN_CAUSE_BAD_RANGE;
+	case TERN_STATUS_BAD_ACCESS:
+		return TERN_CAUSE_BAD_ACCESS;
+	case TERN_STATUS_UNSUPPORTED:
+		return TERN_CAUSE_UNSUPPORTED;
+	case TERN_STATUS_WITHDRAWN:
+		return TERN_CAUSE_WITHDRAWN;
+	default:
+		return TERN_CAUSE_PROTOCOL;
+	}
+}
+
+enum tern_verdict tern_tx_op_on_reply(struct tern_active_peer *active,
+				      const struct tern_record *record)
+{
+	struct tern_tx_op *tx_op = answered(active, record);
+	enum tern_cause_kind cause = cause_of(record);
+	struct tern_rx_sink *sink;
+
+	/* A withdrawn bulk frame may have failed the operation before its verdict came. */
+	if (!tx_op || kind_of(tx_op) == TERN_REC_LONG)
+		return cause == TERN_CAUSE_WITHDRAWN || record->status == TERN_STATUS_STREAMING
+			       ? TERN_TAKEN
+			       : stray_answer(active);
+	sink = &tx_op->sink;
+	if (cause == TERN_CAUSE_NONE &&
+	    !tern_rx_sink_place(sink, 0, record->payload, record->payload_len))
+		cause = TERN_CAUSE_PROTOCOL;
+	tx_op->reply_received = record->status == TERN_STATUS_DONE;
+	if (cause != TERN_CAUSE_NONE || (tx_op->reply_received && sink->arrived == sink->expected))
+		on_answer(active, tx_op, cause);
+	return cause == TERN_CAUSE_PROTOCOL ? TERN_REJECTED : TERN_TAKEN;
+}
+
+void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause *cause,
+			uint64_t unseen_after_ns)
+{
+	struct tern_list *first_waiting = active->waiting.next;
+	bool none_moves = unseen_after_ns == TERN_MOVE_NONE;
+
+	tern_list_for_each(link, &active->started) {
+		struct tern_tx_op *tx_op = tx_op_of(link);
+
+		stop_awaiting(active, tx_op);
+		if (tx_op->out.first_sent_ns <= unseen_after_ns || tx_op->completion.err)
+			continue;
+		tx_op->started = false;
+		tern_list_remove(link);
+		tern_list_append(first_waiting, link);
+	}
+	TERN_ASSERT(!active->ungranted_count);
+	tern_list_for_each(link, &active->started) {
+		fail_with(tx_op_of(link), cause);
+		(none_moves ? finish_one : finish)(active, tx_op_of(link));
+	}
+	if (!none_moves) {
+		tern_tx_op_start_waiting(active);
+		return;
+	}
+	tern_list_for_each(link, &active->waiting) {
+		fail_with(tx_op_of(link), cause);
+		finish_one(active, tx_op_of(link));
+	}
+}
+
+/* Whether the peer may see the operation whatever we do now. */
+static bool is_in_flight(const struct tern_tx_op *tx_op)
+{
+	return tx_op->started && was_sent(tx_op);
+}
+
+/* Fails the operation and lets go of its buffer. True if the transport has let go of it too. */
+static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	struct tern_credit *credit = tern_active_peer_partner(active)->credit;
+	struct tern_out *out = &tx_op->out;
+
+	if (!tx_op->completion.err)
+		tern_completion_set_error(&tx_op->completion, FI_ECANCELED);
+	if (!tx_op->started)
+		return true;
+	stop_awaiting(active, tx_op);
+	tern_out_withdraw(out);
+	if (!was_sent(tx_op)) {
+		credit[TERN_ENVELOPES].spendable++;
+		if (kind_of(tx_op) == TERN_REC_LONG)
+			credit[TERN_BYTES].spendable += out->limit;
+		tern_out_cancel(&active->flow, out);
+	}
+	return tern_out_settled(out);
+}
+
+/* The completion must not wait for the peer, so it is given in a copy. */
+static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_pool *events = &engine->config.domain->events;
+	struct tern_completion *entry = tern_pool_get(events);
+	struct tern_out *out = &tx_op->out;
+	bool settled;
+
+	if (!entry)
+		return -FI_EAGAIN;
+	tern_active_peer_partner(active)->cancelled = true;
+	/* One more bulk frame, withdrawn and so empty, makes the peer drop the envelope. */
+	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer)
+		tern_out_set_limit(&active->flow, out, out->sent + 1);
+	settled = withdraw(active, tx_op);
+	*entry = tx_op->completion;
+	entry->pool = events;
+	deliver_completion(engine, tx_op, entry);
+	tx_op->completed_early = true;
+	fail_fenced(active, tx_op->fences_before);
+	if (settled)
+		finish_one(active, tx_op);
+	return 0;
+}
+
+int tern_tx_op_cancel(struct tern_engine *engine, void *context)
+{
+	struct tern_completion *found = tern_contexts_find(&engine->tx_op_contexts, context);
+	struct tern_tx_op *tx_op;
+	struct tern_active_peer *active;
+	int ret = 0;
+
+	if (!found)
+		return 0;
+	tx_op = tern_container_of(found, struct tern_tx_op, completion);
+	active = tx_op->active;
+	if (is_in_flight(tx_op)) {
+		ret = cancel_in_flight(active, tx_op);
+	} else {
+		/* It may have begun a handshake, which the peer forgets unless a packet follows. */
+		if (tx_op->started)
+			tern_credit_send_empty(active);
+		withdraw(active, tx_op);
+		finish(active, tx_op);
+	}
+	tern_tx_op_start_waiting(active);
+	return ret;
+}
+
+/* From the newest back, since a failure can end later operations. */
+static void withdraw_user_buffers(struct tern_active_peer *active, struct tern_list *list)
+{
+	for (struct tern_list *link = list->prev, *prev; link != list; link = prev) {
+		struct tern_tx_op *tx_op = tx_op_of(link);
+
+		prev = link->prev;
+		if (tx_op->out.iov_count && withdraw(active, tx_op))
+			finish(active, tx_op);
+	}
+}
+
+void tern_tx_op_withdraw_all(struct tern_active_peer *active)
+{
+	withdraw_user_buffers(active, &active->started);
+	withdraw_user_buffers(active, &active->waiting);
+	tern_tx_op_start_waiting(active);
+}
