@@ -5,6 +5,9 @@
 /* Stamps wrap, so after this long a new one replaces the echo whichever seems later. */
 #define ECHO_COMPARABLE_NS (10 * TERN_SECOND)
 
+/* An older echo is left out, before its stamp could pass for a recent one. */
+#define ECHO_LIFE_NS (100 * TERN_SECOND)
+
 static void count(uint16_t *counter)
 {
 	*counter += *counter < UINT16_MAX;
@@ -34,6 +37,8 @@ static void ack_within(struct tern_flow *flow, uint64_t delay_ns)
 	if (due_ns < flow->rx.ack_due_ns) {
 		flow->rx.ack_due_ns = due_ns;
 		tern_timer_at(flow, due_ns);
+		if (tern_list_empty(&flow->rx.delayed_link))
+			tern_list_append(&flow->transport->delayed_acks, &flow->rx.delayed_link);
 	}
 }
 
@@ -94,7 +99,7 @@ void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 	uint64_t delay_us = (transport->now_ns - rx->echo_at_ns) / TERN_US;
 
 	*header = (struct tern_header){
-		.flags = (rx->has_echo ? TERN_HDR_ECHO : 0) |
+		.flags = (rx->has_echo && delay_us < ECHO_LIFE_NS / TERN_US ? TERN_HDR_ECHO : 0) |
 			 (rx->ranges.count ? TERN_HDR_GAPS : 0) |
 			 (rx->stalled ? TERN_HDR_STALLED : 0),
 		.ack = flow->peer->rx_seq,
@@ -145,6 +150,8 @@ bool tern_ack_send(struct tern_flow *flow, uint8_t type, uint16_t flags, uint16_
 	header.order = order;
 	header.seq = flow->peer->tx_seq;
 	header.stamp = tern_send_stamp(flow);
+	if (flags & TERN_HDR_ACK_NOW)
+		flow->tx.echoable_stamp = flow->tx.last_stamp;
 	tern_wire_put_prefix(batch.buf, type, size, tern_peer_tx_id(flow->peer));
 	tern_wire_put_header(batch.buf, &header);
 	tern_wire_put_control(batch.buf, header.ack, &control);

@@ -2,7 +2,7 @@
 
 #include "transport/wire.h"
 
-#define WINDOW_MIN 0.0625f
+#define WINDOW_MIN (1.0f / 64)
 #define WINDOW_MIN_UNDER_LOSS 2.0f /* without delay, loss may be no fault of ours */
 #define WINDOW_MAX ((float)TERN_SPAN_PKTS)
 
@@ -16,8 +16,8 @@
 #define CUT_MOST 0.6f
 #define CUT_FOR_LOSS 0.7f
 #define CALM_ROUNDS_BEFORE_HASTE 3
-#define STARVED_ROUNDS_BEFORE_REBASE 24
 #define CUTS_PER_DRAIN 64
+#define SPELLS_BEFORE_REBASE 16
 
 static float clamp(float value, float low, float high)
 {
@@ -28,7 +28,7 @@ static void start_round(struct tern_congestion *cc, uint64_t now_ns, uint64_t la
 {
 	cc->round.start_ns = now_ns;
 	cc->round.end_stamp = last_stamp;
-	cc->round.min_path_ns = TERN_NEVER;
+	cc->round.least_queue_ns = TERN_NEVER;
 	cc->round.acked_pkts = cc->round.marked_pkts = 0;
 	cc->round.window_full = false;
 }
@@ -45,12 +45,30 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 	start_round(cc, now_ns, 0);
 }
 
-static uint64_t target_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt)
+/* Under half of this, the queue counts as empty. */
+static uint64_t target_ns(float window, const struct tern_rtt *rtt)
 {
-	float smallness = cc->window < 1 ? 2 - cc->window * 4 / 3 : 2 / (2 + cc->window);
+	float smallness = window < 1 ? 2 - window * 4 / 3 : 2 / (2 + window);
 
 	return TARGET_BASE_NS + rtt->min_ns / 8 +
 	       (uint64_t)((float)TARGET_SMALL_WINDOW_NS * smallness);
+}
+
+/* A long path jitters by milliseconds, and takes long to fill again after a needless cut. */
+static uint64_t tolerated_ns(float window, const struct tern_rtt *rtt)
+{
+	return target_ns(window, rtt) + (uint64_t)rtt->min_ns * 3 / 8;
+}
+
+static struct tern_round_summary summarise(const struct tern_congestion *cc,
+					   const struct tern_rtt *rtt, uint64_t queue_ns)
+{
+	return (struct tern_round_summary){ queue_ns,
+					    rtt->min_ns + queue_ns,
+					    target_ns(WINDOW_MAX, rtt) / 4 * 5,
+					    tolerated_ns(WINDOW_MAX, rtt),
+					    tolerated_ns(0, rtt),
+					    cc->window };
 }
 
 static void cut(struct tern_congestion *cc, float factor, float floor, uint64_t last_stamp)
@@ -62,14 +80,16 @@ static void cut(struct tern_congestion *cc, float factor, float floor, uint64_t 
 	cc->cut_stamp = last_stamp;
 }
 
-static void grow(struct tern_congestion *cc, uint64_t target)
+/* Marks come before the delay that evens small windows out, so then the steps must do that. */
+static float delay_step(const struct tern_congestion *cc)
 {
-	/* Marks come before the delay that evens small windows out, so the steps must do that. */
-	float step = clamp(cc->ever_marked ? (cc->window + 4) / 32 : cc->window / 4, 0.125f, 1);
+	return clamp(cc->ever_marked ? (cc->window + 4) / 32 : cc->window / 4, 0.125f, 1);
+}
 
-	cc->calm_rounds = cc->delay_ns < target / 2 ? cc->calm_rounds + 1 : 0;
-	/* A queue that stays empty means spare capacity, which one packet a round finds too slowly.
-	 */
+static void grow(struct tern_congestion *cc, const struct tern_rtt *rtt, float step)
+{
+	cc->calm_rounds = cc->queue_ns < target_ns(cc->window, rtt) / 2 ? cc->calm_rounds + 1 : 0;
+	/* A queue that stays empty means spare capacity, which such steps find too slowly. */
 	if (cc->calm_rounds >= CALM_ROUNDS_BEFORE_HASTE && cc->loss_rate < LOSS_SUSTAINED)
 		step += cc->window / 8;
 	if (cc->round.window_full)
@@ -92,81 +112,163 @@ static void drain_now_and_then(struct tern_congestion *cc, const struct tern_rtt
 	cc->window = 1;
 }
 
-static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt, uint64_t last_stamp)
+static void start_competing(struct tern_congestion *cc, struct tern_rtt *rtt, uint64_t now_ns)
 {
-	uint64_t path_ns = cc->round.min_path_ns;
-	uint64_t target = target_ns(cc, rtt);
-	/* A long path jitters by milliseconds, and takes long to fill again after a needless cut.
+	struct tern_competition *competition = &cc->competition;
+
+	cc->window = clamp(competition->trial.window, WINDOW_MIN_UNDER_LOSS, WINDOW_MAX);
+	cc->queue_suspect = false;
+	/* The others took the queue while we gave way, and one packet a round would not win it
+	 * back. */
+	if (competition->spells == 1) {
+		cc->slow_start_until = WINDOW_MAX;
+		tern_competition_on_cut(competition, 0, now_ns);
+	}
+	/* What none of so many trials has seen go away is part of the path: the route grew longer.
 	 */
-	uint64_t tolerated_ns = target + (uint64_t)rtt->min_ns * 3 / 8;
+	if (competition->spells == SPELLS_BEFORE_REBASE) {
+		rtt->min_ns = tern_min(rtt->min_ns + competition->least_queue_ns, UINT32_MAX);
+		competition->spells = 1;
+		competition->least_queue_ns = TERN_NEVER;
+	}
+}
+
+/* Cuts if the standing queue is longer than aimed for, and grows if even this round's is not. */
+static bool aim_at(struct tern_congestion *cc, const struct tern_rtt *rtt, uint64_t aim_ns,
+		   uint64_t standing_ns, uint64_t last_stamp)
+{
+	float excess =
+		(float)tern_excess(standing_ns, aim_ns) / (float)(rtt->min_ns + standing_ns + 1);
+
+	cc->queue_suspect = cc->queue_ns > aim_ns;
+	if (standing_ns > aim_ns)
+		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
+	else if (!cc->queue_suspect)
+		grow(cc, rtt, delay_step(cc));
+	return standing_ns > aim_ns;
+}
+
+static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
+			const struct tern_ack_signal *signal)
+{
+	uint64_t standing_ns = tern_standing_ns(
+		&cc->standing, cc->queue_ns, signal->now_ns - cc->round.start_ns, signal->now_ns);
+	struct tern_round_summary round = summarise(cc, rtt, standing_ns);
+	uint64_t aim_ns = tolerated_ns(cc->window, rtt);
+
+	switch (tern_competition_judge(&cc->competition, &round, signal)) {
+	case TERN_FOLLOW_DELAY:
+		if (aim_at(cc, rtt, aim_ns, standing_ns, signal->last_stamp))
+			drain_now_and_then(cc, rtt);
+		break;
+	case TERN_AIM_LOW:
+		aim_at(cc, rtt, aim_ns / 4, standing_ns, signal->last_stamp);
+		break;
+	case TERN_HOLD:
+		break;
+	case TERN_STOP_COMPETING:
+		cc->window = cc->competition.trial.window;
+		cut(cc, 1, WINDOW_MIN, signal->last_stamp);
+		break;
+	case TERN_START_COMPETING:
+		start_competing(cc, rtt, signal->now_ns);
+		break;
+	case TERN_COMPETE:
+		grow(cc, rtt, tern_competition_step(&cc->competition, &round, signal->now_ns));
+		break;
+	}
+}
+
+static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt,
+			const struct tern_ack_signal *signal)
+{
+	bool measured = cc->round.least_queue_ns != TERN_NEVER;
 
 	/* The least delay of the round: a standing queue raises it, a hiccup in a host does not. */
-	cc->delay_ns = path_ns == TERN_NEVER ? cc->delay_ns / 2 : tern_excess(path_ns, rtt->min_ns);
+	if (measured)
+		cc->queue_ns = cc->round.least_queue_ns;
 	if (cc->round.marked_pkts) {
 		float share = (float)cc->round.marked_pkts / (float)(cc->round.acked_pkts + 1);
 
 		cc->ever_marked = true;
-		cut(cc, clamp(1 - share / 2, CUT_MOST, 0.95f), WINDOW_MIN, last_stamp);
-	} else if (cc->delay_ns <= tolerated_ns) {
-		cc->starved_rounds = 0;
-		grow(cc, target);
-	} else if (path_ns != TERN_NEVER) {
-		float excess = (float)(cc->delay_ns - tolerated_ns) / (float)path_ns;
-
-		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
-		drain_now_and_then(cc, rtt);
-		/* We send next to nothing, so the route grew longer or others fill the queue. */
-		if (cc->window <= 1 && ++cc->starved_rounds >= STARVED_ROUNDS_BEFORE_REBASE) {
-			rtt->min_ns = tern_min(path_ns, UINT32_MAX);
-			cc->starved_rounds = 0;
-		}
+		cut(cc, clamp(1 - share / 2, CUT_MOST, 0.95f), WINDOW_MIN, signal->last_stamp);
+	} else if (measured) {
+		judge_delay(cc, rtt, signal);
+	} else if (signal->echo_stamp > cc->cut_stamp) {
+		/* The link hides waits, so only loss can tell. */
+		cc->latest_queue_ns = cc->queue_ns /= 2;
+		if (cc->queue_ns <= tolerated_ns(cc->window, rtt))
+			grow(cc, rtt, delay_step(cc));
 	}
 }
 
-void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
-			    const struct tern_ack_signal *signal)
+static void end_round(struct tern_congestion *cc, struct tern_rtt *rtt,
+		      const struct tern_ack_signal *signal)
 {
-	uint64_t round_ns;
-
-	cc->round.acked_pkts += signal->acked_pkts;
-	if (cc->loss_rate > LOSS_GAIN / 16)
-		cc->loss_rate /= 1 + LOSS_GAIN * (float)signal->acked_pkts;
-	if (signal->echo_stamp > cc->cut_stamp) {
-		cc->round.marked_pkts += signal->marked_pkts;
-		cc->round.min_path_ns = tern_min(cc->round.min_path_ns, signal->path_ns);
-	}
-	if (cc->window < cc->slow_start_until && cc->round.window_full &&
-	    (signal->path_ns == TERN_NEVER ||
-	     signal->path_ns < rtt->min_ns + target_ns(cc, rtt) / 2))
-		cc->window = clamp(cc->window + (float)signal->acked_pkts, WINDOW_MIN, WINDOW_MAX);
-	if (signal->echo_stamp <= cc->round.end_stamp)
-		return;
+	uint64_t round_ns =
+		tern_max(tern_excess(signal->now_ns, cc->round.start_ns), rtt->min_ns + 1);
 
 	if (cc->drained_window > 0) {
 		cc->window = cc->drained_window;
 		cc->drained_window = 0;
 	} else {
-		round_ns =
-			tern_max(tern_excess(signal->now_ns, cc->round.start_ns), rtt->min_ns + 1);
 		cc->path_pkts = (uint32_t)((float)cc->round.acked_pkts * (float)rtt->min_ns /
 					   (float)round_ns);
-		judge_round(cc, rtt, signal->last_stamp);
+		judge_round(cc, rtt, signal);
 	}
 	start_round(cc, signal->now_ns, signal->last_stamp);
 }
 
-void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
-			     uint64_t lost_stamp, uint64_t last_stamp)
+/* Slow start ends with the first sign of a queue, or, beside TCP, once the queue has doubled. */
+static bool has_room_for_slow_start(const struct tern_congestion *cc, const struct tern_rtt *rtt,
+				    uint64_t queue_ns)
 {
-	bool queued = cc->delay_ns > target_ns(cc, rtt) / 2;
+	if (queue_ns == TERN_NEVER || queue_ns < target_ns(cc->window, rtt) / 2)
+		return true;
+	return cc->competition.competing && queue_ns < 2 * cc->competition.least_queue_ns;
+}
+
+void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
+			    const struct tern_ack_signal *signal)
+{
+	cc->round.acked_pkts += signal->acked_pkts;
+	tern_standing_on_stall(&cc->standing, signal->host_ns);
+	if (signal->queue_ns != TERN_NEVER)
+		cc->latest_queue_ns = signal->queue_ns;
+	if (cc->loss_rate > LOSS_GAIN / 16)
+		cc->loss_rate /= 1 + LOSS_GAIN * (float)signal->acked_pkts;
+	if (tern_unlikely(cc->policer.sample.start_ns))
+		tern_policer_on_ack(&cc->policer, rtt, signal);
+	if (signal->echo_stamp > cc->cut_stamp) {
+		cc->round.marked_pkts += signal->marked_pkts;
+		cc->round.least_queue_ns = tern_min(cc->round.least_queue_ns, signal->queue_ns);
+	}
+	if (cc->window < cc->slow_start_until && cc->round.window_full &&
+	    has_room_for_slow_start(cc, rtt, signal->queue_ns))
+		cc->window = clamp(cc->window + (float)signal->acked_pkts, WINDOW_MIN, WINDOW_MAX);
+	if (signal->echo_stamp > cc->round.end_stamp)
+		end_round(cc, rtt, signal);
+}
+
+void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
+			     uint64_t lost_stamp, uint64_t last_stamp, uint64_t now_ns)
+{
+	bool queued = cc->latest_queue_ns > target_ns(cc->window, rtt) ||
+		      cc->queue_ns > target_ns(cc->window, rtt) / 2;
 
 	cc->loss_rate += LOSS_GAIN * (1 - cc->loss_rate);
 	cc->undo_losses++;
+	if (queued)
+		tern_competition_on_overflow(&cc->competition, cc->window, now_ns);
+	else
+		tern_policer_on_loss(&cc->policer, now_ns);
 	if (lost_stamp <= cc->cut_stamp || (!queued && cc->loss_rate < LOSS_SUSTAINED))
 		return;
 	cc->undo_window = cc->window;
 	cc->undo_losses = 1;
-	cut(cc, CUT_FOR_LOSS, queued ? 1 : WINDOW_MIN_UNDER_LOSS, last_stamp);
+	cut(cc, CUT_FOR_LOSS, queued ? WINDOW_MIN : WINDOW_MIN_UNDER_LOSS, last_stamp);
+	if (cc->competition.competing)
+		tern_competition_on_cut(&cc->competition, cc->undo_window - cc->window, now_ns);
 }
 
 void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts)
@@ -181,20 +283,28 @@ void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts)
 
 uint32_t tern_congestion_burst_pkts(const struct tern_congestion *cc, const struct tern_rtt *rtt)
 {
-	if (rtt->mean_ns <= TERN_MS)
-		return TERN_SPAN_PKTS;
-	return 2 + (uint32_t)(cc->window * (float)TERN_MS / (float)rtt->mean_ns);
+	uint32_t pkts = TERN_SPAN_PKTS;
+
+	if (tern_unlikely(rtt->mean_ns > TERN_MS))
+		pkts = 2 + (uint32_t)(cc->window * (float)TERN_MS / (float)rtt->mean_ns);
+	if (tern_unlikely(cc->policer.gap_ns > 0))
+		pkts = tern_min(pkts, 1 + (uint32_t)((float)TERN_MS / (cc->policer.gap_ns + 1)));
+	return pkts;
 }
 
 uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt)
 {
-	float gap_ns;
+	uint64_t round_trip_ns = rtt->min_ns + cc->queue_ns;
+	float gap_ns = 0;
 
-	if (cc->window >= 1 && rtt->min_ns <= TERN_MS)
-		return 0;
-	gap_ns = (float)(rtt->min_ns + cc->delay_ns) / cc->window;
+	if (tern_unlikely(cc->window < 1))
+		gap_ns = (float)round_trip_ns / cc->window;
 	/* On a long path pacing only spreads the window out, and must leave it room to grow. */
-	if (cc->window >= 1)
-		gap_ns /= cc->window < cc->slow_start_until ? 2.5f : 1.25f;
-	return (uint64_t)clamp(gap_ns, 0, (float)TERN_PROBE_MAX_NS);
+	else if (tern_unlikely(round_trip_ns > TERN_MS))
+		gap_ns = (float)round_trip_ns / cc->window /
+			 (cc->window < cc->slow_start_until ? 2.5f : 1.25f);
+	else if (tern_likely(cc->policer.gap_ns <= 0))
+		return 0;
+	return (uint64_t)clamp(clamp(gap_ns, cc->policer.gap_ns, (float)TERN_PROBE_MAX_NS), 0,
+			       (float)TERN_PROBE_MAX_NS);
 }

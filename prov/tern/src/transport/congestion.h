@@ -1,13 +1,15 @@
 /*
- * The congestion window of one peer, in packets. Queueing delay and ECN drive it, judged once per
- * round trip. Loss cuts it only when it comes with delay, or is sustained.
+ * The congestion window of one peer, in packets. It follows queueing delay and ECN, judged once per
+ * round trip, and loss that comes with a queue or is sustained. A signal counts only while backing
+ * off makes it go away: competition.h and policer.h deal with the cases where it does not.
  */
 #pragma once
-#include "transport/rtt.h"
+#include "transport/competition.h"
+#include "transport/policer.h"
+#include "transport/standing.h"
 
 #define TERN_WINDOW_FIRST_PKTS 16
 
-/* Stamps are the sender's own, and order its packets. */
 struct tern_congestion {
 	float window;
 	float slow_start_until;
@@ -16,24 +18,21 @@ struct tern_congestion {
 	uint32_t undo_losses; /* since that cut, and not yet shown to be spurious */
 	uint32_t path_pkts;   /* what the path holds, at the rate of the last round */
 	float drained_window; /* to go back to after a round of draining; else 0 */
-	uint32_t calm_rounds, starved_rounds, delay_cuts;
+	uint32_t calm_rounds, delay_cuts;
 	bool ever_marked;
-	uint64_t delay_ns;  /* the last round's queueing delay */
+	bool queue_suspect; /* the last round was over the target */
+	uint64_t queue_ns,
+		latest_queue_ns; /* the last round's least queueing delay; the last ack's */
+	struct tern_standing standing;
 	uint64_t cut_stamp; /* packets up to here were sent before the last cut */
 	struct {
 		uint64_t start_ns, end_stamp;
-		uint64_t min_path_ns;
+		uint64_t least_queue_ns;
 		uint32_t acked_pkts, marked_pkts;
 		bool window_full;
 	} round;
-};
-
-struct tern_ack_signal {
-	uint64_t now_ns;
-	uint64_t echo_stamp; /* the latest packet that the peer has seen */
-	uint64_t last_stamp; /* the latest that we have sent */
-	uint64_t path_ns;    /* the round trip less time in hosts; TERN_NEVER if not measured */
-	uint32_t acked_pkts, marked_pkts;
+	struct tern_competition competition;
+	struct tern_policer policer;
 };
 
 /* resume_window is where the last spell of traffic left it, or 0. */
@@ -43,7 +42,7 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 			    const struct tern_ack_signal *signal);
 void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
-			     uint64_t lost_stamp, uint64_t last_stamp);
+			     uint64_t lost_stamp, uint64_t last_stamp, uint64_t now_ns);
 
 /* So many packets that were taken for lost had arrived. */
 void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts);

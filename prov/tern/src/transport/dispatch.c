@@ -60,7 +60,7 @@ static inline struct tern_flow *admit(struct tern_transport *transport, struct t
 	}
 	TERN_TALLY(flow, rx_pkts, 1);
 	TERN_TALLY(flow, rx_bytes, arrival->prefix.len);
-	peer->unconfirmed = flow->checking_alive = false;
+	peer->unconfirmed = flow->checking_alive = flow->port_closed = false;
 	tern_timer_heard(flow);
 	tern_loss_on_ack(flow, header, control, arrival->rx->waited_ns);
 	if (tern_unlikely(transport->closing))

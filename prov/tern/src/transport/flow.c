@@ -4,8 +4,13 @@
 #include "transport/sequence.h"
 #include "transport/timer.h"
 
-/* Until the peer's first advice: a small part of a stock socket buffer. */
-#define FIRST_ADVICE_BYTES (48 << 10)
+/*
+ * Until the peer advises us, we may be one of many that start at once. A new connection assumes
+ * little of its receive queue, and a later flow what was last advised, within a stock buffer's
+ * part.
+ */
+#define FIRST_ADVICE_KIB 6
+#define KEPT_ADVICE_MAX_KIB 48
 
 static void start(struct tern_flow *flow)
 {
@@ -13,9 +18,10 @@ static void start(struct tern_flow *flow)
 	struct tern_flow_tx *tx = &flow->tx;
 
 	*tx = (struct tern_flow_tx){
-		.advised_bytes = FIRST_ADVICE_BYTES,
+		.advised_bytes = tern_max(flow->peer->advised_kib, FIRST_ADVICE_KIB) << 10,
 		.last_stamp = now_ns >> TERN_STAMP_SHIFT,
 		.echo_stamp = now_ns >> TERN_STAMP_SHIFT,
+		.echoable_stamp = now_ns >> TERN_STAMP_SHIFT,
 		.reorder_due_ns = TERN_NEVER,
 	};
 	tern_list_init(&tx->urgent);
@@ -24,11 +30,13 @@ static void start(struct tern_flow *flow)
 	tern_list_init(&tx->long_bulk);
 	tern_list_init(&tx->in_flight);
 	tern_list_init(&tx->lost);
+	tern_list_init(&tx->refused);
 	tern_congestion_init(&tx->cc, flow->peer->resume_window, now_ns);
 
 	flow->rx = (struct tern_flow_rx){ .ack_due_ns = TERN_NEVER };
 	tern_list_init(&flow->rx.held);
 	tern_list_init(&flow->rx.pieces);
+	tern_list_init(&flow->rx.delayed_link);
 	flow->mtu = (struct tern_mtu_search){ 0 };
 	flow->owed = 0;
 	flow->port_closed = flow->checking_alive = false;
@@ -48,6 +56,8 @@ static void stop(struct tern_flow *flow)
 	tern_pieces_clear(flow);
 	tern_list_remove(&flow->ready_link);
 	tern_list_remove(&flow->doomed_link);
+	tern_list_remove(&flow->rx.delayed_link);
+	tern_retry_not_overdue(flow);
 }
 
 struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_peer *peer)
@@ -80,6 +90,7 @@ void tern_flow_close(struct tern_flow *flow)
 	stop(flow);
 	tern_heap_remove(&transport->timers, &flow->timer);
 	peer->resume_window = flow->tx.cc.window;
+	peer->advised_kib = tern_min(flow->tx.advised_bytes >> 10, KEPT_ADVICE_MAX_KIB);
 	peer->rested_at_ms = transport->now_ns / TERN_MS;
 	peer->flow = NULL;
 	free(flow);
@@ -102,6 +113,7 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 		peer->spare_id = 0;
 	peer->state = TERN_PEER_UNCONNECTED;
 	peer->resume_window = 0;
+	peer->advised_kib = 0;
 	peer->rtt = (struct tern_rtt){ 0 };
 	stop(flow);
 	start(flow);

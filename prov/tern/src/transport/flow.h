@@ -4,8 +4,10 @@
 #include "transport/congestion.h"
 #include "transport/out.h"
 #include "transport/peer.h"
+#include "transport/queue_delay.h"
 #include "transport/ranges.h"
 #include "util/heap.h"
+#include "util/invariant.h"
 
 enum tern_packet_state {
 	TERN_PACKET_IN_FLIGHT,
@@ -35,21 +37,37 @@ enum tern_owed {
 	TERN_OWE_SIZE_PROBE = 1 << 3,
 };
 
+/* Why a flow's answer may be late. Each kind's retries yield to those of the kinds before it. */
+enum tern_overdue {
+	TERN_NOT_OVERDUE,
+	TERN_OVERDUE_FAMILIAR, /* the peer was talking until just now */
+	TERN_OVERDUE_NEWCOMER,
+	TERN_OVERDUE_LONG,
+	TERN_OVERDUE_KINDS,
+};
+
 struct tern_flow_tx {
 	/* Outs with something unsent. The first two hold records, the others bare payload. */
 	struct tern_list urgent, records, short_bulk, long_bulk;
 	uint64_t queued_bytes;
+	const struct tern_out *last_record; /* only compared: it may be gone */
+	uint8_t fills;			    /* counts packets, to give each queue its turn */
 	uint64_t lone_epoch; /* the progress call after which a send last left by itself */
 	uint32_t held_posts; /* since the flow last had a turn */
 	uint64_t polled_at_bytes;
 
 	struct tern_packet *oldest, *newest; /* all that are unacked, by sequence */
 	struct tern_list in_flight, lost;    /* in the order they were sent */
+	struct tern_list refused; /* lost, with records that the stalled peer cannot take yet */
+	bool peer_stalled;
 	uint32_t in_flight_pkts;
 	uint32_t unsolicited_pkts; /* since we last asked for an ack */
 	uint32_t advised_bytes;	   /* our share of the peer's receive queue */
+	bool ack_wanted;	   /* for the next batch, at once */
 	bool probe_allowed;	   /* one resend may ignore the window */
 	uint64_t last_stamp, echo_stamp;
+	uint64_t echoable_stamp; /* of the last data packet or ping */
+	struct tern_queue_delay queue_delay;
 	uint64_t paced_until_ns;
 	uint64_t stuck_since_ns; /* when the oldest packet became that, or last had an excuse */
 	struct tern_congestion cc;
@@ -71,11 +89,13 @@ struct tern_flow_rx {
 	uint32_t echo;
 	uint64_t echo_at_ns, data_at_ns;
 	uint64_t ack_due_ns;
+	struct tern_list delayed_link;
 	uint32_t share_epoch;
 	struct tern_control report; /* the counts for the next control packet */
 };
 
 struct tern_mtu_search {
+	uint64_t sent_ns;
 	uint64_t due_ns; /* when the probe has failed; with none out, when to search again */
 	uint16_t size;	 /* being tried, or 0 */
 	uint16_t too_large;
@@ -90,13 +110,15 @@ struct tern_flow {
 	struct tern_heap_node timer;
 	uint32_t waits; /* kept by the layer above: while not 0, the peer must prove alive */
 	uint8_t owed;
+	uint16_t unaudited; /* calls to skip before the next walk, in builds with assertions */
 
 	bool checking_alive; /* the peer must answer although nothing waits on it */
 	bool excused;	     /* this silence has had its fresh chance */
-	bool port_closed;    /* by ICMP, while connecting */
+	bool port_closed;    /* by ICMP, and the peer has not been heard from since */
+	uint8_t overdue;     /* enum tern_overdue */
 	uint32_t probes;     /* unanswered, in a row */
 	uint64_t probe_from_ns;
-	uint64_t silent_since_ns;
+	uint64_t silent_since_ns, port_closed_ns;
 	uint64_t give_up_ns; /* while leaving */
 
 	struct tern_flow_tx tx;
@@ -128,6 +150,13 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 
 /* Pings a connected peer until it answers. If it never does, the connection is lost as usual. */
 void tern_flow_check_alive(struct tern_flow *flow);
+
+/* Asserts that the flow's counts agree with its queues. It walks them, so only now and then. */
+#if TERN_ASSERTING
+void tern_flow_assert_consistent(struct tern_flow *flow);
+#else
+#define tern_flow_assert_consistent(flow) ((void)(flow))
+#endif
 
 static inline bool tern_flow_has_queued(const struct tern_flow *flow)
 {

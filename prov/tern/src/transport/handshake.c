@@ -226,6 +226,7 @@ static void establish(struct tern_flow *flow, const struct terms *terms, uint64_
 
 	transport->stats.connects++;
 	flow->owed = 0;
+	flow->port_closed = false;
 	tern_timer_expect_answer(flow);
 	tern_flow_ready(flow);
 	tern_farewell_plan_sweep(transport);

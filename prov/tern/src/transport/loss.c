@@ -1,6 +1,7 @@
 #include "transport/loss.h"
 
 #include "transport/run.h"
+#include "transport/stall.h"
 #include "transport/timer.h"
 
 #define RESENDS_WITHOUT_BACK_OFF 8
@@ -25,7 +26,7 @@ static void mark_lost(struct tern_flow *flow, struct tern_packet *packet, bool a
 {
 	struct tern_flow_tx *tx = &flow->tx;
 
-	tx->in_flight_pkts--;
+	tx->in_flight_pkts -= packet->state == TERN_PACKET_IN_FLIGHT;
 	packet->state = TERN_PACKET_LOST;
 	packet->as_probe = as_probe;
 	tern_list_remove(&packet->link);
@@ -35,6 +36,7 @@ static void mark_lost(struct tern_flow *flow, struct tern_packet *packet, bool a
 
 static void release_frame(struct tern_flow *flow, struct tern_out *out)
 {
+	TERN_ASSERT(out->unacked_frames);
 	out->unacked_frames--;
 	if (tern_out_settled(out))
 		flow->transport->upper->settled(flow, out);
@@ -59,6 +61,7 @@ static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
 			release_frame(flow, packet->bulk);
 		for (struct tern_out *out = packet->records, *next; out; out = next) {
 			next = out->next_in_packet;
+			out->record_acked = true;
 			release_frame(flow, out);
 		}
 		tern_pool_put(&flow->transport->packets, packet);
@@ -105,9 +108,22 @@ void tern_loss_detect(struct tern_flow *flow)
 		}
 		tern_run_unfold(flow, packet);
 		mark_lost(flow, packet, false);
-		tern_congestion_on_loss(&tx->cc, &flow->peer->rtt, packet->stamp, tx->last_stamp);
+		if (tern_unlikely(tx->peer_stalled) && tern_stall_set_aside(flow, packet))
+			continue;
+		tern_congestion_on_loss(&tx->cc, &flow->peer->rtt, packet->stamp, tx->last_stamp,
+					flow->transport->now_ns);
 		tx->reorder_window_ns -= tx->reorder_window_ns / 64;
 	}
+}
+
+void tern_loss_probe_stall(struct tern_flow *flow)
+{
+	struct tern_packet *oldest = flow->tx.oldest;
+
+	if (!oldest->records || oldest->state == TERN_PACKET_ARRIVED)
+		return;
+	mark_lost(flow, oldest, true);
+	flow->tx.probe_allowed = true;
 }
 
 bool tern_loss_probe_tail(struct tern_flow *flow)
@@ -135,28 +151,46 @@ static void take_report(struct tern_flow *flow, const struct tern_control *contr
 	tern_congestion_on_spurious(&tx->cc, control->needless_resends);
 }
 
-/* Returns the round trip's time on the network, or TERN_NEVER if that cannot be told. */
-static uint64_t sample_rtt(struct tern_flow *flow, const struct tern_header *header,
-			   uint64_t waited_ns)
+/*
+ * A share of less than one packet is kept by leaving the peer's queue alone for part of the time.
+ * An advice of 0 KiB is taken for a quarter of one.
+ */
+static void keep_to_small_share(struct tern_flow *flow, uint64_t round_trip_ns)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	uint64_t share_bytes = tern_max(tx->advised_bytes, 256);
+	uint64_t pause_ns = tern_min(round_trip_ns, TERN_SHARE_EPOCH_NS) *
+			    (flow->peer->mtu - share_bytes) / share_bytes;
+
+	tx->paced_until_ns = tern_max(tx->paced_until_ns, flow->transport->now_ns + pause_ns);
+}
+
+/* Takes the round trip that a new echo ends, and puts its times in the signal. */
+static void sample_rtt(struct tern_flow *flow, const struct tern_header *header, uint64_t waited_ns,
+		       struct tern_ack_signal *signal)
 {
 	uint64_t total_ns =
 		tern_excess(flow->transport->now_ns, flow->tx.echo_stamp << TERN_STAMP_SHIFT);
 	uint64_t host_ns = tern_min(header->delay_us * TERN_US + waited_ns, total_ns);
 	struct tern_rtt *rtt = &flow->peer->rtt;
 
+	if (tern_unlikely(flow->tx.advised_bytes < flow->peer->mtu) && tern_flow_has_queued(flow))
+		keep_to_small_share(flow, total_ns);
 	if (header->delay_us == TERN_DELAY_UNKNOWN || flow->transport->waits_unknown) {
 		/* It still says when to probe. All beyond the known path is put down to the hosts.
 		 */
 		uint64_t path_ns = rtt->mean_ns ? tern_min(rtt->min_ns, total_ns) : total_ns;
 
 		tern_rtt_update(rtt, path_ns, total_ns - path_ns);
-		return TERN_NEVER;
+		return;
 	}
 	/* An ack that rides on a resend has waited for the peer's timer, which must not slow ours.
 	 */
 	tern_rtt_update(rtt, total_ns - host_ns,
 			header->flags & (TERN_HDR_RESEND | TERN_HDR_PROBE) ? 0 : host_ns);
-	return total_ns - host_ns;
+	signal->queue_ns = tern_queue_delay_ns(&flow->tx.queue_delay, header,
+					       tern_excess(total_ns - host_ns, rtt->min_ns));
+	signal->host_ns = host_ns;
 }
 
 /*
@@ -173,20 +207,24 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 		      const struct tern_control *control, uint64_t waited_ns)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	uint64_t echo = tern_excess(tx->last_stamp, (uint32_t)(tx->last_stamp - header->echo));
+	uint64_t echo =
+		tern_excess(tx->echoable_stamp, (uint32_t)(tx->echoable_stamp - header->echo));
+	bool stalled = header->flags & TERN_HDR_STALLED;
 	bool current = (header->flags & TERN_HDR_ECHO) && echo >= tx->echo_stamp;
 	bool news = current && echo > tx->echo_stamp;
+	bool advances = tx->oldest && tern_seq_before(tx->oldest->seq, header->ack);
 	struct tern_ack_signal signal;
 
 	tx->advised_bytes = (uint32_t)header->window_kib << 10;
 	/* Most packets of a one-way stream say nothing new of the other way. */
-	if (!news && !control && (!tx->oldest || !tern_seq_before(tx->oldest->seq, header->ack)))
+	if (!news && !control && !advances)
 		return;
 
-	signal.path_ns = TERN_NEVER;
+	signal.queue_ns = TERN_NEVER;
+	signal.host_ns = 0;
 	if (news) {
 		tx->echo_stamp = echo;
-		signal.path_ns = sample_rtt(flow, header, waited_ns);
+		sample_rtt(flow, header, waited_ns, &signal);
 	}
 	signal.acked_pkts = take_cumulative(flow, header->ack);
 	signal.marked_pkts = control ? control->marked_pkts : 0;
@@ -198,15 +236,16 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	signal.now_ns = flow->transport->now_ns;
 	signal.echo_stamp = tx->echo_stamp;
 	signal.last_stamp = tx->last_stamp;
+	signal.peer_stamp = header->stamp;
 	tern_congestion_on_ack(&tx->cc, &flow->peer->rtt, &signal);
 
+	if (tern_unlikely(stalled || tx->peer_stalled))
+		tern_stall_on_ack(flow, stalled, advances);
 	if (current && !(header->flags & TERN_HDR_GAPS) && echo > tx->missing_stamp) {
 		tx->missing_stamp = echo;
 		tx->missing_at_ns = signal.now_ns;
 		tern_loss_detect(flow);
 	}
-	if (header->flags & TERN_HDR_STALLED)
-		tx->stuck_since_ns = signal.now_ns;
 	if (flow->peer->state == TERN_PEER_CONNECTED &&
 	    (signal.acked_pkts || (news && ends_back_off(flow, header)))) {
 		/* A path that carries pings but not data must not keep us resending at full speed.

@@ -24,5 +24,8 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 /* Marks as lost what has been missing for long enough. */
 void tern_loss_detect(struct tern_flow *flow);
 
+/* Queues the packet that a stalled peer waits for to go again, if the peer does not hold it. */
+void tern_loss_probe_stall(struct tern_flow *flow);
+
 /* Queues the last packet sent to go again, whatever the window. False if none is in flight. */
 bool tern_loss_probe_tail(struct tern_flow *flow);

@@ -16,7 +16,8 @@ void tern_mtu_start(struct tern_peer *peer, uint16_t limit)
 
 static void send_probe(struct tern_flow *flow)
 {
-	flow->mtu.due_ns = flow->transport->now_ns +
+	flow->mtu.sent_ns = flow->transport->now_ns;
+	flow->mtu.due_ns = flow->mtu.sent_ns +
 			   tern_max(tern_rtt_probe_ns(&flow->peer->rtt, 0), PROBE_WAIT_MIN_NS);
 	tern_flow_owe(flow, TERN_OWE_SIZE_PROBE);
 	tern_timer_at(flow, flow->mtu.due_ns);
@@ -66,8 +67,12 @@ uint64_t tern_mtu_on_timer(struct tern_flow *flow)
 {
 	struct tern_mtu_search *search = &flow->mtu;
 
-	if (search->size && search->due_ns <= flow->transport->now_ns) {
-		if (++search->tries < TRIES_PER_SIZE) {
+	if (search->size && search->due_ns <= flow->transport->backlog.read_until_ns) {
+		/* A peer that answers nothing is slow or gone, and says nothing about sizes. */
+		if (flow->silent_since_ns <= search->sent_ns && flow->tx.oldest) {
+			search->due_ns +=
+				tern_min(search->due_ns - search->sent_ns, TERN_PROBE_MAX_NS);
+		} else if (++search->tries < TRIES_PER_SIZE) {
 			send_probe(flow);
 		} else {
 			search->too_large = search->size;

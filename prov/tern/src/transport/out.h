@@ -31,6 +31,8 @@ struct tern_out {
 	uint32_t unacked_frames;
 	uint16_t inline_len; /* of the payload, in the record's frame */
 	bool withdrawn;
+	bool granted; /* the peer has asked for the rest of its payload */
+	bool urgent, record_acked;
 };
 
 /* Before a tern_out is first used, and to use it again after its connection was lost. */
@@ -40,7 +42,7 @@ static inline void tern_out_init(struct tern_out *out)
 	out->sent = 0;
 	out->first_sent_ns = TERN_NEVER;
 	out->unacked_frames = 0;
-	out->withdrawn = false;
+	out->withdrawn = out->granted = out->record_acked = false;
 }
 
 /* Whether the transport is done with it: the peer has all that was to be sent. */

@@ -2,8 +2,8 @@
 
 #include "transport/handshake.h"
 
-/* While records and long payloads both wait, one packet in this many goes to the payloads. */
-#define LONG_BULK_SHARE 4
+/* Whatever else waits, so many packets give each queue a turn to go first. */
+#define FILLS_PER_CYCLE 8
 
 /* Long payloads take turns, so that one of gigabytes does not hold up the others. */
 #define LONG_BULK_TURN_SHIFT 21
@@ -22,16 +22,20 @@ static struct tern_out *first_out(const struct tern_list *queue)
 static void queue_payload(struct tern_flow_tx *tx, struct tern_out *out)
 {
 	uint64_t left = out->limit - out->sent;
+	struct tern_list *queue = left <= TERN_SHORT_PAYLOAD ? &tx->short_bulk : &tx->long_bulk;
 
 	tx->queued_bytes += left;
 	if (left)
-		tern_list_append(left <= TERN_SHORT_PAYLOAD ? &tx->short_bulk : &tx->long_bulk,
+		tern_list_append(tern_unlikely(tx->peer_stalled) && tern_stall_spares(out)
+					 ? queue->next
+					 : queue,
 				 &out->link);
 }
 
 void tern_out_queue(struct tern_flow *flow, struct tern_out *out, bool urgent)
 {
 	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &out->link);
+	out->urgent = urgent;
 	flow->tx.queued_bytes += unsent_bytes(out);
 	tern_flow_ready(flow);
 	if (tern_unlikely(flow->peer->state == TERN_PEER_UNCONNECTED))
@@ -48,6 +52,7 @@ void tern_out_set_limit(struct tern_flow *flow, struct tern_out *out, uint64_t l
 {
 	flow->tx.queued_bytes -= out->limit - out->sent;
 	tern_list_remove(&out->link);
+	out->granted |= limit > out->limit;
 	out->limit = tern_max(limit, out->sent);
 	queue_payload(&flow->tx, out);
 	tern_flow_ready(flow);
@@ -59,6 +64,8 @@ struct filling {
 	struct tern_packet *packet;
 	struct tern_out **next_record;
 	size_t room;
+	const struct tern_out *record_before; /* the last one in an earlier packet */
+	bool payload_only;
 };
 
 static inline void take_records(struct filling *filling, struct tern_list *queue)
@@ -69,7 +76,7 @@ static inline void take_records(struct filling *filling, struct tern_list *queue
 		struct tern_out *out = first_out(queue);
 		size_t size = TERN_FRAME_HEAD_SIZE + out->head_len;
 
-		if (size > filling->room)
+		if (size > filling->room || filling->payload_only)
 			return;
 		tern_list_shift(queue);
 		tx->queued_bytes -= unsent_bytes(out);
@@ -79,6 +86,7 @@ static inline void take_records(struct filling *filling, struct tern_list *queue
 		out->first_sent_ns = filling->flow->transport->now_ns;
 		out->unacked_frames++;
 		out->next_in_packet = NULL;
+		tx->last_record = out;
 		*filling->next_record = out;
 		filling->next_record = &out->next_in_packet;
 		filling->room -= size + out->inline_len;
@@ -95,6 +103,17 @@ static inline void take_bulk(struct filling *filling, struct tern_list *queue)
 	if (packet->bulk || tern_list_empty(queue) || filling->room <= TERN_BULK_HEAD_SIZE)
 		return;
 	out = first_out(queue);
+	if (tern_unlikely(filling->flow->tx.peer_stalled) && !tern_stall_spares(out))
+		return;
+	/*
+	 * A receiver that has no room for one record takes no later packet with records. Payload
+	 * that it waits for, and that would give it room again, must not be in such a packet.
+	 */
+	if (out != filling->record_before || out->granted) {
+		if (packet->records)
+			return;
+		filling->payload_only = true;
+	}
 	left = out->limit - out->sent;
 	packet->bulk = out;
 	packet->bulk_offset = out->sent;
@@ -106,23 +125,40 @@ static inline void take_bulk(struct filling *filling, struct tern_list *queue)
 	out->unacked_frames++;
 	if (taken == left)
 		tern_list_shift(queue);
-	else if ((out->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT)
+	else if ((out->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT &&
+		 !filling->flow->tx.peer_stalled)
 		tern_list_append(queue, tern_list_shift(queue));
+}
+
+/* Whether records wait behind what the peer asked for, of which there need be no end. */
+static bool answers_come_first(const struct tern_flow_tx *tx)
+{
+	if (!tern_list_empty(&tx->urgent))
+		return true;
+	return !tern_list_empty(&tx->short_bulk) &&
+	       (first_out(&tx->short_bulk)->urgent || first_out(&tx->short_bulk)->granted);
 }
 
 void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t room)
 {
-	struct filling filling = { flow, packet, &packet->records, room };
 	struct tern_flow_tx *tx = &flow->tx;
+	struct filling filling = { flow, packet,	  &packet->records,
+				   room, tx->last_record, tx->peer_stalled };
+	unsigned int turn = ++tx->fills % FILLS_PER_CYCLE;
 
 	packet->records = packet->bulk = NULL;
-	take_records(&filling, &tx->urgent);
-	if (packet->seq % LONG_BULK_SHARE == 0)
+	if (turn == 0 || turn == FILLS_PER_CYCLE / 2)
 		take_bulk(&filling, &tx->long_bulk);
+	else if (turn == 2)
+		take_bulk(&filling, &tx->short_bulk);
+	else if (turn == 6 && answers_come_first(tx))
+		take_records(&filling, &tx->records);
+	take_records(&filling, &tx->urgent);
 	take_bulk(&filling, &tx->short_bulk);
 	take_records(&filling, &tx->records);
 	take_bulk(&filling, &tx->long_bulk);
 	packet->body_len = room - filling.room;
+	TERN_ASSERT(packet->records || packet->bulk);
 }
 
 uint32_t tern_pack_run_pkts(const struct tern_flow *flow, const struct tern_packet *packet)

@@ -1,9 +1,17 @@
 /* Packing: which queued frames go into the next packet, and the bytes that they make. */
 #pragma once
-#include "transport/transport.h"
+#include "transport/stall.h"
 #include "util/iov.h"
 
-/* Takes frames off the flow's queues, which are not all empty, for a body of at most room bytes. */
+/* Whether the queues hold anything that the peer can take. */
+static inline bool tern_pack_sendable(const struct tern_flow *flow)
+{
+	if (tern_unlikely(flow->tx.peer_stalled))
+		return tern_stall_payload_waits(flow);
+	return tern_flow_has_queued(flow);
+}
+
+/* Takes frames off the flow's queues, for a body of at most room bytes. Some must be sendable. */
 void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t room);
 
 /*

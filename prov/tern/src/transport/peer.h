@@ -25,8 +25,9 @@ struct tern_peer {
 	uint16_t mtu, mtu_limit; /* the datagram size in use; the most that both ends take */
 	struct tern_rtt rtt;
 	uint8_t state;
-	uint8_t features; /* TERN_FEATURE_* that both ends of the connection have */
-	bool unconfirmed; /* the peer may still lack our proof of the key */
+	uint8_t features;    /* TERN_FEATURE_* that both ends of the connection have */
+	bool unconfirmed;    /* the peer may still lack our proof of the key */
+	uint8_t advised_kib; /* what the next flow may assume of the peer's receive queue */
 	struct tern_traffic traffic;
 	struct tern_dest dest;
 
@@ -77,6 +78,12 @@ static inline struct tern_peer *tern_peer_at(const struct tern_peer_table *table
 static inline bool tern_peer_connected(const struct tern_peer *peer)
 {
 	return peer->state >= TERN_PEER_CONNECTED;
+}
+
+/* It has exchanged so few packets that we know little of it. */
+static inline bool tern_peer_is_newcomer(const struct tern_peer *peer)
+{
+	return peer->traffic.rx_pkts < 4;
 }
 
 /* The id on the packets that we send it. */

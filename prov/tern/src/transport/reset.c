@@ -2,6 +2,7 @@
 
 #include "transport/handshake.h"
 #include "transport/send.h"
+#include "transport/timer.h"
 
 /* 10,000 replies a second, in bursts of 250. */
 #define REPLY_COST_NS (100 * TERN_US)
@@ -136,6 +137,18 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 	return true;
 }
 
+/* The timer decides, unless the peer is heard from first. */
+static void suspect_death(struct tern_flow *flow)
+{
+	if (flow->port_closed)
+		return;
+	if (tern_flow_quiet(flow))
+		tern_timer_expect_answer(flow);
+	flow->port_closed = flow->checking_alive = true;
+	flow->port_closed_ns = flow->transport->now_ns;
+	tern_timer_restart_probe(flow);
+}
+
 void tern_reset_on_port_closed(struct tern_transport *transport, const struct tern_rx *rx)
 {
 	struct tern_peer *peer;
@@ -146,10 +159,10 @@ void tern_reset_on_port_closed(struct tern_transport *transport, const struct te
 	} else if ((peer = tern_handshake_connecting(transport, id))) {
 		peer->flow->port_closed = true; /* the server may not have started yet */
 	} else if ((peer = quoted_peer(transport, &rx->from, id))) {
-		doom(transport, peer,
-		     peer->state == TERN_PEER_LEAVING ? TERN_CAUSE_PEER_CLOSED
-						      : TERN_CAUSE_PORT_CLOSED,
-		     TERN_MOVE_NONE);
+		if (peer->state == TERN_PEER_LEAVING)
+			doom(transport, peer, TERN_CAUSE_PEER_CLOSED, TERN_MOVE_NONE);
+		else if (tern_transport_flow(transport, peer))
+			suspect_death(peer->flow);
 	}
 }
 

@@ -10,6 +10,9 @@
 #define TERN_PROBE_FIRST_NS TERN_MS /* before any sample */
 #define TERN_PROBE_MAX_NS (500 * TERN_MS)
 
+/* A longer handshake more likely waited for the peer to start than for the path. */
+#define TERN_HANDSHAKE_CREDIBLE_NS (50 * TERN_MS)
+
 struct tern_rtt {
 	uint32_t mean_ns, deviation_ns; /* of the time until an ack is read */
 	uint32_t min_ns;		/* of the time spent on the network alone */
@@ -17,12 +20,14 @@ struct tern_rtt {
 
 /*
  * Only the handshake can cross the path before the data of flows that start together fills its
- * queue. A flow that took that queue for the path would starve those that know better.
+ * queue. A flow that took that queue for the path would starve those that know better. Until the
+ * first sample, the handshake also says how long to wait for an answer.
  */
 static inline void tern_rtt_note_handshake(struct tern_rtt *rtt, uint64_t taken_ns)
 {
 	if (taken_ns < TERN_PROBE_FIRST_NS)
 		rtt->min_ns = taken_ns;
+	rtt->deviation_ns = tern_min(taken_ns, TERN_HANDSHAKE_CREDIBLE_NS);
 }
 
 /* Adds a round trip that spent path_ns on the network and host_ns waiting in the two hosts. */
@@ -60,7 +65,7 @@ static inline uint64_t tern_rtt_ack_delay_ns(const struct tern_rtt *rtt)
 /* The wait before a probe, when so many have gone unanswered. The first two are equally quick. */
 static inline uint64_t tern_rtt_probe_ns(const struct tern_rtt *rtt, unsigned int unanswered)
 {
-	uint64_t wait_ns = TERN_PROBE_FIRST_NS;
+	uint64_t wait_ns = tern_max(TERN_PROBE_FIRST_NS, 2 * (uint64_t)rtt->deviation_ns);
 
 	if (rtt->mean_ns)
 		wait_ns = rtt->mean_ns + tern_max(tern_max(rtt->mean_ns, TERN_ACK_DELAY_NS),

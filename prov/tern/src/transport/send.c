@@ -87,7 +87,7 @@ static bool has_new_data(const struct tern_flow *flow)
 {
 	const struct tern_packet *oldest = flow->tx.oldest;
 
-	return tern_flow_has_queued(flow) &&
+	return tern_pack_sendable(flow) &&
 	       (!oldest || flow->peer->tx_seq - oldest->seq < TERN_SPAN_PKTS);
 }
 
@@ -172,11 +172,13 @@ static struct tern_packet *next_packet(struct tern_flow *flow, uint16_t *flags)
 static uint16_t closing_flags(struct tern_flow *flow, uint32_t count, uint32_t window)
 {
 	struct tern_flow_tx *tx = &flow->tx;
+	bool ack_wanted = tx->ack_wanted;
 
+	tx->ack_wanted = false;
 	tx->unsolicited_pkts = tern_min(tx->unsolicited_pkts + count, tx->in_flight_pkts);
 	if (!has_data(flow) && tx->in_flight_pkts < window)
 		return 0;
-	if (tx->in_flight_pkts < window &&
+	if (tx->in_flight_pkts < window && !ack_wanted &&
 	    tx->unsolicited_pkts < tern_min(window / 4, ACK_EVERY_PKTS_MAX))
 		return TERN_HDR_MORE;
 	tx->unsolicited_pkts = 0;
@@ -295,12 +297,14 @@ static void after_sending(struct tern_flow *flow, uint32_t count)
 	uint64_t slack_ns = tx->cc.window < 1 ? 0 : PACING_SLACK_NS;
 
 	tx->probe_allowed = false;
+	tx->echoable_stamp = tx->last_stamp;
 	tern_ack_on_data_sent(flow);
 	/* A batch takes long to leave, and its probe must not count that time. */
 	if (count > 1)
 		tern_transport_clock(flow->transport);
 	tern_timer_restart_probe(flow);
-	if (tern_unlikely(gap_ns))
+	/* Only a sender with more to send is paced: a lone message never waits. */
+	if (tern_unlikely(gap_ns) && (has_data(flow) || tx->in_flight_pkts > count))
 		tx->paced_until_ns =
 			count * gap_ns + tern_max(tx->paced_until_ns,
 						  tern_excess(flow->transport->now_ns, slack_ns));
@@ -334,6 +338,11 @@ static enum turn send_data(struct tern_flow *flow, bool full_batches_only)
 		    (full_batches_only && tx->queued_bytes < TERN_BATCH_BYTES &&
 		     tern_list_empty(&tx->lost)))
 			return TURN_UNFINISHED;
+		/* Later packets wait behind the first, so only that one can show an empty queue. */
+		if (tern_unlikely(tx->cc.queue_suspect) && !tx->in_flight_pkts && count > 2) {
+			tx->ack_wanted = true;
+			count = 1;
+		}
 		count = send_some(flow, count, window);
 		if (!count)
 			return TURN_BLOCKED;
@@ -364,6 +373,7 @@ void tern_send_flow(struct tern_flow *flow, bool full_batches_only)
 	tern_transport_clock(flow->transport);
 	flow->tx.held_posts = 0;
 	turn = take_turn(flow, full_batches_only);
+	tern_flow_assert_consistent(flow);
 	tern_list_remove(&flow->ready_link);
 	if (turn != TURN_DONE)
 		tern_flow_ready(flow);

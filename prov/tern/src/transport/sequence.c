@@ -147,7 +147,7 @@ static bool take(struct tern_flow *flow, const struct tern_header *header, const
 	if (!next_in_line && !tern_ranges_reserve(&flow->rx.ranges, header->seq))
 		return false;
 	if (!hand_up(flow, header->flags, header->order, body, len) &&
-	    (next_in_line || !hold(flow, header, body, len)))
+	    (next_in_line || flow->rx.stalled || !hold(flow, header, body, len)))
 		return false;
 	if (next_in_line)
 		flow->peer->rx_seq++;

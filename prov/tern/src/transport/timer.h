@@ -1,10 +1,10 @@
 /*
  * Each flow's one timer: probes, delayed acks, the peer's death, and the flow's own end. A timer is
  * only ever moved earlier; when it fires too soon it is set again, so steady traffic rarely touches
- * the heap.
+ * the heap. Timers fire only once the link has been read up to their time; see backlog.h.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/retry.h"
 
 /* Runs a bounded number of the timers that are due. */
 void tern_timer_run(struct tern_transport *transport);
@@ -28,6 +28,7 @@ static inline void tern_timer_heard(struct tern_flow *flow)
 {
 	flow->silent_since_ns = flow->transport->now_ns;
 	flow->excused = false;
+	tern_retry_not_overdue(flow);
 }
 
 /* The peer owed us nothing so far: its silence and our back-off start now. */

@@ -9,9 +9,6 @@
 
 #define CACHED_PACKETS 4096
 
-/* Timers wait for the link to drain, as the answer may be in it, but no longer than this. */
-#define TIMER_PATIENCE_NS (200 * TERN_US)
-
 /* A wait in the host that may pass for queueing delay: half of what congestion control allows. */
 #define HARMLESS_WAIT_NS (60 * TERN_US)
 
@@ -25,6 +22,10 @@
 #define POLL_EVERY_BYTES (UINT64_C(64) << 10)
 /* While it is open, posting full batches reads them this often. */
 #define POLL_EVERY_NS (150 * TERN_US)
+
+/* Posting to many peers in a row reads their answers this often, before they overflow the queue. */
+#define POLL_EVERY_LONE_POSTS 32
+#define CATCH_UP_ROUNDS 64
 
 void tern_transport_init(struct tern_transport *transport,
 			 const struct tern_transport_config *config, const struct tern_upper *upper)
@@ -42,6 +43,7 @@ void tern_transport_init(struct tern_transport *transport,
 	transport->born_ns = tern_transport_clock(transport);
 	tern_list_init(&transport->ready);
 	tern_list_init(&transport->doomed);
+	tern_list_init(&transport->delayed_acks);
 	tern_list_init(&transport->offers);
 	tern_pool_init(&transport->packets, sizeof(struct tern_packet), CACHED_PACKETS, UINT32_MAX);
 	tern_auth_init(&transport->auth, config->key, config->key_len);
@@ -64,6 +66,9 @@ void tern_transport_fini(struct tern_transport *transport)
 			tern_transport_reap(transport, peer);
 	}
 	tern_auth_wipe(&transport->auth);
+	TERN_ASSERT(!transport->packets.in_use && !transport->held_bytes);
+	for (size_t kind = 0; kind < TERN_OVERDUE_KINDS; kind++)
+		TERN_ASSERT(!transport->overdue_flows[kind]);
 }
 
 struct tern_peer *tern_transport_peer(struct tern_transport *transport,
@@ -107,7 +112,7 @@ static void serve_ready(struct tern_transport *transport, const struct tern_flow
 
 static void keep_house(struct tern_transport *transport)
 {
-	uint64_t offer_due_ns = tern_handshake_expire(transport, transport->now_ns);
+	uint64_t offer_due_ns = tern_handshake_expire(transport, transport->backlog.read_until_ns);
 
 	tern_farewell_sweep(transport);
 	transport->housekeeping_due_ns = tern_min(offer_due_ns, transport->sweep_due_ns);
@@ -120,6 +125,7 @@ static bool run_round(struct tern_transport *transport, const struct tern_flow *
 	struct tern_rx_batch batch;
 
 	transport->round_ns = now_ns;
+	transport->lone_posts = 0;
 	link->ops->receive(link, now_ns, &batch);
 	/* Preempted since the first reading, we would take a round trip for shorter than it was. */
 	if (batch.count)
@@ -133,13 +139,11 @@ static bool run_round(struct tern_transport *transport, const struct tern_flow *
 	if (tern_unlikely(!tern_list_empty(&transport->doomed)))
 		tern_reset_settle(transport, &batch);
 
-	if (batch.drained || now_ns - transport->timers_ran_ns > TIMER_PATIENCE_NS) {
-		transport->timers_ran_ns = now_ns;
-		if (tern_heap_due_ns(&transport->timers) <= now_ns)
-			tern_timer_run(transport);
-		if (tern_unlikely(transport->housekeeping_due_ns <= now_ns))
-			keep_house(transport);
-	}
+	tern_backlog_on_batch(&transport->backlog, link, &batch, transport->round_ns, now_ns);
+	if (tern_heap_due_ns(&transport->timers) <= transport->backlog.read_until_ns)
+		tern_timer_run(transport);
+	if (tern_unlikely(transport->housekeeping_due_ns <= transport->backlog.read_until_ns))
+		keep_house(transport);
 	if (!tern_list_empty(&transport->ready))
 		serve_ready(transport, posting);
 	return batch.count;
@@ -158,6 +162,15 @@ void tern_transport_flush(struct tern_transport *transport)
 		serve_ready(transport, NULL);
 }
 
+static void catch_up(struct tern_transport *transport)
+{
+	for (int i = 0; i < CATCH_UP_ROUNDS; i++) {
+		run_round(transport, NULL);
+		if (transport->backlog.read_until_ns == transport->round_ns)
+			return;
+	}
+}
+
 void tern_transport_post(struct tern_flow *flow, bool more_follows)
 {
 	struct tern_transport *transport = flow->transport;
@@ -166,6 +179,8 @@ void tern_transport_post(struct tern_flow *flow, bool more_follows)
 	if (!more_follows && tx->lone_epoch != transport->epoch) {
 		tx->lone_epoch = transport->epoch;
 		tern_send_flow(flow, false);
+		if (tern_unlikely(++transport->lone_posts >= POLL_EVERY_LONE_POSTS))
+			catch_up(transport);
 		return;
 	}
 	if (tx->queued_bytes < TERN_BATCH_BYTES) {
@@ -187,15 +202,19 @@ void tern_transport_post(struct tern_flow *flow, bool more_follows)
 
 void tern_transport_send_acks(struct tern_transport *transport)
 {
-	for (uint32_t i = 0; i < transport->timers.count; i++) {
+	while (!tern_list_empty(&transport->delayed_acks)) {
 		struct tern_flow *flow =
-			tern_container_of(transport->timers.nodes[i], struct tern_flow, timer);
+			tern_container_of(tern_list_shift(&transport->delayed_acks),
+					  struct tern_flow, rx.delayed_link);
 
 		if (flow->rx.ack_due_ns != TERN_NEVER)
 			tern_flow_owe(flow, TERN_OWE_ACK);
 	}
-	for (uint32_t served = 0; served < transport->timers.count; served += FLUSH_FLOWS)
+	for (uint32_t served = 0; served < transport->timers.count; served += FLUSH_FLOWS) {
 		tern_transport_flush(transport);
+		if (tern_list_empty(&transport->ready) || transport->blocked)
+			return;
+	}
 }
 
 uint64_t tern_transport_due_ns(const struct tern_transport *transport)

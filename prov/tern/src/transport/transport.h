@@ -4,9 +4,11 @@
  */
 #pragma once
 #include "transport/auth.h"
+#include "transport/backlog.h"
 #include "transport/config.h"
 #include "transport/flow.h"
 #include "transport/share.h"
+#include "util/invariant.h"
 #include "util/pool.h"
 
 /* How soon to try again when the link is full or memory is short. */
@@ -41,9 +43,13 @@ struct tern_transport {
 	uint64_t now_ns; /* as last read */
 	uint64_t epoch;	 /* counts the application's progress calls */
 	struct tern_list ready, doomed;
-	bool blocked;		 /* the last flush met a full link or a lack of memory */
-	struct tern_heap timers; /* has every flow */
-	uint64_t round_ns, timers_ran_ns;
+	bool blocked;		       /* the last flush met a full link or a lack of memory */
+	struct tern_heap timers;       /* has every flow */
+	struct tern_list delayed_acks; /* every flow that holds one back, and some that did */
+	uint64_t round_ns;
+	uint32_t lone_posts; /* since the last round */
+	struct tern_backlog backlog;
+	uint32_t overdue_flows[TERN_OVERDUE_KINDS];
 	uint64_t drained_ns; /* when the link was last seen empty */
 	bool waits_unknown;  /* what is being read may have lain in this host for long */
 	struct tern_peer_table peers;

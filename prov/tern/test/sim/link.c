@@ -7,6 +7,12 @@
 
 #define OFFLOAD_BYTES 65507 /* the most that one GSO or GRO buffer holds */
 
+/* The kernel's bookkeeping makes a small datagram cost a socket buffer this much. */
+#define LEAST_CHARGE_BYTES 400
+
+/* How long Linux tries to resolve a neighbour. */
+#define RESOLUTION_NS (3 * TERN_SECOND)
+
 static struct sim_link *link_of(struct tern_link *base)
 {
 	return tern_container_of(base, struct sim_link, base);
@@ -36,13 +42,44 @@ static void trace(const char *verb, const struct sim_datagram *datagram)
 		  text);
 }
 
+static uint32_t charge(const struct sim_datagram *datagram)
+{
+	return tern_max(datagram->len, LEAST_CHARGE_BYTES);
+}
+
+static bool send_buffer_has_room(struct sim_link *link)
+{
+	while (!tern_list_empty(&link->unresolved)) {
+		struct sim_datagram *oldest =
+			tern_list_first(&link->unresolved, struct sim_datagram, link);
+
+		if (sim_now_ns < oldest->arrival.node.due_ns)
+			return link->unresolved_bytes < link->traits.send_buffer_bytes;
+		link->unresolved_bytes -= charge(oldest);
+		sim_free(shift(&link->unresolved));
+	}
+	return true;
+}
+
+static void await_neighbour(struct sim_link *link, const struct sim_datagram *datagram)
+{
+	struct sim_datagram *waiting = sim_datagram_copy(datagram);
+
+	waiting->arrival.node.due_ns = sim_now_ns + RESOLUTION_NS;
+	link->unresolved_bytes += charge(waiting);
+	tern_list_append(&link->unresolved, &waiting->link);
+}
+
 static void drain_backlog(struct sim_link *link)
 {
-	while (sim_now_ns >= link->full_until_ns && !tern_list_empty(&link->backlog)) {
+	while (sim_now_ns >= link->full_until_ns && !tern_list_empty(&link->backlog) &&
+	       send_buffer_has_room(link)) {
 		struct sim_datagram *datagram = shift(&link->backlog);
 
 		trace("sends", datagram);
-		sim_network_send(datagram);
+		if (datagram->to->off && link->traits.send_buffer_bytes)
+			await_neighbour(link, datagram);
+		sim_network_send(datagram, sim_cpu_handle_packet(&link->cpu));
 	}
 	link->base.backlogged = !tern_list_empty(&link->backlog);
 }
@@ -129,7 +166,7 @@ static struct sim_datagram *dequeue(struct sim_link *link)
 	struct sim_datagram *datagram = shift(&link->queue);
 
 	trace("arrives", datagram);
-	link->queued_bytes -= datagram->len;
+	link->queued_bytes -= charge(datagram);
 	return datagram;
 }
 
@@ -170,12 +207,17 @@ static void link_receive(struct tern_link *base, uint64_t now_ns, struct tern_rx
 		*item = (struct tern_rx){ .data = datagram->data,
 					  .len = datagram->len,
 					  .flags = datagram->flags };
-		if (!link->traits.hides_wait)
-			item->waited_ns = sim_now_ns - datagram->arrival.node.due_ns;
+		item->waited_ns = sim_now_ns - datagram->arrival.node.due_ns;
+		sim_cpu_handle_packet(&link->cpu);
 		if (!link->traits.hides_sender || datagram->flags & TERN_RX_PORT_CLOSED) {
 			item->flags |= TERN_RX_FROM;
 			item->from = datagram->from->addr;
 		}
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		link->items[i].waited_ns += sim_cpu_now_ns(&link->cpu) - sim_now_ns;
+		if (link->traits.hides_wait)
+			link->items[i].waited_ns = 0;
 	}
 	*batch = (struct tern_rx_batch){ link->items, count, count < link->traits.rx_batch };
 }
@@ -207,6 +249,7 @@ static void link_close(struct tern_link *base)
 
 	SIM_CHECK(!link->routes, "%d routes were not forgotten", (int)link->routes);
 	free_all(&link->backlog);
+	free_all(&link->unresolved);
 	free_all(&link->queue);
 	free_all(&link->taken);
 	sim_free(link->room);
@@ -241,6 +284,7 @@ void sim_link_open(struct sim_link *link, struct sim_host *host,
 		.items = sim_alloc(traits->rx_batch * sizeof(struct tern_rx)),
 	};
 	tern_list_init(&link->backlog);
+	tern_list_init(&link->unresolved);
 	tern_list_init(&link->queue);
 	tern_list_init(&link->taken);
 	host->link = link;
@@ -248,9 +292,9 @@ void sim_link_open(struct sim_link *link, struct sim_host *host,
 
 bool sim_link_accept(struct sim_link *link, struct sim_datagram *datagram)
 {
-	if (link->queued_bytes + datagram->len > link->base.rx_capacity_bytes)
+	if (link->queued_bytes + charge(datagram) > link->base.rx_capacity_bytes)
 		return false;
-	link->queued_bytes += datagram->len;
+	link->queued_bytes += charge(datagram);
 	tern_list_append(&link->queue, &datagram->link);
 	link->on_arrival(link);
 	return true;

@@ -1,8 +1,12 @@
 /* A link on the simulated network, which checks that the transport keeps the link's contract. */
 #pragma once
+#include "sim/cpu.h"
 #include "sim/network.h"
 
 #define SIM_BATCH_MAX 64
+
+/* What a 208 KiB socket buffer holds, of full datagrams. */
+#define SIM_STOCK_BUFFER_BYTES (200 << 10)
 
 /* The ways in which real links differ. */
 struct sim_link_traits {
@@ -13,12 +17,15 @@ struct sim_link_traits {
 	bool coalesces;	     /* like GRO */
 	double refusal;	     /* the share of sends that find the link full */
 	uint64_t refusal_ns; /* for at most this long */
+	/* Shared by all peers, and taken up by what waits for a host that is off. 0: no limit. */
+	uint32_t send_buffer_bytes;
 };
 
 struct sim_link {
 	struct tern_link base;
 	struct sim_host *host;
 	struct sim_link_traits traits;
+	struct sim_cpu cpu;
 	void (*on_arrival)(struct sim_link *link);
 
 	uint8_t *room;
@@ -28,6 +35,8 @@ struct sim_link {
 	struct tern_list backlog;
 	uint64_t full_until_ns;
 	uint32_t routes;
+	struct tern_list unresolved; /* datagrams that wait for a neighbour, oldest first */
+	uint32_t unresolved_bytes;
 
 	struct tern_list queue, taken;
 	uint32_t queued_bytes;

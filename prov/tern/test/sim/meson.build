@@ -1,10 +1,12 @@
 # The shipped engine with its assertions on, and the world that it runs in.
 sim_args = ['-UNDEBUG', '-DTERN_ASSERTIONS']
 sim_include = [tern_include, include_directories('..')]
-sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash]
-sim_sources = files('atomic.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'ledger.c', 'link.c',
+sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash,
+            cc.find_library('m')]
+sim_sources = files('atomic.c', 'bottleneck.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'job.c',
+                    'ledger.c', 'link.c',
                     'memory.c', 'message.c', 'network.c', 'order.c', 'process.c', 'receive.c',
-                    'region.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
+                    'region.c', 'rival.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
 
 # Link-time optimisation would resolve malloc before the linker could wrap it.
 sim_options = ['b_lto=false']

@@ -4,6 +4,7 @@
 
 #include "sim/link.h"
 #include "sim/memory.h"
+#include "transport/wire.h"
 
 #define RECALLED 16
 #define QUOTED_BYTES 520 /* of a datagram, by Linux's ICMP errors over IPv4 */
@@ -78,39 +79,23 @@ static void drop(struct sim_datagram *datagram, const char *why)
 	sim_free(datagram);
 }
 
-/* When the datagram has left the bottleneck, or TERN_NEVER if the queue is full. */
-static uint64_t pass_bottleneck(struct sim_datagram *datagram)
-{
-	struct sim_bottleneck *neck = &datagram->to->bottleneck;
-
-	if (!neck->bits_per_second)
-		return sim_now_ns;
-
-	double bytes_per_ns = (double)neck->bits_per_second / 8e9;
-	double queued = (double)tern_excess(neck->busy_until_ns, sim_now_ns) * bytes_per_ns;
-
-	if (queued + datagram->len > neck->queue_bytes)
-		return TERN_NEVER;
-	if (neck->mark_bytes && queued > neck->mark_bytes)
-		datagram->flags |= TERN_RX_CONGESTED;
-	neck->busy_until_ns = tern_max(neck->busy_until_ns, sim_now_ns) +
-			      (uint64_t)(datagram->len / bytes_per_ns);
-	return neck->busy_until_ns;
-}
-
 static void travel(struct sim_datagram *datagram)
 {
 	struct sim_host *from = datagram->from, *to = datagram->to;
 	const char *fate = NULL;
 	uint64_t at_ns = 0;
+	bool marked = false;
 
-	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns)
+	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns || to->off)
 		fate = "cut off";
 	else if (datagram->len > tern_min(from->path_mtu, to->path_mtu))
 		fate = "too large";
 	else if (sim_chance(sim_network.loss))
 		fate = "lost";
-	else if ((at_ns = pass_bottleneck(datagram)) == TERN_NEVER)
+	else if (!sim_policer_admits(&to->policer, datagram->len))
+		fate = "policed";
+	else if ((at_ns = sim_bottleneck_pass(&to->bottleneck, datagram->len, &marked)) ==
+		 TERN_NEVER)
 		fate = "overflow the bottleneck";
 	sim_network.overflows += at_ns == TERN_NEVER;
 	if (fate) {
@@ -118,6 +103,8 @@ static void travel(struct sim_datagram *datagram)
 		return;
 	}
 
+	if (marked)
+		datagram->flags |= TERN_RX_CONGESTED;
 	at_ns = to->last_arrival_ns =
 		tern_max(at_ns + sim_network.delay_ns, to->last_arrival_ns + 1);
 	if (sim_chance(sim_network.duplication))
@@ -184,7 +171,25 @@ struct sim_datagram *sim_datagram_noise(struct sim_host *from, struct sim_host *
 	return noise;
 }
 
-void sim_network_send(struct sim_datagram *datagram)
+static void leave(struct sim_event *event)
+{
+	struct sim_datagram *datagram = tern_container_of(event, struct sim_datagram, arrival);
+
+	tern_list_remove(&datagram->link);
+	datagram->arrival.fire = arrive;
+	travel(datagram);
+}
+
+static bool is_fresh_data(const struct sim_datagram *datagram)
+{
+	struct tern_header header;
+
+	return tern_wire_get_header(datagram->data, datagram->len, &header) &&
+	       datagram->data[1] == TERN_PKT_DATA &&
+	       !(header.flags & (TERN_HDR_RESEND | TERN_HDR_PROBE));
+}
+
+void sim_network_send(struct sim_datagram *datagram, uint64_t leaves_ns)
 {
 	/* An even sample of all that was sent, so handshakes are among it. */
 	uint64_t slot =
@@ -196,10 +201,18 @@ void sim_network_send(struct sim_datagram *datagram)
 	}
 	sim_network.sent++;
 	sim_network.sent_bytes += datagram->len;
-	if (!sim_network.tap || sim_network.tap(datagram))
-		travel(datagram);
-	else
+	if (is_fresh_data(datagram)) {
+		sim_network.sent_fresh++;
+		datagram->from->fresh_at_ns = datagram->to->fresh_at_ns = sim_now_ns;
+	}
+	if (sim_network.tap && !sim_network.tap(datagram)) {
 		drop(datagram, "dropped by the tap");
+	} else if (leaves_ns > sim_now_ns) {
+		datagram->arrival.fire = leave;
+		launch(datagram, leaves_ns);
+	} else {
+		travel(datagram);
+	}
 }
 
 void sim_network_forge(struct sim_datagram *datagram)

@@ -1,18 +1,10 @@
 /* Hosts, and what befalls datagrams between them. Any setting may change while the world runs. */
 #pragma once
 #include "link/link.h"
-#include "sim/world.h"
+#include "sim/bottleneck.h"
 #include "util/list.h"
 
 #define SIM_NAME_LEN 16
-
-/* A queue in front of a host. With no rate there is none. */
-struct sim_bottleneck {
-	uint64_t bits_per_second;
-	uint32_t queue_bytes;
-	uint32_t mark_bytes; /* a longer queue marks ECN; 0 is never */
-	uint64_t busy_until_ns;
-};
 
 /* One address, which outlives the processes that use it. */
 struct sim_host {
@@ -24,8 +16,11 @@ struct sim_host {
 	uint32_t path_mtu; /* larger datagrams vanish, both ways */
 	uint32_t rx_capacity_bytes;
 	struct sim_bottleneck bottleneck;
+	struct sim_policer policer;
+	bool off; /* it answers no neighbour solicitation, so datagrams wait in their senders */
 	uint64_t deaf_until_ns, mute_until_ns;
 	uint64_t last_arrival_ns;
+	uint64_t fresh_at_ns; /* when new data last left it, or left for it */
 };
 
 struct sim_datagram {
@@ -51,6 +46,7 @@ struct sim_network {
 	bool (*tap)(struct sim_datagram *datagram);
 
 	uint64_t sent, sent_bytes, overflows;
+	uint64_t sent_fresh; /* data packets that were no resends */
 };
 
 extern struct sim_network sim_network;
@@ -68,8 +64,8 @@ struct sim_datagram *sim_datagram_new(struct sim_host *from, struct sim_host *to
 struct sim_datagram *sim_datagram_copy(const struct sim_datagram *datagram);
 struct sim_datagram *sim_datagram_noise(struct sim_host *from, struct sim_host *to, uint32_t len);
 
-/* Takes a datagram from a link. */
-void sim_network_send(struct sim_datagram *datagram);
+/* Takes a datagram from a link. It leaves its host at that time. */
+void sim_network_send(struct sim_datagram *datagram, uint64_t leaves_ns);
 
 /* Takes a datagram that no link sent. It passes the tap by, and is not lost on the way. */
 void sim_network_forge(struct sim_datagram *datagram);

@@ -14,6 +14,7 @@
 #define IDLE_WAKES_LIMIT 2000
 
 struct sim_process *sim_processes;
+uint64_t sim_active_peer_ns;
 
 struct sim_process_config sim_process_defaults(void)
 {
@@ -35,8 +36,10 @@ struct sim_process_config sim_process_defaults(void)
 static uint64_t read_clock(void *context)
 {
 	const struct sim_process *process = context;
+	uint64_t now_ns = sim_cpu_now_ns(&process->link.cpu);
 
-	return sim_now_ns + process->clock_offset_ns;
+	return now_ns + process->clock_offset_ns +
+	       (int64_t)now_ns * process->config.clock_drift_ppm / 1000000;
 }
 
 static uint64_t draw(void *context)
@@ -57,8 +60,10 @@ static void on_death(void *context, const struct tern_cause *cause)
 static uint64_t wake_time_ns(const struct sim_process *process, uint64_t wait_ns)
 {
 	uint64_t late_ns = CALL_NS + sim_below(process->config.latency_ns);
+	const struct sim_cpu *cpu = &process->link.cpu;
 
-	return tern_max(sim_now_ns + wait_ns + late_ns, process->paused_until_ns);
+	return sim_cpu_runnable_ns(
+		cpu, tern_max(sim_cpu_now_ns(cpu) + wait_ns + late_ns, process->paused_until_ns));
 }
 
 static void on_arrival(struct sim_link *link)
@@ -124,15 +129,18 @@ static void end(struct sim_process *process, enum sim_life life)
 
 static void go_on_closing(struct sim_process *process)
 {
+	const struct sim_cpu *cpu = &process->link.cpu;
 	uint64_t taken_ns = sim_now_ns - process->closing_since_ns;
-	uint64_t limit_ns = process->config.linger_ns + TERN_SECOND;
+	uint64_t limit_ns = (process->config.linger_ns + TERN_SECOND) / 1000 * 1001;
 
-	process->lingered_out = taken_ns >= process->config.linger_ns;
+	process->lingered_out = taken_ns + sim_cpu_now_ns(cpu) - sim_now_ns >=
+				process->config.linger_ns - process->config.linger_ns / 1000;
 	if (tern_engine_closed(process->engine)) {
 		end(process, SIM_CLOSED);
 		return;
 	}
-	SIM_CHECK(taken_ns <= limit_ns + 8 * (process->config.latency_ns + CALL_NS),
+	SIM_CHECK(taken_ns <= limit_ns + 8 * (process->config.latency_ns + CALL_NS + cpu->away_ns) +
+				      4000 * cpu->packet_ns,
 		  "%u is still closing after the linger time and a second", process->host->index);
 	set_alarm(process);
 	SIM_CHECK(process->wake.queued, "%u sleeps for ever while closing", process->host->index);
@@ -156,8 +164,12 @@ static void wake(struct sim_event *event)
 {
 	struct sim_process *process = tern_container_of(event, struct sim_process, wake);
 	uint64_t sent = sim_network.sent;
-	bool arrived = tern_engine_progress(process->engine);
+	bool arrived;
 
+	sim_active_peer_ns += sim_process_stats(process).transport.active_peers *
+			      (sim_now_ns - process->woke_at_ns);
+	process->woke_at_ns = sim_now_ns;
+	arrived = tern_engine_progress(process->engine);
 	if (arrived || sent != sim_network.sent || process->link.base.backlogged)
 		process->idle_wakes = 0;
 	SIM_CHECK(++process->idle_wakes < IDLE_WAKES_LIMIT, "%u spins", process->host->index);
@@ -203,6 +215,7 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	process->config = *config;
 	process->on_entry = sim_ledger_complete;
 	process->wake.fire = wake;
+	process->woke_at_ns = sim_now_ns;
 	process->clock_offset_ns = config->clock_ns - sim_now_ns;
 	tern_list_init(&process->pending);
 	tern_list_init(&process->regions);
@@ -210,6 +223,9 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	tern_domain_state_init(&process->domain);
 	sim_directory_init(&process->directory, config->knows_nobody);
 	sim_link_open(&process->link, host, &config->link, on_arrival);
+	process->link.cpu = config->cpu;
+	if (config->cpu.away_ns)
+		process->link.cpu.phase_ns = sim_below(config->cpu.slice_ns + config->cpu.away_ns);
 	if (open_engine(process)) {
 		SIM_CHECK(sim_memory.failures, "an engine does not open");
 		end(process, SIM_CRASHED);

@@ -8,11 +8,13 @@
 
 struct sim_process_config {
 	struct sim_link_traits link;
+	struct sim_cpu cpu;
 	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
 	uint64_t unexpected_limit_bytes, min_multi_recv;
 	uint64_t caps;
-	const char *key;     /* or NULL */
-	uint64_t clock_ns;   /* what its clock shows at the start */
+	const char *key;   /* or NULL */
+	uint64_t clock_ns; /* what its clock shows at the start */
+	int32_t clock_drift_ppm;
 	uint64_t latency_ns; /* it wakes up to this much late */
 	bool knows_nobody;   /* its address vector starts empty */
 };
@@ -42,6 +44,7 @@ struct sim_process {
 	struct sim_event wake;
 	uint64_t clock_offset_ns, paused_until_ns, closing_since_ns;
 	uint32_t idle_wakes;
+	uint64_t woke_at_ns;
 	uint32_t
 		fenced_off_from; /* the first operation that closing may have left behind a fence */
 	bool lingered_out;	 /* closing took so long that it may have given up */
@@ -58,6 +61,9 @@ struct sim_process {
 
 /* Every process of this world, dead or alive, newest first. */
 extern struct sim_process *sim_processes;
+
+/* The time that peers have been active, added up over all processes. */
+extern uint64_t sim_active_peer_ns;
 
 /* The product's defaults, on a link like the udp one. */
 struct sim_process_config sim_process_defaults(void);

@@ -1,5 +1,6 @@
 /* Shorthand for tests that stage one situation in a simulated world. Hosts go by their index. */
 #pragma once
+#include "sim/job.h"
 #include "sim/sim.h"
 
 #define SIM_KIB ((size_t)1024)

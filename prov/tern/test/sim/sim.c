@@ -19,6 +19,7 @@ void sim_open(uint64_t seed, uint32_t host_count)
 	sim_world_open(seed);
 	sim_network_open(host_count);
 	sim_processes = NULL;
+	sim_active_peer_ns = 0;
 	sim_history_open();
 	sim_ledger_open();
 	sim_messages_open();
@@ -136,6 +137,7 @@ void sim_close(void)
 	sim_wait_for_closes();
 	sim_ledger_audit();
 	sim_buffers_audit();
+	sim_rivals_close();
 	sim_network_close();
 	sim_world_close();
 }

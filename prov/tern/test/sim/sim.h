@@ -6,6 +6,7 @@
 #include "sim/history.h"
 #include "sim/memory.h"
 #include "sim/receive.h"
+#include "sim/rival.h"
 #include "sim/rma.h"
 
 /* A clean network of hosts with no processes yet. */

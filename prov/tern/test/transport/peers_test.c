@@ -89,14 +89,14 @@ Test(peers, all_that_waits_on_a_dead_peer_fails_within_the_timeout)
 	sim_close();
 }
 
-Test(peers, a_closed_port_ends_a_connection_at_once)
+Test(peers, a_closed_port_ends_a_connection_within_two_seconds)
 {
 	sim_open_running(2);
 	sim_network.reports_closed_ports = true;
 	sim_move(0, 1, 8, 1);
 	sim_run_for(TERN_SECOND);
 	sim_process_crash(sim_at(1));
-	expect_failure(sim_offer(0, 1, 8), TERN_CAUSE_PORT_CLOSED, TERN_SECOND + TERN_MS);
+	expect_failure(sim_offer(0, 1, 8), TERN_CAUSE_PORT_CLOSED, 3 * TERN_SECOND);
 	sim_close();
 }
 

@@ -20,7 +20,8 @@ static void run_rounds(int count, uint64_t queue_ns, bool marked, bool window_fu
 		struct tern_ack_signal signal = { .now_ns = now_ns,
 						  .echo_stamp = stamp,
 						  .last_stamp = stamp,
-						  .path_ns = PATH_NS + queue_ns,
+						  .queue_ns = queue_ns,
+						  .peer_stamp = now_ns >> 6,
 						  .acked_pkts = pkts,
 						  .marked_pkts = marked ? pkts : 0 };
 
@@ -33,13 +34,14 @@ static void lose(int count)
 {
 	stamp += count;
 	for (int i = 0; i < count; i++)
-		tern_congestion_on_loss(&cc, &rtt, stamp - i, stamp);
+		tern_congestion_on_loss(&cc, &rtt, stamp - i, stamp, now_ns);
 }
 
 static void open_window(void)
 {
+	now_ns = 100 * TERN_MS; /* past the trial that starts an epoch */
 	tern_rtt_update(&rtt, PATH_NS, 0);
-	tern_congestion_init(&cc, 0, 0);
+	tern_congestion_init(&cc, 0, now_ns);
 	run_rounds(4, 0, false, true);
 }
 
@@ -61,7 +63,7 @@ Test(window, delay_and_ecn_each_shrink_it)
 	run_rounds(3, 0, true, true);
 	cr_assert_lt(cc.window, before / 2);
 	before = cc.window;
-	run_rounds(4, 2 * TERN_MS, false, true);
+	run_rounds(4, 500 * TERN_US, false, true);
 	cr_assert(cc.window < before / 2 && cc.window > before / 4);
 }
 
@@ -69,7 +71,7 @@ Test(window, a_delayed_flow_drains_for_one_round)
 {
 	float before = cc.window;
 
-	run_rounds(1, 200 * TERN_US, false, true);
+	run_rounds(1, 160 * TERN_US, false, true);
 	cr_assert_eq(cc.window, 1);
 	run_rounds(1, 0, false, true);
 	cr_assert_gt(cc.window, before / 2);

@@ -1,0 +1,99 @@
+/* The invariants of a flow, for builds with assertions. */
+#include "transport/transport.h"
+
+#if TERN_ASSERTING
+
+/* Adds the bytes that the queue has left to send, and returns its length. */
+static size_t audit_queue(struct tern_list *queue, bool of_records, uint64_t *bytes)
+{
+	size_t count = 0;
+
+	tern_list_for_each(link, queue) {
+		const struct tern_out *out = tern_container_of(link, struct tern_out, link);
+
+		if (of_records) {
+			TERN_ASSERT(out->first_sent_ns == TERN_NEVER && !out->unacked_frames);
+			*bytes += TERN_FRAME_HEAD_SIZE + out->head_len + out->limit;
+		} else {
+			TERN_ASSERT(out->first_sent_ns != TERN_NEVER && out->sent < out->limit);
+			*bytes += out->limit - out->sent;
+		}
+		count++;
+	}
+	return count;
+}
+
+static size_t audit_queues(struct tern_flow_tx *tx)
+{
+	uint64_t bytes = 0;
+	size_t count = audit_queue(&tx->urgent, true, &bytes);
+
+	count += audit_queue(&tx->records, true, &bytes);
+	count += audit_queue(&tx->short_bulk, false, &bytes);
+	count += audit_queue(&tx->long_bulk, false, &bytes);
+	TERN_ASSERT(bytes == tx->queued_bytes);
+	return count;
+}
+
+/* Returns how many packets the list stands for. */
+static uint32_t audit_packet_list(struct tern_list *list, enum tern_packet_state state)
+{
+	uint32_t pkts = 0;
+
+	tern_list_for_each(link, list) {
+		const struct tern_packet *packet =
+			tern_container_of(link, struct tern_packet, link);
+
+		TERN_ASSERT(packet->state == state);
+		TERN_ASSERT(!packet->followers || state == TERN_PACKET_IN_FLIGHT);
+		pkts += 1 + packet->followers;
+	}
+	return pkts;
+}
+
+static size_t audit_packets(struct tern_flow *flow)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	uint32_t seq = tx->oldest ? tx->oldest->seq : flow->peer->tx_seq;
+	uint32_t pkts[TERN_PACKET_ARRIVED + 1] = { 0 };
+	size_t count = 0;
+
+	TERN_ASSERT(flow->peer->tx_seq - seq <= TERN_SPAN_PKTS);
+	for (const struct tern_packet *packet = tx->oldest; packet; packet = packet->next) {
+		TERN_ASSERT(packet->seq == seq && (packet->next || packet == tx->newest));
+		TERN_ASSERT(!packet->bulk || packet->bulk->unacked_frames > packet->followers);
+		for (const struct tern_out *out = packet->records; out; out = out->next_in_packet)
+			TERN_ASSERT(out->unacked_frames);
+		seq += 1 + packet->followers;
+		pkts[packet->state] += 1 + packet->followers;
+		count++;
+	}
+	TERN_ASSERT(seq == flow->peer->tx_seq);
+	TERN_ASSERT(pkts[TERN_PACKET_IN_FLIGHT] == tx->in_flight_pkts);
+	TERN_ASSERT(audit_packet_list(&tx->in_flight, TERN_PACKET_IN_FLIGHT) == tx->in_flight_pkts);
+	TERN_ASSERT(audit_packet_list(&tx->lost, TERN_PACKET_LOST) +
+			    audit_packet_list(&tx->refused, TERN_PACKET_LOST) ==
+		    pkts[TERN_PACKET_LOST]);
+	return count;
+}
+
+void tern_flow_assert_consistent(struct tern_flow *flow)
+{
+	struct tern_flow_tx *tx = &flow->tx;
+	size_t walked;
+
+	TERN_ASSERT(flow->peer->flow == flow);
+	TERN_ASSERT(!tx->oldest || tern_peer_connected(flow->peer));
+	TERN_ASSERT(tx->peer_stalled ? tx->oldest != NULL : tern_list_empty(&tx->refused));
+	TERN_ASSERT(tx->echo_stamp <= tx->echoable_stamp && tx->echoable_stamp <= tx->last_stamp);
+	TERN_ASSERT(tx->cc.window > 0 && tx->cc.window <= TERN_SPAN_PKTS);
+	if (flow->unaudited) {
+		flow->unaudited--;
+		return;
+	}
+	/* Long queues are walked less often, which keeps the cost of each call constant. */
+	walked = audit_queues(tx) + audit_packets(flow);
+	flow->unaudited = tern_min(walked / 8, UINT16_MAX);
+}
+
+#endif
