@@ -3,8 +3,9 @@
 #include <rdma/fi_domain.h>
 
 /*
- * Each list gives an op, when it stores, and what, in terms of the target's value, the operand and
- * the compare value. A datatype's class picks its lists; both its code and its validity follow.
+ * Each entry of these lists gives an op, the condition under which it stores, and the value stored,
+ * in terms of the target's value, the operand and the compare value. Each datatype picks the lists
+ * for its class, and both its arithmetic and its set of valid ops are generated from them.
  */
 #define OPS_OF_ALL(X, wide)                                                                        \
 	X(FI_SUM, true, (wide)value + (wide)operand)                                               \

@@ -1,4 +1,4 @@
-/* Where finished operations are reported: queues of completions, and counters. */
+/* Completions, the queues that hold them, and counters. */
 #pragma once
 #include <rdma/fabric.h>
 
@@ -6,8 +6,9 @@
 #include "util/pool.h"
 
 /*
- * The first member of each operation. The operation itself joins the queue, so completing needs no
- * memory and cannot fail. It belongs to the domain, and may outlive its endpoint.
+ * A completion is the first member of each operation. The operation itself joins the completion
+ * queue, so completing allocates nothing and cannot fail. Its memory belongs to the domain, and may
+ * outlive the endpoint.
  */
 struct tern_completion {
 	struct tern_completion *next;
@@ -24,7 +25,7 @@ struct tern_completion {
 	struct tern_cause cause;
 };
 
-/* While armed is set, the next change clears it and calls wake. */
+/* Wakes a sleeper: if armed is set, the next completion or count clears it and calls wake. */
 struct tern_waker {
 	bool armed;
 	void (*wake)(struct tern_waker *waker);
@@ -91,7 +92,7 @@ static inline void tern_counter_count(struct tern_counter *counter, bool failed)
 	tern_waker_fire(&counter->waker);
 }
 
-/* Takes an object from the pool, with a successful entry that says nothing yet. May be NULL. */
+/* Allocates an operation, and initialises its completion as an empty success. May return NULL. */
 static inline void *tern_completion_new(struct tern_pool *pool, void *context, uint64_t flags)
 {
 	struct tern_completion *completion = tern_pool_get(pool);
@@ -146,7 +147,7 @@ static inline void tern_completion_set_cause(struct tern_completion *completion,
 	completion->cause = *cause;
 }
 
-/* Queues the entry if it is wanted or an error, and otherwise frees its operation. */
+/* Queues the completion if it was asked for or is an error. Otherwise frees its operation. */
 static inline void tern_completion_deliver(struct tern_completion_queue *queue,
 					   struct tern_completion *completion, bool wanted)
 {

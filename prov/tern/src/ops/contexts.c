@@ -1,6 +1,6 @@
 #include "ops/contexts.h"
 
-/* Never 0. Contexts are the application's choice, so the hash needs no secret. */
+/* Never 0, which marks an unhashed node. Contexts are not from the wire, so there is no seed. */
 static uint32_t hash_of(const void *context)
 {
 	return tern_hash_pair((uintptr_t)context, 0, 0) | UINT32_C(1) << 31;

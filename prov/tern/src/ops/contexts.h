@@ -1,6 +1,6 @@
 /*
- * Finds an unfinished operation by its context, for fi_cancel. Operations are only listed as they
- * are posted, and hashed by the next search, so a program that never cancels pays for no hashing.
+ * Finds an unfinished operation by its context, for fi_cancel. Posting only appends to a list, and
+ * the next search moves that list into a hash table, so a program that never cancels never hashes.
  */
 #pragma once
 #include "ops/completion.h"
@@ -14,7 +14,7 @@ struct tern_context_node {
 struct tern_contexts {
 	struct tern_list unhashed;
 	struct tern_hash table;
-	uint64_t steps; /* nodes that searches have hashed or compared: the measure of work */
+	uint64_t steps; /* nodes hashed or compared so far; tests check its growth */
 };
 
 void tern_contexts_init(struct tern_contexts *contexts);

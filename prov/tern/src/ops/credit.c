@@ -3,13 +3,13 @@
 /* A window grows by this factor with each grant. */
 #define WINDOW_GROWTH 4
 
-/* No grant takes more than this part of what is left, so latecomers find some. */
+/* One grant takes at most 1/POOL_SHARE of what is left, so that some remains for other peers. */
 #define POOL_SHARE 4
 
-/* One peer's holdings are counted in 32 bits. */
+/* A peer's credit is counted in 32 bits. */
 #define POOL_BYTES_MAX (UINT64_C(1) << 31)
 
-/* Between searches for silent holders. Each looks at every peer, so many peers space them out. */
+/* The least time between reclaim scans. A scan visits every peer, so it grows with their number. */
 #define RECLAIM_GAP_NS (500 * TERN_MS)
 #define RECLAIM_GAP_PER_PEER_NS (2 * TERN_US)
 
@@ -33,7 +33,7 @@ static uint64_t pool_left(const struct tern_engine *engine, enum tern_credit_kin
 	return tern_excess(engine->credit_limit[kind], engine->credit_used[kind]);
 }
 
-/* Every change to an account goes through here, which keeps the pool's total true. */
+/* Every change to promised or held goes through here, to keep the pool's total in step. */
 static inline void adjust(struct tern_engine *engine, struct tern_partner *partner,
 			  enum tern_credit_kind kind, int64_t promised, int64_t held)
 {
@@ -96,7 +96,7 @@ void tern_credit_reclaim(struct tern_engine *engine)
 	for (uint32_t slot = 0; slot < slots; slot++) {
 		struct tern_peer *peer = tern_peer_at(&transport->peers, slot);
 
-		/* A peer with a flow was heard from lately, and is checked when that rests. */
+		/* An active peer is skipped here, and checked when it goes idle. */
 		if (peer && !peer->flow && holds_surplus(tern_partner_of(peer)) &&
 		    tern_transport_flow(transport, peer))
 			check_liveness(tern_active_peer_of(peer->flow));
@@ -124,7 +124,7 @@ static uint32_t grant(struct tern_active_peer *active, enum tern_credit_kind kin
 		return 0;
 	if (is_scarce(engine, kind))
 		tern_credit_reclaim(engine);
-	/* With the pool nearly dry, crumbs would cost a record for each message. */
+	/* Tiny grants from a nearly empty pool would cost one CREDIT record per message. */
 	if (!amount || amount < credit->promised / 2)
 		return 0;
 	adjust(engine, partner, kind, amount, 0);
@@ -154,7 +154,7 @@ void tern_credit_top_up(struct tern_active_peer *active)
 {
 	struct tern_record record;
 
-	/* One record at a time; when it settles, we are called again. */
+	/* Only one CREDIT record is in flight at a time. This runs again when it settles. */
 	if (active->flow.peer->state != TERN_PEER_CONNECTED ||
 	    !tern_out_settled(&active->credit_out))
 		return;
@@ -196,7 +196,7 @@ void tern_credit_release(struct tern_engine *engine, struct tern_partner *partne
 	if (partner->credit[TERN_ENVELOPES].promised > TERN_MIN_ENVELOPES / 2 ||
 	    partner->peer.state != TERN_PEER_CONNECTED)
 		return;
-	/* The sender may be waiting. Without memory, its next ping brings us here again. */
+	/* The sender may be blocked on credit. If memory is short now, its next ping retries. */
 	flow = tern_transport_flow(&engine->transport, &partner->peer);
 	if (flow)
 		tern_credit_top_up(tern_active_peer_of(flow));
@@ -232,7 +232,10 @@ void tern_credit_on_idle(struct tern_active_peer *active)
 	const struct tern_engine *engine = tern_active_peer_engine(active);
 
 	return_surplus(active);
-	/* Once only: our pings would keep a live holder from resting, which is when it returns. */
+	/*
+	 * Check only once: repeated pings would keep a live peer from going idle, and it returns
+	 * its surplus only then.
+	 */
 	if (!active->liveness_checked && holds_surplus(tern_active_peer_partner(active)) &&
 	    (is_scarce(engine, TERN_ENVELOPES) || is_scarce(engine, TERN_BYTES)))
 		check_liveness(active);

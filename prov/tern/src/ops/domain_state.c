@@ -7,7 +7,7 @@
 /* Enough for a few thousand operations in flight to cost no allocation. */
 #define CACHED_OPS 4096
 
-/* Keys are the application's choice, not a stranger's, so the hash needs no secret. */
+/* Only the application inserts keys, so the hash needs no secret seed. */
 static uint32_t hash_of(uint64_t key)
 {
 	return tern_hash_pair(key, 0, 0);

@@ -9,7 +9,7 @@
 /* The owner fills in all but node and uses, and may set counter later. */
 struct tern_region {
 	struct tern_hash_node node;
-	struct tern_list uses; /* by the transfers under way to or from it */
+	struct tern_list uses; /* the target_ops that are reading or writing it */
 	uint64_t key;
 	uint64_t base;	 /* the address by which peers name the first byte */
 	uint64_t access; /* FI_REMOTE_READ, FI_REMOTE_WRITE */
@@ -38,7 +38,7 @@ struct tern_region *tern_region_find(struct tern_domain_state *domain, uint64_t 
 int tern_region_add(struct tern_domain_state *domain, struct tern_region *region);
 
 /*
- * Fails the transfers that use the region; its memory is not touched again. True if there were
- * any: that can give any of the domain's engines something to send.
+ * Fails the operations that use the region; its memory is not touched again. Returns true if there
+ * were any, in which case any engine of the domain may now have a reply to send.
  */
 bool tern_region_remove(struct tern_domain_state *domain, struct tern_region *region);

@@ -8,7 +8,7 @@
 
 #define CACHED_PER_POOL 1024
 
-/* Just below the wrap, like the transport's counters. */
+/* Just below the wrap, so that every connection exercises it. */
 #define FIRST_TRANSFER_ID (TERN_ID_RETURNING - 16)
 
 static void on_peer_added(struct tern_peer *peer)
@@ -100,7 +100,9 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 
 	if (engine->config.on_death && tern_cause_is_death(cause->kind))
 		engine->config.on_death(engine->config.transport.context, cause);
-	/* A peer with a message under way never agrees to retire: its reset means that it gave up.
+	/*
+	 * A peer never agrees to retire a connection in mid-message. If one is incomplete, the peer
+	 * must have reset the connection, so report that.
 	 */
 	if (cause->kind == TERN_CAUSE_RETIRED)
 		sender_cause.kind = TERN_CAUSE_RESET;
@@ -130,7 +132,7 @@ static void on_idle(struct tern_flow *flow)
 	tern_credit_on_idle(active);
 }
 
-/* No peer has a flow. */
+/* Frees cached memory, once no peer is active. */
 static void trim(struct tern_engine *engine)
 {
 	TERN_ASSERT(!engine->rx_msgs.in_use && !engine->target_ops.in_use);
@@ -178,7 +180,7 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	engine->seed = config->transport.random(config->transport.context);
 	tern_transport_init(&engine->transport, &config->transport, &upper);
 	tern_credit_init(engine);
-	/* Credit is what limits these. */
+	/* In practice credit bounds these two, well below the pools' limits. */
 	tern_pool_init(&engine->rx_msgs, sizeof(struct tern_rx_msg), CACHED_PER_POOL,
 		       TERN_DOMAIN_OPS_LIMIT);
 	tern_pool_init(&engine->target_ops, sizeof(struct tern_target_op), CACHED_PER_POOL,

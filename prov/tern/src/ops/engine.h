@@ -1,7 +1,8 @@
 /*
- * One endpoint's operations over its transport: all that api/ and the simulator call. The caller
- * serialises every call on the engines, queues, counters and regions of one tern_domain_state.
- * Nothing here blocks, logs, or makes a system call other than through the link.
+ * The engine carries out one endpoint's operations: messages, RMA and atomics. This header is all
+ * that api/ and the simulator use of it. The caller serialises every call on the engines, queues,
+ * counters and regions that share a tern_domain_state. Nothing here blocks or logs, and only the
+ * link makes system calls.
  */
 #pragma once
 #include <rdma/fi_rma.h>
@@ -11,12 +12,12 @@
 #include "transport/config.h"
 #include "transport/stats.h"
 
-/* The address vector, as the engine sees it. */
+/* The engine's read-only view of the address vector. */
 struct tern_directory {
 	/* False if index names no address. */
 	bool (*lookup)(const struct tern_directory *directory, fi_addr_t index,
 		       struct tern_addr *addr);
-	/* An index below UINT32_MAX, or FI_ADDR_NOTAVAIL. */
+	/* The address's index, which is below UINT32_MAX, or FI_ADDR_NOTAVAIL. */
 	fi_addr_t (*reverse)(const struct tern_directory *directory, const struct tern_addr *addr);
 	uint32_t generation; /* never 0; changes with every insert and remove */
 };
@@ -40,11 +41,14 @@ struct tern_engine_config {
 	 * FI_RMA, FI_ATOMIC, FI_REMOTE_READ and FI_REMOTE_WRITE.
 	 */
 	uint64_t caps;
-	struct tern_completion_queue *tx_queue, *rx_queue; /* NULL: entries are dropped */
+	struct tern_completion_queue *tx_queue, *rx_queue; /* NULL drops the completions */
 	struct tern_counter *counters[TERN_COUNT_ROLES];   /* each may be NULL */
 	uint64_t unexpected_limit_bytes;
 	uint64_t min_multi_recv;
-	/* Told of each death, with transport.context; may be NULL. It must not call the engine. */
+	/*
+	 * Called when a connection or an attempt at one fails; may be NULL. It must not call the
+	 * engine.
+	 */
 	void (*on_death)(void *context, const struct tern_cause *cause);
 };
 
@@ -115,13 +119,13 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 		       const struct tern_atomic_request *atomic);
 
 /*
- * Ends the oldest posted receive with this context, or else the oldest transmit operation, at once.
- * Receives that have been matched run their course. Returns 0, also if there is no such operation;
- * or -FI_EAGAIN, with nothing cancelled, without memory.
+ * Cancels, at once, the oldest posted receive with this context, or else the oldest send, RMA or
+ * atomic. A receive that has matched a message is not cancelled. Returns 0, also if there is no
+ * such operation; or -FI_EAGAIN, with nothing cancelled, if memory is short.
  */
 int tern_engine_cancel(struct tern_engine *engine, void *context);
 
-/* Counts the operations that are posted from now on, and the peers' that end from now on. */
+/* The counter applies to operations posted, and to peers' operations completed, from now on. */
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,
 			     struct tern_counter *counter);
 
@@ -130,10 +134,12 @@ void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
 /* A bounded round of work: reads the link, runs timers, sends. True if anything arrived. */
 bool tern_engine_progress(struct tern_engine *engine);
 
-/* Sends what posting held back for packing, and reads nothing. Nearly free if there is none. */
+/*
+ * Sends the posts that were held back to fill a batch, and reads nothing. Cheap if there are none.
+ */
 void tern_engine_flush(struct tern_engine *engine);
 
-/* Sends the acks that are waiting for a reply to ride on. */
+/* Sends the delayed acks now. */
 void tern_engine_send_acks(struct tern_engine *engine);
 
 /*
@@ -142,7 +148,7 @@ void tern_engine_send_acks(struct tern_engine *engine);
  */
 uint64_t tern_engine_due_ns(const struct tern_engine *engine);
 
-/* When the link was last read. Posting reads it too, now and then, if it sends much. */
+/* When the last round of progress began. A long run of posts makes rounds too. */
 uint64_t tern_engine_last_round_ns(const struct tern_engine *engine);
 
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats);

@@ -2,12 +2,12 @@
 #pragma once
 #include <stdint.h>
 
-#define TERN_IOV_LIMIT 4     /* pieces of a local buffer, or of a region */
+#define TERN_IOV_LIMIT 4     /* iovec entries of a local buffer, or of a region */
 #define TERN_RMA_IOV_LIMIT 4 /* remote ranges of one RMA or atomic operation */
 #define TERN_INJECT_SIZE 128
 #define TERN_MAX_MSG_SIZE ((UINT64_C(1) << 48) - 1) /* offsets take six bytes on the wire */
 
-/* Of one atomic's operands. With as many compare values and four ranges, it fills one frame. */
+/* The bytes of one atomic's operands. With as many of compare values, it still fits one frame. */
 #define TERN_ATOMIC_SIZE 384
 
 /* Unfinished operations to one peer. Past it, posting makes progress and gives -FI_EAGAIN. */
@@ -20,7 +20,7 @@
  */
 #define TERN_DOMAIN_OPS_LIMIT (UINT32_C(1) << 22)
 
-/* Peers' operations that an endpoint holds beyond each peer's minimum. Past it, senders wait. */
+/* The size of an endpoint's pool of envelope credit (ops/credit.h). Past it, senders wait. */
 #define TERN_ENVELOPE_LIMIT (UINT32_C(1) << 19)
 
 #define TERN_UNEXPECTED_DEFAULT (UINT64_C(32) << 20)

@@ -2,7 +2,7 @@
 
 #define CACHED_ENTRIES 1024
 
-/* Values of a receive's slot. The first two are kept for exact tags, from anyone and directed. */
+/* Values of a receive's slot. Slots 0 and 1 are for exact tags, without and with a source. */
 #define FIRST_MASKED_SLOT 2
 #define OVERFLOWED TERN_POSTED_SHAPES
 #define NOT_INDEXED (TERN_POSTED_SHAPES + 1)
@@ -14,7 +14,7 @@ struct tern_index_entry {
 	struct tern_hash_node node;
 	struct tern_arrived *arrived;
 	struct tern_arrived_index *index;
-	struct tern_index_entry *next; /* of the same message */
+	struct tern_index_entry *next; /* the same message's entry in another index */
 };
 
 void tern_match_init(struct tern_matcher *matcher, uint64_t seed)
@@ -120,7 +120,7 @@ void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *
 	}
 }
 
-/* The first on a chain of nodes that accepts the message, if it is older than best; else best. */
+/* The first receive on a hash chain that matches, if it is older than best; otherwise best. */
 static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
 				    const struct tern_partner *source, uint64_t tag,
 				    struct tern_posted *best)
@@ -173,7 +173,9 @@ static void index_arrived(struct tern_matcher *matcher, struct tern_arrived_inde
 {
 	struct tern_index_entry *entry;
 
-	/* An index has no gaps, so it ends where memory ran out. */
+	/*
+	 * An index must cover an unbroken prefix of the queue, so it stops at a failed allocation.
+	 */
 	if (index->last != arrived->in_order.prev || !(entry = tern_pool_get(&matcher->entries)))
 		return;
 	entry->arrived = arrived;
@@ -185,7 +187,7 @@ static void index_arrived(struct tern_matcher *matcher, struct tern_arrived_inde
 			 hash_of(matcher, index->shape, arrived->source, arrived->tag));
 }
 
-/* place is where its message's chain points to the entry. */
+/* place is the pointer to the entry in its message's chain. */
 static void drop_entry(struct tern_matcher *matcher, struct tern_index_entry **place)
 {
 	struct tern_index_entry *entry = *place;
@@ -215,7 +217,7 @@ static void empty_index(struct tern_matcher *matcher, struct tern_arrived_index 
 	}
 }
 
-/* A new shape takes over the index that has gone unused for longest. */
+/* A new shape evicts the least recently used index. */
 static struct tern_arrived_index *index_for(struct tern_matcher *matcher, struct tern_shape shape)
 {
 	struct tern_arrived_index *least_recent = matcher->indexes;

@@ -1,11 +1,12 @@
 /*
  * Tag matching: the oldest posted receive for a message, and the oldest message for a receive.
  *
- * Both queues are searched in order, and what a search passes over is hashed, so that the next
- * search need not look at it again. Traffic that matches in order is never hashed.
+ * Both queues are searched in order. Entries that a search skips are added to a hash index, so that
+ * later searches need not walk them again. Traffic that matches in order is never hashed.
  *
- * A receive's shape is its ignored bits and whether it names a source. Within one shape, matching
- * is equality of a key. MPI uses about five shapes; more than fit here are searched in order.
+ * A receive's shape is its ignore mask and whether it names a source. Among receives of one shape,
+ * matching is a comparison of keys, which a hash table can do. MPI uses about five shapes; any
+ * beyond the limits below are searched linearly.
  */
 #pragma once
 #include "util/hash.h"
@@ -23,11 +24,11 @@ struct tern_shape {
 
 struct tern_posted {
 	struct tern_list in_order;
-	struct tern_hash_node node; /* once passed over: in the table, or on the overflow list */
+	struct tern_hash_node node; /* once indexed: in posted_table or on the overflow list */
 	uint64_t tag, ignore;
 	struct tern_partner *source; /* NULL: any */
 	uint64_t number;
-	uint8_t slot; /* of its shape, once passed over */
+	uint8_t slot; /* its shape's slot, once indexed */
 };
 
 struct tern_arrived {
@@ -37,23 +38,23 @@ struct tern_arrived {
 	struct tern_partner *source;
 };
 
-/* The waiting messages, as receives of one shape see them. */
+/* A hash index of the unexpected messages, keyed for receives of one shape. */
 struct tern_arrived_index {
 	struct tern_shape shape;
-	struct tern_list *last; /* it has the messages up to this one; the list's head if none */
+	struct tern_list *last; /* the newest indexed message; the list's head if none */
 	uint64_t used_at;
 };
 
 struct tern_matcher {
 	struct tern_list posted, arrived;
-	struct tern_list *last_indexed; /* among the receives; the list's head if none */
+	struct tern_list *last_indexed; /* the newest indexed receive; the list's head if none */
 	uint64_t next_number, seed;
-	uint64_t comparisons; /* of a receive with a message: the measure of work */
+	uint64_t comparisons; /* made so far; tests check its growth */
 
 	uint32_t slots_in_use; /* a bit for each */
 	uint32_t slot_users[TERN_POSTED_SHAPES];
 	struct tern_shape slots[TERN_POSTED_SHAPES];
-	struct tern_list overflow; /* passed receives whose shape found no slot */
+	struct tern_list overflow; /* indexed receives whose shape found no free slot */
 	struct tern_hash posted_table;
 
 	struct tern_arrived_index indexes[TERN_ARRIVED_SHAPES];

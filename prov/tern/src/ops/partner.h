@@ -1,4 +1,4 @@
-/* Between the application's fi_addr_t and peers, which are known by address alone. */
+/* Maps the application's fi_addr_t to a peer and back. Peers themselves are keyed by address. */
 #pragma once
 #include "ops/state.h"
 
@@ -26,7 +26,7 @@ static inline void tern_partner_release(struct tern_engine *engine, struct tern_
 		tern_transport_reap(&engine->transport, &partner->peer);
 }
 
-/* Names the sender in an entry, for an endpoint with FI_SOURCE. */
+/* Sets a completion's source address, for an endpoint with FI_SOURCE. */
 void tern_partner_name_source(struct tern_engine *engine, struct tern_partner *partner,
 			      struct tern_completion *completion);
 

@@ -31,14 +31,14 @@ static void unpost(struct tern_engine *engine, struct tern_receive *receive)
 		tern_partner_release(engine, receive->posted.source);
 }
 
-/* A multi-receive buffer's release, as an entry of its own. */
+/* Reports that a multi-receive buffer is released, in a completion of its own. */
 static void complete_multi_recv(struct tern_engine *engine, struct tern_receive *buffer)
 {
 	buffer->completion.flags = FI_MULTI_RECV | (buffer->completion.err ? FI_RECV | FI_MSG : 0);
 	tern_completion_deliver(engine->config.rx_queue, &buffer->completion, true);
 }
 
-/* A posted receive takes no more messages. */
+/* Unposts a receive, and completes it unless messages are still arriving into it. */
 static void retire(struct tern_engine *engine, struct tern_receive *receive)
 {
 	TERN_ASSERT(!receive->retired);
@@ -98,7 +98,7 @@ static struct tern_receive *split_multi_recv(struct tern_engine *engine,
 	return part;
 }
 
-/* The next buffer may take whole what this one would truncate. */
+/* A partly used buffer is released instead of truncating a message that the next may hold. */
 static bool too_full(const struct tern_receive *buffer, uint64_t len)
 {
 	return buffer->used && len > buffer->capacity;
@@ -192,7 +192,7 @@ static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 			tern_completion_free(&buffer->completion);
 			return -FI_EAGAIN;
 		}
-		/* Left posted, it would take later messages before this one. */
+		/* If it stayed posted, later messages would overtake this one. */
 		if (!part) {
 			retire(engine, buffer);
 			break;
@@ -205,7 +205,7 @@ static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 	return 0;
 }
 
-/* A peek, or the discarding of a claimed message: an entry that describes it, and no payload. */
+/* FI_PEEK or FI_DISCARD: completes with the message's length, tag and data, but no payload. */
 static void complete_peek(struct tern_engine *engine, struct tern_receive *receive,
 			  struct tern_unexpected *message, uint64_t flags)
 {

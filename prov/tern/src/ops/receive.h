@@ -11,26 +11,26 @@ struct tern_envelope {
 struct tern_receive {
 	struct tern_completion completion;
 	struct tern_posted posted;
-	struct tern_context_node by_context; /* while it is posted */
+	struct tern_context_node by_context; /* registered while it is posted */
 	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
 	uint64_t message_len;
 	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
 	uint32_t iov_count;
 	bool wants_entry;
-	bool multi, used, retired; /* a multi-receive buffer's state... */
-	uint32_t unfinished_parts; /* ...and its messages under way */
+	bool multi, used, retired; /* FI_MULTI_RECV: is one; has taken a message; is unposted */
+	uint32_t unfinished_parts; /* FI_MULTI_RECV: messages still arriving into it */
 	struct iovec iov[TERN_IOV_LIMIT];
 };
 
 /*
- * Takes the receive for a message out of those posted. TERN_TAKEN with *matched NULL if there is
- * none; TERN_LATER, with nothing taken, without memory.
+ * Finds and unposts the receive that matches a message. Returns TERN_TAKEN, with *matched NULL if
+ * there is none; or TERN_LATER, with no receive taken, if memory is short.
  */
 enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_partner *source,
 				     bool tagged, const struct tern_envelope *envelope,
 				     struct tern_receive **matched);
 
-/* Ends a matched receive: with its payload placed, or else for this cause. */
+/* Completes a matched receive: as a success if cause is NULL, and otherwise as that error. */
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
 			   struct tern_partner *source, const struct tern_cause *cause);
 

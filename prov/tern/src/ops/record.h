@@ -8,13 +8,13 @@
 enum tern_record_kind {
 	TERN_REC_SHORT = 2, /* a whole message of up to the inject size */
 	TERN_REC_LONG,	    /* a message's envelope, and the start of its payload */
-	TERN_REC_GRANT,	    /* how much of a long message to send */
+	TERN_REC_GRANT,	    /* the receiver says how much of a LONG message to send */
 	TERN_REC_CREDIT,
-	TERN_REC_RETURN, /* credit that its holder no longer needs */
+	TERN_REC_RETURN, /* gives back credit that is no longer needed */
 	TERN_REC_WRITE,
 	TERN_REC_READ,
 	TERN_REC_ATOMIC,
-	TERN_REC_REPLY, /* the target's verdict, and the start of any data */
+	TERN_REC_REPLY, /* the status of a WRITE, READ or ATOMIC, and the start of any data */
 };
 
 /* A frame's type is a kind and these flags. */
@@ -25,7 +25,7 @@ enum tern_record_kind {
 
 enum tern_status {
 	TERN_STATUS_DONE,
-	TERN_STATUS_STREAMING, /* the data comes from live memory, and the verdict follows it */
+	TERN_STATUS_STREAMING, /* the data is read in place; a second REPLY has the status */
 	TERN_STATUS_BAD_KEY,
 	TERN_STATUS_BAD_RANGE,
 	TERN_STATUS_BAD_ACCESS,
@@ -33,7 +33,7 @@ enum tern_status {
 	TERN_STATUS_WITHDRAWN,
 };
 
-/* An initiator numbers its transfers. Bulk frames that flow back to it set this bit. */
+/* Transfer ids are chosen by the initiator. Bulk frames that flow back to it set this bit. */
 #define TERN_ID_RETURNING (UINT32_C(1) << 31)
 
 #define TERN_RANGE_WIRE_SIZE 22
@@ -59,7 +59,7 @@ struct tern_record {
 	uint8_t range_count;	    /* WRITE, READ, ATOMIC */
 	uint32_t id;		    /* all but SHORT, CREDIT and RETURN */
 	uint32_t eager_len;	    /* LONG: what is sent without a grant */
-	uint64_t tag, data;	    /* by the flags; read as 0 without them */
+	uint64_t tag, data;	    /* present if the type's flags say so; otherwise read as 0 */
 	uint64_t len; /* LONG, GRANT; when reading, also SHORT's payload and the ranges' sum */
 	const uint8_t *payload; /* when reading: the rest of the frame */
 	uint32_t payload_len;
@@ -84,7 +84,7 @@ uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record);
 /* False if the frame is of no known kind, or its lengths are impossible. */
 bool tern_record_read(const struct tern_frame *frame, struct tern_record *record);
 
-/* Makes out a fresh record with no payload, whose fields are written to head. */
+/* Initialises a tx item as a record with no payload, and encodes the record's fields into head. */
 void tern_record_load(struct tern_out *out, uint8_t *head, const struct tern_record *record);
 
 /* Fills in the last field of a LONG record, which is known only once the message starts. */

@@ -1,11 +1,11 @@
-/* Checks the sends, RMA and atomics that an application posts, and makes operations of them. */
+/* Validates the sends, RMA and atomics that an application posts, and builds a tx op for each. */
 #include "ops/partner.h"
 #include "ops/tx_op.h"
 #include "util/iov.h"
 
 #define POLL_EVERY_WAITING_OPS 64
 
-/* Finds the peer's session, and makes an operation for it. */
+/* Finds and activates the peer, and allocates a tx op. */
 static inline int begin(struct tern_engine *engine, const struct tern_request *request,
 			uint64_t entry_flags, enum tern_counter_role role,
 			struct tern_active_peer **active, struct tern_tx_op **made)
@@ -20,7 +20,7 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	if (tern_unlikely(!flow || tern_active_peer_of(flow)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
 			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
 							request->context, entry_flags)))) {
-		/* The caller may well retry with no progress call between. */
+		/* The caller may retry without making progress, so make some here. */
 		tern_transport_progress(&engine->transport);
 		return -FI_EAGAIN;
 	}
@@ -36,7 +36,7 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	return 0;
 }
 
-/* Not one that a long-lived transfer still has, after a wrap. */
+/* Skips ids that are still in use, which can happen once the counter has wrapped. */
 static uint32_t new_id(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	struct tern_partner *partner = tern_active_peer_partner(active);
@@ -65,7 +65,7 @@ static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
 	return tern_record_write(head, record);
 }
 
-/* A small payload is copied into the head, which ends at the result; a large one is borrowed. */
+/* Copies a small payload into the head at at, or refers to a large one. Returns the head's end. */
 static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
 				      const struct tern_request *request, uint64_t len)
 {
@@ -82,7 +82,7 @@ static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_
 {
 	tx_op->out.head_len = head_end - tx_op->out.head;
 	tern_tx_op_submit(active, tx_op, request->flags & FI_FENCE);
-	/* An application that only posts would never see the credit that it waits for. */
+	/* Make progress now and then, or an application that only posts would never get credit. */
 	if (tern_unlikely(!tern_list_empty(&active->waiting)) &&
 	    active->tx_op_count % POLL_EVERY_WAITING_OPS == 0)
 		tern_transport_progress(active->flow.transport);
@@ -101,7 +101,7 @@ static inline int measure(const struct tern_request *request, uint64_t *len)
 		       : 0;
 }
 
-/* A copied send that asks only for its buffer back completes now, and goes on as an inject. */
+/* FI_INJECT_COMPLETE: the payload is copied, so complete now and send it like an inject. */
 static void complete_early(struct tern_engine *engine, struct tern_tx_op *tx_op)
 {
 	struct tern_completion *entry = tern_completion_new(
@@ -118,7 +118,10 @@ static void complete_early(struct tern_engine *engine, struct tern_tx_op *tx_op)
 	tx_op->wants_entry = false;
 }
 
-/* Only a LONG has an id for a grant to name, so even a small message goes as one. */
+/*
+ * FI_MATCH_COMPLETE. The grant signals the match, and only a LONG record has an id for a grant to
+ * name, so even a small message is sent as LONG.
+ */
 static int send_until_matched(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 			      struct tern_record *record, const struct tern_request *request)
 {
@@ -210,7 +213,7 @@ int tern_engine_rma(struct tern_engine *engine, const struct tern_request *reque
 	return submit(active, tx_op, at, request);
 }
 
-/* The length that an atomic's vectors must agree on. */
+/* Finds an atomic's length in bytes, and checks that all its vectors agree on it. */
 static int measure_atomic(const struct tern_request *request,
 			  const struct tern_atomic_request *atomic, uint64_t *len)
 {

@@ -6,8 +6,9 @@
 #include "util/iov.h"
 
 /*
- * Every new connection brings its minimum credit, so many peers could exceed the pool together.
- * Past these, messages that match no receive are left for their senders to resend.
+ * Hard limits on unexpected messages. Each connection has its minimum credit on top of the pool, so
+ * credit alone does not bound the total. Past these, an unexpected message is left unacked, and its
+ * sender resends it.
  */
 #define UNEXPECTED_MSGS_MAX (2 * (uint64_t)TERN_ENVELOPE_LIMIT)
 #define UNEXPECTED_OVERDRAFT_BYTES (UINT64_C(256) << 20)
@@ -49,7 +50,9 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 		free(message->payload);
 		message->credit_bytes = 0;
 	}
-	/* An engine that is already idle would never trim its spares. */
+	/*
+	 * The cache is emptied when the engine goes idle, so a block cached after that would stay.
+	 */
 	if (tern_transport_idle(&engine->transport))
 		free(message);
 	else
@@ -57,7 +60,7 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 				     sizeof(*message) + message->credit_bytes);
 }
 
-/* The payload has all arrived, or for this cause never will. */
+/* Ends the payload: it is complete if cause is NULL, and has failed otherwise. */
 static void end_payload(struct tern_rx_msg *rx_msg, const struct tern_cause *cause)
 {
 	struct tern_engine *engine = tern_active_peer_engine(rx_msg->active);
@@ -101,7 +104,7 @@ static void on_sink_ended(struct tern_rx_sink *sink, bool withdrawn)
 	end_payload(rx_msg, &cause);
 }
 
-/* Asks for the payload up to len, unless the sender needs no asking. */
+/* Tells the sender to send the payload up to len, if it is waiting for a grant. */
 static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 {
 	struct tern_record record;
@@ -118,7 +121,7 @@ static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 	tern_out_queue(&rx_msg->active->flow, &rx_msg->grant, true);
 }
 
-/* From now on the payload goes to the receive, or with NULL nowhere. */
+/* Sends the rest of the payload to the receive's buffer, or discards it if receive is NULL. */
 static void set_destination(struct tern_rx_msg *rx_msg, struct tern_receive *receive)
 {
 	rx_msg->message = NULL;
@@ -143,15 +146,16 @@ static void start_rx_msg(struct tern_active_peer *active, struct tern_rx_msg *rx
 	active->flow.waits++;
 }
 
-/* Whether the message would have come unasked, had its sender had the credit. */
+/* Whether the message is small enough to be eager, but its sender had no byte credit. */
 static bool lacked_credit(const struct tern_record *record)
 {
 	return record->len <= TERN_EAGER_MAX && !record->eager_len && record->len;
 }
 
 /*
- * Only receiving frees unexpected messages, so they must not take the memory that it needs: for a
- * receive, for a message under way, and for the packet that carries a grant.
+ * Unexpected messages are freed only by receiving them, which itself needs memory: a receive, an
+ * rx_msg and a packet for the grant. Set those aside first, or running out of memory would
+ * deadlock.
  */
 static bool prefill_pools(struct tern_engine *engine)
 {
@@ -169,7 +173,7 @@ static void count_bytes(struct tern_engine *engine, uint32_t bytes)
 		tern_max(engine->unexpected_peak_bytes, engine->unexpected_bytes);
 }
 
-/* NULL without room. */
+/* Stores an unexpected message, with a buffer of buffer_len. NULL at a limit or without memory. */
 static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 					      const struct tern_record *record,
 					      const struct tern_envelope *envelope,
@@ -223,7 +227,10 @@ static enum tern_verdict on_whole_message(struct tern_active_peer *active,
 	return TERN_TAKEN;
 }
 
-/* With room for what the sender sends unasked, or if possible for all that it would have. */
+/*
+ * Stores the start of an unexpected message. Its buffer holds the eager bytes, or the whole payload
+ * if that is small and the pool has space for it.
+ */
 static struct tern_unexpected *new_partial_unexpected(struct tern_active_peer *active,
 						      const struct tern_record *record,
 						      const struct tern_envelope *envelope)
@@ -342,7 +349,9 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 	struct tern_rx_msg *rx_msg = message->broken ? NULL : message->rx_msg;
 	struct tern_partner *source = message->arrived.source;
 
-	/* Holes in what has come so far are copied too; their bytes will overwrite them. */
+	/*
+	 * Gaps in the payload so far are copied too; the missing bytes overwrite them on arrival.
+	 */
 	if (receive && !message->broken)
 		tern_iov_write(receive->iov, receive->iov_count, 0, message->payload,
 			       rx_msg ? rx_msg->sink.extent : message->envelope.len);

@@ -1,4 +1,4 @@
-/* The engine's own state: for the endpoint, for each peer, and for each peer with traffic. */
+/* The engine's private state: per endpoint, per peer, and per active peer (one with traffic). */
 #pragma once
 #include "ops/contexts.h"
 #include "ops/engine.h"
@@ -7,19 +7,20 @@
 #include "transport/transport.h"
 #include "util/block_cache.h"
 
-/* One currency's account with one peer. */
+/* Flow-control credit of one kind, in both directions, with one peer. */
 struct tern_credit {
-	uint32_t spendable; /* by us */
-	uint32_t promised;  /* to the peer, and not yet spent as far as we have seen */
-	uint32_t held;	    /* spent by the peer on what we still keep */
+	uint32_t spendable; /* granted by the peer, and not yet used by us */
+	uint32_t promised;  /* granted to the peer, and not yet seen to be used */
+	uint32_t held;	    /* used by the peer for messages and operations that we still store */
 };
 
 struct tern_partner {
 	struct tern_peer peer;
 	struct tern_credit credit[TERN_CREDIT_KINDS];
 	uint32_t next_id : 31;
-	uint32_t cancelled : 1; /* an operation, so answers may come that nothing waits for */
-	uint32_t index, index_generation; /* its fi_addr_t or UINT32_MAX, as of that generation */
+	uint32_t cancelled : 1; /* we cancelled an operation, so stray answers are legal */
+	/* Its fi_addr_t or UINT32_MAX, cached for that generation of the address vector. */
+	uint32_t index, index_generation;
 };
 
 /* The table that finds it adds up to 8 bytes. */
@@ -27,16 +28,16 @@ _Static_assert(sizeof(struct tern_partner) <= 248, "an idle peer costs at most 2
 
 struct tern_active_peer {
 	struct tern_flow flow;
-	struct tern_list waiting;	      /* our operations, for credit or a fence */
-	struct tern_list started;	      /* our operations, given to the transport */
-	struct tern_list rx_msgs, target_ops; /* the peer's */
+	struct tern_list waiting;	      /* tx_ops that wait for credit or a fence */
+	struct tern_list started;	      /* tx_ops that have been queued for sending */
+	struct tern_list rx_msgs, target_ops; /* started by the peer */
 	uint32_t tx_op_count;
 	uint32_t ungranted_count;
-	uint32_t fence_count;		/* modulo 2^32 */
-	uint32_t started_fences;	/* fences_before of all the started operations */
-	struct tern_rx_sink *last_sink; /* bulk frames mostly name the same one again */
+	uint32_t fence_count;		/* fences posted so far, modulo 2^32 */
+	uint32_t started_fences;	/* the fences_before that all started tx_ops share */
+	struct tern_rx_sink *last_sink; /* caches the last lookup by id */
 	uint32_t credit_window[TERN_CREDIT_KINDS];
-	bool liveness_checked; /* the peer has been asked whether it is alive to use its credit */
+	bool liveness_checked; /* we have checked that this holder of credit is alive */
 	struct tern_out credit_out;
 	uint8_t credit_head[TERN_CREDIT_SIZE];
 };
@@ -46,24 +47,24 @@ struct tern_engine {
 	struct tern_engine_config config;
 	bool closing;
 
-	/* The last address looked up; holds a reference. */
+	/* The peer that was looked up last. This holds a reference to it. */
 	struct tern_partner *recent;
 	fi_addr_t recent_index;
 	uint32_t recent_generation;
 
-	/* Credit beyond the peers' minimums. */
+	/* The credit pool: what all peers together hold above their minimums, and its limit. */
 	uint64_t credit_used[TERN_CREDIT_KINDS], credit_limit[TERN_CREDIT_KINDS];
 	uint64_t next_reclaim_ns;
-	struct tern_list unbuffered; /* small messages that the pool could not take, oldest first */
+	struct tern_list unbuffered; /* rx_msgs that wait for buffer space, oldest first */
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
 	uint64_t read_copy_bytes;
 
 	struct tern_pool rx_msgs, target_ops;
 	uint64_t seed;
 	struct tern_hash sinks;
-	struct tern_hash claimed;	     /* messages, by the context that claimed them */
+	struct tern_hash claimed;	     /* unexpected messages, by their FI_CLAIM context */
 	struct tern_matcher matchers[2];     /* untagged, tagged */
-	struct tern_block_cache block_cache; /* of unexpected messages */
+	struct tern_block_cache block_cache; /* for unexpected messages */
 	struct tern_contexts receive_contexts, tx_op_contexts;
 };
 
@@ -87,7 +88,7 @@ static inline struct tern_engine *tern_active_peer_engine(const struct tern_acti
 	return tern_container_of(active->flow.transport, struct tern_engine, transport);
 }
 
-/* One thing less waits on the peer. */
+/* Call when a tx_op, rx_msg or target_op of this peer ends. */
 static inline void tern_active_peer_end_wait(struct tern_active_peer *active)
 {
 	TERN_ASSERT(active->flow.waits > active->tx_op_count);

@@ -5,9 +5,10 @@
 #include "util/iov.h"
 
 /*
- * Once a read completes, its target may unmap the memory, so no resend may still read it. A small
- * read is therefore served from a copy. A large one, or any past the endpoint's allowance, gets its
- * verdict only after its data is acknowledged, which costs a round trip.
+ * Once a read has completed, the target may unmap the memory, so no resend may still read it. A
+ * small read is therefore served from a copy. A large one, or any once READ_COPIES_BYTES are in
+ * use, is sent from the region, and its final reply waits until the data is acked. That costs a
+ * round trip.
  */
 #define READ_COPY_MAX (16 << 10)
 #define READ_COPIES_BYTES (UINT64_C(8) << 20)
@@ -92,7 +93,7 @@ static enum tern_status add_range(struct tern_target_op *target_op, const struct
 	return TERN_STATUS_DONE;
 }
 
-/* Checks every range, before any byte moves, and lists the memory that they name. */
+/* Checks every range before any byte moves, and collects their memory in the operation's iov. */
 static enum tern_status authorise(struct tern_target_op *target_op,
 				  const struct tern_record *record, uint64_t kind_cap,
 				  uint64_t access)
@@ -109,7 +110,7 @@ static enum tern_status authorise(struct tern_target_op *target_op,
 	return status;
 }
 
-/* Tells the target's application that the operation has taken effect. */
+/* The operation has taken effect: updates the counters, and delivers any remote CQ data. */
 static void notify_application(struct tern_target_op *target_op, enum tern_counter_role role,
 			       bool wrote)
 {
@@ -140,7 +141,7 @@ static void on_write_ended(struct tern_rx_sink *sink, bool withdrawn)
 	struct tern_target_op *target_op = tern_container_of(sink, struct tern_target_op, sink);
 
 	if (withdrawn)
-		free_target_op(target_op); /* the writer has given up, and wants no verdict */
+		free_target_op(target_op); /* the initiator cancelled, and expects no reply */
 	else
 		finish_write(target_op);
 }
@@ -218,7 +219,7 @@ static void apply_range(struct tern_target_op *target_op, const struct tern_reco
 				  len / unit);
 		return;
 	}
-	/* An element may lie across two pieces of its region. */
+	/* An element may straddle two iovec entries of its region, so work on a contiguous copy. */
 	memcpy(joined, old, len);
 	tern_atomic_apply(record->datatype, record->op, joined, operand, compare, len / unit);
 	tern_iov_write(pieces, count, 0, joined, len);

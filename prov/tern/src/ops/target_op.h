@@ -1,4 +1,4 @@
-/* Serving peers' reads, writes and atomics on the domain's regions. */
+/* The target's side of RMA and atomics: carries out peers' requests on the domain's regions. */
 #pragma once
 #include "ops/rx_sink.h"
 
@@ -9,18 +9,18 @@ struct tern_region_use {
 	struct tern_target_op *target_op;
 };
 
-/* One operation of a peer, until the peer has our verdict. */
+/* One read, write or atomic of a peer, kept until the peer has acked our final reply. */
 struct tern_target_op {
-	struct tern_rx_sink sink; /* listed while a write's payload is arriving */
+	struct tern_rx_sink sink; /* registered while a write's payload is arriving */
 	struct tern_active_peer *active;
 	struct tern_list link;
 	struct tern_completion *event; /* for remote CQ data */
-	void *copy;		       /* a read's data, if it is private */
+	void *copy;		       /* a snapshot of a small read's data, or NULL */
 	uint64_t len;
 	uint32_t id;
 	uint8_t region_count, iov_count;
-	bool streaming;	   /* the reply reads live memory, and the verdict is still to follow */
-	bool uses_regions; /* it needs their memory, and is on their lists */
+	bool streaming;	   /* the data is sent from the region itself; a final reply follows */
+	bool uses_regions; /* it still accesses the regions, and is on their lists of uses */
 	struct tern_region *regions[TERN_RMA_IOV_LIMIT];
 	struct tern_region_use uses[TERN_RMA_IOV_LIMIT];
 	struct tern_out reply;
@@ -33,7 +33,7 @@ enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
 					   const struct tern_record *record);
 void tern_target_op_on_settled(struct tern_out *reply);
 
-/* Stops using the regions' memory, and fails the operation if it needed more of it. */
+/* Stops all access to the regions' memory, and fails the operation if it had not finished. */
 void tern_target_op_withdraw(struct tern_target_op *target_op);
 void tern_target_op_withdraw_all(struct tern_active_peer *active);
 

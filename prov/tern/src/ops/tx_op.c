@@ -37,7 +37,7 @@ static inline void deliver_completion(struct tern_engine *engine, struct tern_tx
 	tern_completion_deliver(engine->config.tx_queue, entry, tx_op->wants_entry);
 }
 
-/* Ends this operation and no other. */
+/* Completes and frees one operation, without failing those fenced behind it. */
 static void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	TERN_ASSERT(active->tx_op_count && !tx_op->awaits_answer);
@@ -61,8 +61,8 @@ static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
 }
 
 /*
- * An operation behind so many fences has failed. What waits behind a later fence would tell the
- * peer that it had happened, so that fails too.
+ * An operation with this fences_before has failed: fails every waiting operation behind a later
+ * fence. If one of those arrived, the peer would conclude that the failed one had taken effect.
  */
 static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 {
@@ -81,7 +81,7 @@ static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 	}
 }
 
-/* If the operation has failed, later ones on the waiting list may end too. */
+/* Completes an operation. If it failed, so do the waiting operations fenced behind it. */
 static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	bool failed = tx_op->completion.err && !tx_op->completed_early;
@@ -92,7 +92,7 @@ static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 		fail_fenced(active, fences_before);
 }
 
-/* An operation ends only when the transport has let go of it, so no resend reads its buffer. */
+/* An operation completes only once its tx item has settled, so that no resend reads its buffer. */
 static void finish_if_done(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	if (tx_op->awaits_answer || !tern_out_settled(&tx_op->out))
@@ -102,7 +102,7 @@ static void finish_if_done(struct tern_active_peer *active, struct tern_tx_op *t
 		tern_tx_op_start_waiting(active);
 }
 
-/* The answer is in, and says that the operation failed unless kind is TERN_CAUSE_NONE. */
+/* The grant or reply has come. The operation has failed unless kind is TERN_CAUSE_NONE. */
 static void on_answer(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 		      enum tern_cause_kind kind)
 {
@@ -152,7 +152,9 @@ static uint32_t eager_len(const struct tern_active_peer *active, uint64_t len, u
 {
 	if (len <= TERN_EAGER_MAX)
 		return len <= credit ? len : 0;
-	/* With other data on its way, the link is busy while the grant comes anyway. */
+	/*
+	 * Other payload will keep the link busy until the grant comes, so eager bytes gain nothing.
+	 */
 	if (active->ungranted_count || active->flow.tx.queued_bytes >= FIRST_PART_BYTES)
 		return 0;
 	return tern_min(credit, FIRST_PART_BYTES);
@@ -170,7 +172,10 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
 		await_answer(active, tx_op);
 }
 
-/* Every release grants a larger message only once it is matched. */
+/*
+ * Whether FI_MATCH_COMPLETE needs the peer to support TERN_REC_ON_MATCH. A message above
+ * TERN_EAGER_MAX does not: every version of tern grants those only once they are matched.
+ */
 static bool needs_match_grant(const struct tern_tx_op *tx_op)
 {
 	return tern_record_wants_match(tx_op->out.type) && tx_op->completion.len <= TERN_EAGER_MAX;
@@ -236,8 +241,7 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 		if (!may_start(active, tx_op))
 			return;
 		if (needs_match_grant(tx_op) && !tern_peer_connected(peer)) {
-			tern_credit_send_empty(
-				active); /* the handshake tells what the peer can do */
+			tern_credit_send_empty(active); /* connect, to learn the peer's features */
 			return;
 		}
 		if (needs_match_grant(tx_op) && !(peer->features & TERN_FEATURE_MATCH_GRANT)) {
@@ -257,7 +261,7 @@ void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_out *out
 	finish_if_done(active, tern_container_of(out, struct tern_tx_op, out));
 }
 
-/* The operation that an answer names, if it has been sent. */
+/* The operation that a grant or reply names, or NULL if we have sent no such operation. */
 static struct tern_tx_op *answered(struct tern_active_peer *active,
 				   const struct tern_record *record)
 {
@@ -267,7 +271,7 @@ static struct tern_tx_op *answered(struct tern_active_peer *active,
 	return tx_op && was_sent(tx_op) ? tx_op : NULL;
 }
 
-/* Answers still come for the operations that we withdrew. */
+/* An answer that names no operation is a protocol error, unless we may have withdrawn that one. */
 static enum tern_verdict stray_answer(const struct tern_active_peer *active)
 {
 	return tern_active_peer_engine(active)->closing ||
@@ -319,7 +323,7 @@ enum tern_verdict tern_tx_op_on_reply(struct tern_active_peer *active,
 	enum tern_cause_kind cause = cause_of(record);
 	struct tern_rx_sink *sink;
 
-	/* A withdrawn bulk frame may have failed the operation before its verdict came. */
+	/* A withdrawn bulk frame may have failed the operation before its reply came. */
 	if (!tx_op || kind_of(tx_op) == TERN_REC_LONG)
 		return cause == TERN_CAUSE_WITHDRAWN || record->status == TERN_STATUS_STREAMING
 			       ? TERN_TAKEN
@@ -371,7 +375,7 @@ static bool is_in_flight(const struct tern_tx_op *tx_op)
 	return tx_op->started && was_sent(tx_op);
 }
 
-/* Fails the operation and lets go of its buffer. True if the transport has let go of it too. */
+/* Fails the operation and stops using its buffer. True if it can be freed now. */
 static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	struct tern_credit *credit = tern_active_peer_partner(active)->credit;
@@ -392,7 +396,7 @@ static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 	return tern_out_settled(out);
 }
 
-/* The completion must not wait for the peer, so it is given in a copy. */
+/* The operation must stay until the peer acks it, but its completion is due now: deliver a copy. */
 static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	struct tern_engine *engine = tern_active_peer_engine(active);
@@ -404,7 +408,7 @@ static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *
 	if (!entry)
 		return -FI_EAGAIN;
 	tern_active_peer_partner(active)->cancelled = true;
-	/* One more bulk frame, withdrawn and so empty, makes the peer drop the envelope. */
+	/* Send one more bulk frame. It goes as withdrawn, so the peer drops the message. */
 	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer)
 		tern_out_set_limit(&active->flow, out, out->sent + 1);
 	settled = withdraw(active, tx_op);
@@ -432,7 +436,7 @@ int tern_tx_op_cancel(struct tern_engine *engine, void *context)
 	if (is_in_flight(tx_op)) {
 		ret = cancel_in_flight(active, tx_op);
 	} else {
-		/* It may have begun a handshake, which the peer forgets unless a packet follows. */
+		/* It may have begun a handshake, which the peer drops unless data follows. */
 		if (tx_op->started)
 			tern_credit_send_empty(active);
 		withdraw(active, tx_op);
@@ -442,7 +446,7 @@ int tern_tx_op_cancel(struct tern_engine *engine, void *context)
 	return ret;
 }
 
-/* From the newest back, since a failure can end later operations. */
+/* Goes from newest to oldest, because failing one operation can free later ones. */
 static void withdraw_user_buffers(struct tern_active_peer *active, struct tern_list *list)
 {
 	for (struct tern_list *link = list->prev, *prev; link != list; link = prev) {

@@ -1,4 +1,4 @@
-/* The life of an operation that we initiate, from the queue to its one completion. */
+/* A tx op is a send, RMA or atomic that we initiate, from its posting to its one completion. */
 #pragma once
 #include "ops/rx_sink.h"
 
@@ -7,26 +7,25 @@
 
 struct tern_tx_op {
 	struct tern_completion completion; /* len is that of the payload or result */
-	struct tern_list link;		   /* on the session's waiting or started list */
+	struct tern_list link;		   /* on the active peer's waiting or started list */
 	struct tern_active_peer *active;
 	struct tern_counter *counter;
-	uint8_t *long_head;		     /* from malloc, where head is too small */
-	struct tern_context_node by_context; /* listed unless the context is NULL */
-	uint32_t fences_before; /* the session's fence_count, with its own fence counted */
+	uint8_t *long_head;		     /* from malloc if head is too small; else NULL */
+	struct tern_context_node by_context; /* registered unless the context is NULL */
+	uint32_t fences_before; /* the peer's fence_count at posting, its own fence included */
 	bool wants_entry;
-	bool completed_early; /* it was cancelled, and stays only until the transport lets go of it
-			       */
+	bool completed_early; /* cancelled: kept only until its tx item has settled */
 	bool started;
 	bool fetches;	     /* iov is where the result goes */
-	bool awaits_answer;  /* a grant or a verdict */
-	bool reply_received; /* a good one, though the result may still be arriving */
+	bool awaits_answer;  /* a GRANT or a REPLY */
+	bool reply_received; /* with a good status; the result may still be arriving */
 	struct tern_out out;
 	uint8_t head[TERN_RECORD_FIELDS_MAX + TERN_INJECT_SIZE];
 	struct tern_rx_sink sink;
 	struct iovec iov[TERN_IOV_LIMIT];
 };
 
-/* Takes over an operation whose out has its type, head, id and vector. */
+/* Starts or queues an operation. The caller has set its tx item's type, head, id and iov. */
 void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced);
 
 /* Starts the operations that no longer wait for credit or a fence. */
@@ -38,7 +37,9 @@ enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
 enum tern_verdict tern_tx_op_on_reply(struct tern_active_peer *active,
 				      const struct tern_record *record);
 
-/* Fails the operations that the peer may have seen, and starts the others afresh. */
+/*
+ * The connection is lost: fails the operations that the peer may have seen, and restarts the rest.
+ */
 void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause *cause,
 			uint64_t unseen_after_ns);
 
@@ -46,7 +47,7 @@ void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause
 int tern_tx_op_cancel(struct tern_engine *engine, void *context);
 
 /*
- * For closing: lets go of every user buffer. Operations held in a private copy go on, unless they
- * are behind a fence that can no longer be met.
+ * For closing: withdraws every operation that refers to a user buffer. Those with a private copy of
+ * their payload are still sent, unless they are fenced behind one that was withdrawn.
  */
 void tern_tx_op_withdraw_all(struct tern_active_peer *active);

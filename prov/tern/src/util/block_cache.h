@@ -21,8 +21,8 @@ struct tern_block_cache {
 /* An uninitialised block, or NULL without memory. */
 void *tern_block_cache_get(struct tern_block_cache *cache, size_t size);
 
-/* size is what the block was got with. */
+/* size is the size that the block was allocated with. */
 void tern_block_cache_put(struct tern_block_cache *cache, void *block, size_t size);
 
-/* Frees all that is kept. */
+/* Frees the cached blocks. */
 void tern_block_cache_trim(struct tern_block_cache *cache);

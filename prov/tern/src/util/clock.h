@@ -1,4 +1,4 @@
-/* The system's monotonic clock. For api/ and link/ only: the layers between are handed a clock. */
+/* The system's monotonic clock. Not for ops/ and transport/, whose caller supplies the time. */
 #pragma once
 #include <time.h>
 

@@ -28,7 +28,7 @@ void tern_hash_init(struct tern_hash *table);
 /* Forgets every node and frees the buckets. The table stays usable. */
 void tern_hash_clear(struct tern_hash *table);
 
-/* Gives back the buckets of a table that has emptied. */
+/* Frees the buckets if the table is empty. */
 void tern_hash_trim(struct tern_hash *table);
 
 void tern_hash_grow(struct tern_hash *table);

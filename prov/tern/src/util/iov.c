@@ -1,6 +1,6 @@
 #include "util/iov.h"
 
-/* The part of one piece that lies in the range, which then moves past it. */
+/* The part of one iovec entry that lies in the range. Advances the range past that entry. */
 static struct iovec take(const struct iovec *piece, uint64_t *offset, uint64_t *len)
 {
 	uint64_t skip = tern_min(*offset, piece->iov_len);

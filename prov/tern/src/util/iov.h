@@ -17,8 +17,8 @@ static inline uint64_t tern_iov_len(const struct iovec *iov, size_t count)
 }
 
 /*
- * Describes len bytes from offset on in slice, which has room for count pieces, and returns how
- * many it used. Bytes past the vector's end are left out.
+ * Fills slice, which has room for count entries, to describe len bytes from offset on. Returns the
+ * number of entries used. Bytes past the vector's end are left out.
  */
 size_t tern_iov_slice(struct iovec *slice, const struct iovec *iov, size_t count, uint64_t offset,
 		      uint64_t len);

@@ -12,7 +12,7 @@ struct tern_pool {
 	void *cache;
 	size_t object_size;
 	uint32_t cached,
-		cache_limit; /* promised objects lie in the cache too, but count as in use */
+		cache_limit; /* reserved objects are in the cache too, but count as in use */
 	uint32_t in_use, limit;
 };
 
@@ -22,10 +22,10 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 /* Frees the cache. With nothing in use, the pool then owns no memory. */
 void tern_pool_trim(struct tern_pool *pool);
 
-/* Fills the cache with count objects, or as many as it takes. False without memory. */
+/* Fills the cache up to count objects, or up to its limit. False without memory. */
 bool tern_pool_prefill(struct tern_pool *pool, uint32_t count);
 
-/* Sets count objects aside without touching them. False, as for tern_pool_get, if it cannot. */
+/* Reserves count objects, so that getting them later cannot fail. False if tern_pool_get would. */
 bool tern_pool_promise(struct tern_pool *pool, uint32_t count);
 void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count);
 

@@ -1,6 +1,6 @@
 /*
- * An established endpoint whose peer sends anything at all. The input is a script: packets, mostly
- * well enough formed to get deep, between the application's own calls.
+ * Fuzzes a connected endpoint whose peer may send anything. The input is a script that mixes the
+ * application's calls with packets, most of them well-formed enough to pass the first checks.
  */
 #include "fuzz/fuzz.h"
 #include "sim/impostor.h"
@@ -21,13 +21,13 @@ static struct application application;
 static const uint8_t *script, *script_end;
 static const uint8_t filler[PAYLOAD_MAX];
 
-/* Zeroes follow the script's end. */
+/* Reads past the script's end give zeroes. */
 static uint64_t take(size_t size)
 {
 	return tern_get(&script, tern_min(size, script_end - script));
 }
 
-/* One byte for the usual values, and more for any. */
+/* Common values take one byte of the script, and arbitrary ones take more. */
 static uint64_t take_len(void)
 {
 	uint64_t first = take(1);

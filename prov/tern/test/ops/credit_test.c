@@ -1,4 +1,4 @@
-/* Credit that peers took with them, and a receiver that is out of memory. */
+/* Credit that is held by crashed peers, and a receiver that is out of memory. */
 #include <criterion/criterion.h>
 
 #include "ops/state.h"
@@ -6,7 +6,7 @@
 
 TestSuite(credit, .timeout = 300);
 
-/* Host 0 serves, and host 1 stays unused. */
+/* Clients earn credit from host 0, and then crash. Host 1 is left unused. */
 static void let_clients_vanish(uint32_t clients, uint64_t limit_bytes)
 {
 	struct sim_process_config config = sim_process_defaults();
@@ -52,7 +52,7 @@ Test(credit, a_holder_is_left_alone_until_its_credit_is_wanted)
 	cr_assert_eq(sim_at(0)->deaths, 1);
 	cr_assert_eq(sim_process_stats(sim_at(0)).unexpected_bytes, 120 * (32 * SIM_KIB));
 
-	/* The pool is nearly full, of messages: that is no reason to ask anybody. */
+	/* Stored messages now fill the pool, but no peer holds a surplus, so none is pinged. */
 	sent = sim_network.sent;
 	sim_run_for(10 * TERN_SECOND);
 	cr_assert_eq(sim_network.sent, sent);

@@ -1,4 +1,4 @@
-/* What is fenced behind a failure. The ledger checks that it has no effect. */
+/* Operations that are fenced behind one that fails. The ledger checks that they have no effect. */
 #include <criterion/criterion.h>
 
 #include "sim/script.h"

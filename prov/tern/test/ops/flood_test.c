@@ -81,7 +81,7 @@ static bool all_received(const void *count)
 	return next_tag == *(const uint64_t *)count;
 }
 
-/* Past the ledger, which would need far more memory than the engine. */
+/* Posts without the simulator's ledger, which would need far more memory than the engine. */
 static void post_bare(uint32_t at, int (*post)(struct tern_engine *, const struct tern_request *),
 		      struct tern_request request)
 {

@@ -1,4 +1,4 @@
-/* Patterns that could cost the square of their size. Work is counted, not timed. */
+/* Patterns that could take quadratic time. The tests count steps instead of timing them. */
 #include <criterion/criterion.h>
 
 #include "ops/target_op.h"

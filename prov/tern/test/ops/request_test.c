@@ -1,4 +1,4 @@
-/* What posting refuses. */
+/* Invalid requests, and the errors that posting returns for them. */
 #include <criterion/criterion.h>
 
 #include "sim/script.h"
