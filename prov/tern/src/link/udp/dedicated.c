@@ -49,25 +49,6 @@ static bool is_bound_to_interface(int fd)
 	return getsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, &len) || index;
 }
 
-static bool share_port(const struct tern_udp *udp, bool shared)
-{
-	return tern_udp_set_option(udp->shared.fd, SOL_SOCKET, SO_REUSEPORT, shared) &&
-	       tern_udp_set_option(udp->dedicated.fd, SOL_SOCKET, SO_REUSEPORT, shared);
-}
-
-/* The port is shared only around the bind, so that it stays ours alone. */
-static bool bind_to_our_port(struct tern_udp *udp)
-{
-	union tern_sockaddr name = { udp->link.name };
-	bool bound;
-
-	/* If the port is free, this thread is in another network namespace than the link. */
-	if (!bind(udp->dedicated.fd, &name.any, udp->link.name_len) || errno != EADDRINUSE)
-		return false;
-	bound = share_port(udp, true) && !bind(udp->dedicated.fd, &name.any, udp->link.name_len);
-	return share_port(udp, false) && bound;
-}
-
 static bool open_dedicated(struct tern_udp *udp)
 {
 	int fd;
@@ -78,7 +59,7 @@ static bool open_dedicated(struct tern_udp *udp)
 	/* Before Linux 5.7, only root can park a socket. */
 	return fd >= 0 && park(fd) && disconnect(fd) &&
 	       (!udp->link.gro || tern_udp_set_option(fd, IPPROTO_UDP, UDP_GRO, 1)) &&
-	       bind_to_our_port(udp);
+	       tern_udp_bind_to_our_port(udp, fd);
 }
 
 /* What arrived after the socket was last read has long been taken for lost. */

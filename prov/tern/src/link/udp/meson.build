@@ -1,1 +1,1 @@
-link_sources += files('dedicated.c', 'receive.c', 'send.c', 'socket.c', 'udp.c')
+link_sources += files('dedicated.c', 'receive.c', 'send.c', 'socket.c', 'spare.c', 'udp.c')

@@ -256,8 +256,8 @@ void tern_udp_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_ba
 {
 	struct tern_udp *udp = tern_udp_of(link);
 
-	if (tern_unlikely(link->backlogged))
-		tern_udp_flush(udp);
+	if (tern_unlikely(link->backlogged || udp->spare.fd >= 0))
+		tern_udp_tend_backlog(udp, now_ns);
 	if (tern_unlikely(udp->dedication == TERN_UDP_RELEASING || udp->handover_calls) &&
 	    hand_over(udp, now_ns, batch))
 		return;

@@ -18,7 +18,7 @@ static uint32_t unsent(const struct tern_udp *udp)
 /* A send that names its destination looks up a route, even on a connected socket. */
 static struct tern_addr *name_for(struct tern_udp *udp, const struct tern_udp_socket *socket)
 {
-	return socket == &udp->shared ? &udp->tx_to : NULL;
+	return socket == &udp->dedicated ? NULL : &udp->tx_to;
 }
 
 /* The three ways to send each return how many datagrams left, or -1 with errno. */
@@ -94,10 +94,16 @@ static void lose(struct tern_udp *udp, uint32_t count, int error)
 	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "cannot send to %s: %s\n", to, strerror(error));
 }
 
+static struct tern_udp_socket *socket_for_batch(struct tern_udp *udp)
+{
+	if (udp->dedication == TERN_UDP_DEDICATED && tern_udp_sends_to_favourite(udp))
+		return &udp->dedicated;
+	return tern_likely(udp->spare.fd < 0) ? &udp->shared : &udp->spare;
+}
+
 void tern_udp_flush(struct tern_udp *udp)
 {
-	bool dedicated = udp->dedication == TERN_UDP_DEDICATED && tern_udp_sends_to_favourite(udp);
-	struct tern_udp_socket *socket = dedicated ? &udp->dedicated : &udp->shared;
+	struct tern_udp_socket *socket = socket_for_batch(udp);
 	int attempts = 0, gso_error = 0;
 
 	udp->link.backlogged = false;
@@ -117,6 +123,7 @@ void tern_udp_flush(struct tern_udp *udp)
 					     udp->device->domain_name, strerror(gso_error));
 			}
 			udp->tx_next += sent;
+			udp->stuck_since_ns = 0;
 			attempts = 0;
 			continue;
 		}

@@ -1,4 +1,4 @@
-/* The options of the udp link's sockets. */
+/* Opening the udp link's sockets. */
 #include <errno.h>
 #include <netinet/ip.h>
 #include <rdma/fabric.h>
@@ -51,4 +51,28 @@ int tern_udp_open_socket(const struct tern_udp *udp)
 	error = errno;
 	close(fd);
 	return -error;
+}
+
+static bool share_port(const struct tern_udp *udp, int newcomer, bool shared)
+{
+	const int fds[] = { udp->shared.fd, udp->dedicated.fd, udp->spare.fd, newcomer };
+	bool done = true;
+
+	for (size_t i = 0; i < TERN_COUNT_OF(fds); i++)
+		if (fds[i] >= 0 && !tern_udp_set_option(fds[i], SOL_SOCKET, SO_REUSEPORT, shared))
+			done = false;
+	return done;
+}
+
+/* The port is shared only around the bind, so that it stays ours alone. */
+bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd)
+{
+	union tern_sockaddr name = { udp->link.name };
+	bool bound;
+
+	/* If the port is free, this thread is in another network namespace than the link. */
+	if (!bind(fd, &name.any, udp->link.name_len) || errno != EADDRINUSE)
+		return false;
+	bound = share_port(udp, fd, true) && !bind(fd, &name.any, udp->link.name_len);
+	return share_port(udp, fd, false) && bound;
 }

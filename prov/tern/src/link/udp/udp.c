@@ -100,6 +100,7 @@ static void udp_close(struct tern_link *link)
 
 	if (link->backlogged)
 		tern_udp_flush(udp);
+	tern_udp_close_spare(udp);
 	if (udp->dedicated.fd >= 0)
 		close(udp->dedicated.fd);
 	if (link->fd >= 0)
@@ -130,7 +131,7 @@ static int udp_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	udp->device = &domain->device;
 	udp->dscp = dscp;
 	udp->socket_buffer_bytes = tern_min(domain->settings.socket_buffer_bytes, INT32_MAX / 2);
-	udp->dedicated.fd = -1;
+	udp->dedicated.fd = udp->spare.fd = -1;
 	udp->link.ops = &udp_ops;
 	udp->link.name_len = domain->device.name_len;
 	udp->link.max_datagram = domain->device.max_datagram;

@@ -56,6 +56,11 @@ struct tern_udp {
 	bool dedication_refused; /* by the system, for good */
 	bool shared_had_turn;
 
+	/* See spare.c. */
+	struct tern_udp_socket spare;
+	uint64_t spare_until_ns;
+	uint64_t stuck_since_ns; /* when the send buffer was found full; 0 after any send */
+
 	uint8_t *tx_buf;
 	uint32_t reserved_size;
 	/* The batch in tx_buf. Datagrams from tx_next on are unsent while link.backlogged. */
@@ -83,6 +88,13 @@ bool tern_udp_set_option(int fd, int level, int name, int value);
 
 /* An unbound socket with all of the link's options but the offloads; or -errno. */
 int tern_udp_open_socket(const struct tern_udp *udp);
+
+/* Binds one more socket to the link's name. */
+bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd);
+
+/* Call while the link is backlogged or has a spare socket. */
+void tern_udp_tend_backlog(struct tern_udp *udp, uint64_t now_ns);
+void tern_udp_close_spare(struct tern_udp *udp);
 
 /* Takes note of a send to tx_to, which may begin or end a dedication. */
 void tern_udp_count_send(struct tern_udp *udp);
