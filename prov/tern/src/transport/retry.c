@@ -10,9 +10,9 @@
 /* After a report that the peer's port is closed. */
 #define RECHECK_PORT_NS (250 * TERN_MS)
 
-/* Beyond so many overdue peers, an endpoint sends about 250 probes a second in all. */
+/* Beyond so many overdue peers, an endpoint sends about 100 probes a second in all. */
 #define CROWD_FREE_FLOWS 8
-#define CROWD_PROBE_GAP_NS (4 * TERN_MS)
+#define CROWD_PROBE_GAP_NS (10 * TERN_MS)
 #define CROWD_WAIT_MAX_NS (4 * TERN_SECOND)
 #define LONG_OVERDUE_NS TERN_SECOND
 

@@ -72,12 +72,9 @@ static uint64_t probe_when_due(struct tern_flow *flow)
 	if (due_ns > read_until_ns)
 		return due_ns;
 	due_ns = tern_retry_turn_ns(flow);
-	/* The crowd may thin out before our turn. */
+	/* The crowd may thin out before our turn, so look again after an eighth of the wait. */
 	if (due_ns > read_until_ns)
-		return tern_min(due_ns,
-				read_until_ns + tern_min(read_until_ns - flow->probe_from_ns,
-							 TERN_PROBE_MAX_NS) /
-							2);
+		return tern_min(due_ns, read_until_ns + (due_ns - flow->probe_from_ns) / 8);
 	probe(flow);
 	return tern_retry_due_ns(flow);
 }
