@@ -34,10 +34,10 @@ static uint64_t pool_left(const struct tern_engine *engine, enum tern_credit_kin
 }
 
 /* Every change to promised or held goes through here, to keep the pool's total in step. */
-static inline void adjust(struct tern_engine *engine, struct tern_partner *partner,
+static inline void adjust(struct tern_engine *engine, struct tern_peer *peer,
 			  enum tern_credit_kind kind, int64_t promised, int64_t held)
 {
-	struct tern_credit *credit = &partner->credit[kind];
+	struct tern_credit *credit = &peer->credit[kind];
 
 	TERN_ASSERT(credit->promised + promised >= 0 && credit->promised + promised <= UINT32_MAX);
 	TERN_ASSERT(credit->held + held >= 0 && credit->held + held <= UINT32_MAX);
@@ -48,14 +48,14 @@ static inline void adjust(struct tern_engine *engine, struct tern_partner *partn
 	engine->credit_used[kind] += tern_excess(committed(credit), minimum[kind]);
 }
 
-void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner)
+void tern_credit_reset(struct tern_engine *engine, struct tern_peer *peer)
 {
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
-		struct tern_credit *credit = &partner->credit[i];
+		struct tern_credit *credit = &peer->credit[i];
 
 		credit->spendable = minimum[i];
 		if (engine)
-			adjust(engine, partner, i, (int64_t)minimum[i] - credit->promised, 0);
+			adjust(engine, peer, i, (int64_t)minimum[i] - credit->promised, 0);
 		else
 			credit->promised = minimum[i];
 	}
@@ -64,7 +64,7 @@ void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner)
 void tern_credit_init_active(struct tern_active_peer *active)
 {
 	memcpy(active->credit_window, minimum, sizeof(minimum));
-	tern_out_init(&active->credit_out);
+	tern_tx_item_init(&active->credit_item);
 }
 
 static bool is_scarce(const struct tern_engine *engine, enum tern_credit_kind kind)
@@ -72,10 +72,10 @@ static bool is_scarce(const struct tern_engine *engine, enum tern_credit_kind ki
 	return engine->credit_used[kind] > engine->credit_limit[kind] / 2;
 }
 
-static bool holds_surplus(const struct tern_partner *partner)
+static bool holds_surplus(const struct tern_peer *peer)
 {
-	return partner->credit[TERN_ENVELOPES].promised > minimum[TERN_ENVELOPES] ||
-	       partner->credit[TERN_BYTES].promised > minimum[TERN_BYTES];
+	return peer->credit[TERN_ENVELOPES].promised > minimum[TERN_ENVELOPES] ||
+	       peer->credit[TERN_BYTES].promised > minimum[TERN_BYTES];
 }
 
 static void check_liveness(struct tern_active_peer *active)
@@ -87,33 +87,33 @@ static void check_liveness(struct tern_active_peer *active)
 void tern_credit_reclaim(struct tern_engine *engine)
 {
 	struct tern_transport *transport = &engine->transport;
-	uint32_t slots = tern_peer_slots(&transport->peers);
+	uint32_t slots = tern_conn_slots(&transport->conns);
 
 	if (transport->now_ns < engine->next_reclaim_ns || engine->closing)
 		return;
 	engine->next_reclaim_ns =
 		transport->now_ns + RECLAIM_GAP_NS + slots * RECLAIM_GAP_PER_PEER_NS;
 	for (uint32_t slot = 0; slot < slots; slot++) {
-		struct tern_peer *peer = tern_peer_at(&transport->peers, slot);
+		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
 
 		/* An active peer is skipped here, and checked when it goes idle. */
-		if (peer && !peer->flow && holds_surplus(tern_partner_of(peer)) &&
-		    tern_transport_flow(transport, peer))
-			check_liveness(tern_active_peer_of(peer->flow));
+		if (conn && !conn->flow && holds_surplus(tern_peer_of(conn)) &&
+		    tern_transport_flow(transport, conn))
+			check_liveness(tern_active_peer_of(conn->flow));
 	}
 }
 
 static bool runs_low(const struct tern_active_peer *active, enum tern_credit_kind kind)
 {
-	return tern_active_peer_partner(active)->credit[kind].promised <=
+	return tern_active_peer_peer(active)->credit[kind].promised <=
 	       active->credit_window[kind] / 2;
 }
 
 static uint32_t grant(struct tern_active_peer *active, enum tern_credit_kind kind)
 {
 	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_partner *partner = tern_active_peer_partner(active);
-	struct tern_credit *credit = &partner->credit[kind];
+	struct tern_peer *peer = tern_active_peer_peer(active);
+	struct tern_credit *credit = &peer->credit[kind];
 	uint32_t window =
 		tern_min((uint64_t)active->credit_window[kind] * WINDOW_GROWTH, window_max[kind]);
 	uint64_t available = tern_excess(minimum[kind], committed(credit)) +
@@ -127,7 +127,7 @@ static uint32_t grant(struct tern_active_peer *active, enum tern_credit_kind kin
 	/* Tiny grants from a nearly empty pool would cost one CREDIT record per message. */
 	if (!amount || amount < credit->promised / 2)
 		return 0;
-	adjust(engine, partner, kind, amount, 0);
+	adjust(engine, peer, kind, amount, 0);
 	active->credit_window[kind] = tern_max(credit->promised, minimum[kind]);
 	return amount;
 }
@@ -136,18 +136,18 @@ static void send_credit(struct tern_active_peer *active, const struct tern_recor
 {
 	if (!record->credit[TERN_ENVELOPES] && !record->credit[TERN_BYTES])
 		return;
-	TERN_ASSERT(tern_out_settled(&active->credit_out));
-	tern_record_load(&active->credit_out, active->credit_head, record);
-	tern_out_queue(&active->flow, &active->credit_out, true);
+	TERN_ASSERT(tern_tx_item_settled(&active->credit_item));
+	tern_record_load(&active->credit_item, active->credit_head, record);
+	tern_tx_item_queue(&active->flow, &active->credit_item, true);
 }
 
 void tern_credit_send_empty(struct tern_active_peer *active)
 {
-	if (!tern_out_settled(&active->credit_out))
+	if (!tern_tx_item_settled(&active->credit_item))
 		return;
-	tern_record_load(&active->credit_out, active->credit_head,
+	tern_record_load(&active->credit_item, active->credit_head,
 			 &(struct tern_record){ .type = TERN_REC_CREDIT });
-	tern_out_queue(&active->flow, &active->credit_out, true);
+	tern_tx_item_queue(&active->flow, &active->credit_item, true);
 }
 
 void tern_credit_top_up(struct tern_active_peer *active)
@@ -155,8 +155,8 @@ void tern_credit_top_up(struct tern_active_peer *active)
 	struct tern_record record;
 
 	/* Only one CREDIT record is in flight at a time. This runs again when it settles. */
-	if (active->flow.peer->state != TERN_PEER_CONNECTED ||
-	    !tern_out_settled(&active->credit_out))
+	if (active->flow.conn->state != TERN_CONN_CONNECTED ||
+	    !tern_tx_item_settled(&active->credit_item))
 		return;
 	record.type = TERN_REC_CREDIT;
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++)
@@ -167,37 +167,37 @@ void tern_credit_top_up(struct tern_active_peer *active)
 void tern_credit_spend(struct tern_active_peer *active, uint32_t bytes)
 {
 	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_partner *partner = tern_active_peer_partner(active);
+	struct tern_peer *peer = tern_active_peer_peer(active);
 
-	adjust(engine, partner, TERN_ENVELOPES, -1, 0);
+	adjust(engine, peer, TERN_ENVELOPES, -1, 0);
 	if (bytes)
-		adjust(engine, partner, TERN_BYTES, -(int64_t)bytes, 0);
+		adjust(engine, peer, TERN_BYTES, -(int64_t)bytes, 0);
 	if (runs_low(active, TERN_ENVELOPES) || runs_low(active, TERN_BYTES))
 		tern_credit_top_up(active);
 }
 
-void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
+void tern_credit_hold(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes)
 {
-	adjust(engine, partner, TERN_ENVELOPES, 0, 1);
-	adjust(engine, partner, TERN_BYTES, 0, bytes);
+	adjust(engine, peer, TERN_ENVELOPES, 0, 1);
+	adjust(engine, peer, TERN_BYTES, 0, bytes);
 }
 
-void tern_credit_hold_more(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
+void tern_credit_hold_more(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes)
 {
-	adjust(engine, partner, TERN_BYTES, 0, bytes);
+	adjust(engine, peer, TERN_BYTES, 0, bytes);
 }
 
-void tern_credit_release(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes)
+void tern_credit_release(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes)
 {
 	struct tern_flow *flow;
 
-	adjust(engine, partner, TERN_ENVELOPES, 0, -1);
-	adjust(engine, partner, TERN_BYTES, 0, -(int64_t)bytes);
-	if (partner->credit[TERN_ENVELOPES].promised > TERN_MIN_ENVELOPES / 2 ||
-	    partner->peer.state != TERN_PEER_CONNECTED)
+	adjust(engine, peer, TERN_ENVELOPES, 0, -1);
+	adjust(engine, peer, TERN_BYTES, 0, -(int64_t)bytes);
+	if (peer->credit[TERN_ENVELOPES].promised > TERN_MIN_ENVELOPES / 2 ||
+	    peer->conn.state != TERN_CONN_CONNECTED)
 		return;
 	/* The sender may be blocked on credit. If memory is short now, its next ping retries. */
-	flow = tern_transport_flow(&engine->transport, &partner->peer);
+	flow = tern_transport_flow(&engine->transport, &peer->conn);
 	if (flow)
 		tern_credit_top_up(tern_active_peer_of(flow));
 }
@@ -219,7 +219,7 @@ static void return_surplus(struct tern_active_peer *active)
 
 	record.type = TERN_REC_RETURN;
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
-		struct tern_credit *credit = &tern_active_peer_partner(active)->credit[i];
+		struct tern_credit *credit = &tern_active_peer_peer(active)->credit[i];
 
 		record.credit[i] = tern_excess(credit->spendable, minimum[i]);
 		credit->spendable -= record.credit[i];
@@ -236,23 +236,23 @@ void tern_credit_on_idle(struct tern_active_peer *active)
 	 * Check only once: repeated pings would keep a live peer from going idle, and it returns
 	 * its surplus only then.
 	 */
-	if (!active->liveness_checked && holds_surplus(tern_active_peer_partner(active)) &&
+	if (!active->liveness_checked && holds_surplus(tern_active_peer_peer(active)) &&
 	    (is_scarce(engine, TERN_ENVELOPES) || is_scarce(engine, TERN_BYTES)))
 		check_liveness(active);
 }
 
 void tern_credit_assert_balanced(const struct tern_engine *engine)
 {
-	const struct tern_peer_table *peers = &engine->transport.peers;
+	const struct tern_conn_table *conns = &engine->transport.conns;
 
 	for (int i = 0; TERN_ASSERTING && i < TERN_CREDIT_KINDS; i++) {
 		uint64_t used = 0;
 
-		for (uint32_t slot = 0; slot < tern_peer_slots(peers); slot++) {
-			struct tern_peer *peer = tern_peer_at(peers, slot);
+		for (uint32_t slot = 0; slot < tern_conn_slots(conns); slot++) {
+			struct tern_conn *conn = tern_conn_at(conns, slot);
 
-			if (peer)
-				used += tern_excess(committed(&tern_partner_of(peer)->credit[i]),
+			if (conn)
+				used += tern_excess(committed(&tern_peer_of(conn)->credit[i]),
 						    minimum[i]);
 		}
 		TERN_ASSERT(used == engine->credit_used[i]);
@@ -262,11 +262,11 @@ void tern_credit_assert_balanced(const struct tern_engine *engine)
 enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 					const struct tern_record *record)
 {
-	struct tern_partner *partner = tern_active_peer_partner(active);
+	struct tern_peer *peer = tern_active_peer_peer(active);
 	bool returned = tern_record_kind(record->type) == TERN_REC_RETURN;
 
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
-		struct tern_credit *credit = &partner->credit[i];
+		struct tern_credit *credit = &peer->credit[i];
 
 		if (record->credit[i] >
 		    (returned ? credit->promised : UINT32_MAX - credit->spendable))
@@ -274,11 +274,11 @@ enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 	}
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
 		if (returned) {
-			adjust(tern_active_peer_engine(active), partner, i,
+			adjust(tern_active_peer_engine(active), peer, i,
 			       -(int64_t)record->credit[i], 0);
 			active->credit_window[i] = minimum[i];
 		} else {
-			partner->credit[i].spendable += record->credit[i];
+			peer->credit[i].spendable += record->credit[i];
 		}
 	}
 	return TERN_TAKEN;

@@ -16,14 +16,13 @@
 void tern_credit_init(struct tern_engine *engine);
 
 /* Sets both directions back to the minimum. engine is NULL for a peer that was just created. */
-void tern_credit_reset(struct tern_engine *engine, struct tern_partner *partner);
+void tern_credit_reset(struct tern_engine *engine, struct tern_peer *peer);
 void tern_credit_init_active(struct tern_active_peer *active);
 
 /* Whether the peer has the credit for an operation with this many eager bytes. */
-static inline bool tern_credit_covers(const struct tern_partner *partner, uint32_t bytes)
+static inline bool tern_credit_covers(const struct tern_peer *peer, uint32_t bytes)
 {
-	return partner->credit[TERN_ENVELOPES].promised &&
-	       partner->credit[TERN_BYTES].promised >= bytes;
+	return peer->credit[TERN_ENVELOPES].promised && peer->credit[TERN_BYTES].promised >= bytes;
 }
 
 /*
@@ -33,12 +32,11 @@ static inline bool tern_credit_covers(const struct tern_partner *partner, uint32
 void tern_credit_spend(struct tern_active_peer *active, uint32_t bytes);
 
 /* Start and stop counting one stored operation, and its bytes, against the peer. */
-void tern_credit_hold(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
-void tern_credit_release(struct tern_engine *engine, struct tern_partner *partner, uint32_t bytes);
+void tern_credit_hold(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes);
+void tern_credit_release(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes);
 
 /* Adds bytes to an operation that is already held. */
-void tern_credit_hold_more(struct tern_engine *engine, struct tern_partner *partner,
-			   uint32_t bytes);
+void tern_credit_hold_more(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes);
 
 /* Whether the pool has this many bytes left. */
 bool tern_credit_pool_has(const struct tern_engine *engine, uint64_t bytes);

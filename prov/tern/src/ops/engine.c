@@ -1,6 +1,6 @@
 /* An engine's life, and the routing of the transport's events to the units that handle them. */
 #include "ops/credit.h"
-#include "ops/partner.h"
+#include "ops/peer.h"
 #include "ops/rx_msg.h"
 #include "ops/target_op.h"
 #include "ops/tx_op.h"
@@ -11,10 +11,10 @@
 /* Just below the wrap, so that every connection exercises it. */
 #define FIRST_TRANSFER_ID (TERN_ID_RETURNING - 16)
 
-static void on_peer_added(struct tern_peer *peer)
+static void on_peer_added(struct tern_conn *conn)
 {
-	tern_credit_reset(NULL, tern_partner_of(peer));
-	tern_partner_of(peer)->next_id = FIRST_TRANSFER_ID;
+	tern_credit_reset(NULL, tern_peer_of(conn));
+	tern_peer_of(conn)->next_id = FIRST_TRANSFER_ID;
 }
 
 static void on_flow_opened(struct tern_flow *flow)
@@ -35,7 +35,7 @@ static enum tern_verdict on_operation(struct tern_active_peer *active,
 	uint32_t bytes = is_message ? record->eager_len : 0;
 	enum tern_verdict verdict = TERN_TAKEN;
 
-	if (tern_unlikely(!tern_credit_covers(tern_active_peer_partner(active), bytes)))
+	if (tern_unlikely(!tern_credit_covers(tern_active_peer_peer(active), bytes)))
 		return TERN_REJECTED;
 	if (tern_likely(!(record->type & TERN_FRAME_WITHDRAWN))) {
 		if (!is_message)
@@ -72,14 +72,14 @@ static enum tern_verdict on_record(struct tern_flow *flow, const struct tern_fra
 	}
 }
 
-static void on_settled(struct tern_flow *flow, struct tern_out *out)
+static void on_settled(struct tern_flow *flow, struct tern_tx_item *item)
 {
-	switch (tern_record_kind(out->type)) {
+	switch (tern_record_kind(item->type)) {
 	case TERN_REC_GRANT:
-		tern_rx_msg_on_settled(out);
+		tern_rx_msg_on_settled(item);
 		break;
 	case TERN_REC_REPLY:
-		tern_target_op_on_settled(out);
+		tern_target_op_on_settled(item);
 		break;
 	case TERN_REC_CREDIT:
 	case TERN_REC_RETURN:
@@ -87,7 +87,7 @@ static void on_settled(struct tern_flow *flow, struct tern_out *out)
 		tern_tx_op_start_waiting(tern_active_peer_of(flow));
 		break;
 	default:
-		tern_tx_op_on_settled(tern_active_peer_of(flow), out);
+		tern_tx_op_on_settled(tern_active_peer_of(flow), item);
 	}
 }
 
@@ -108,7 +108,7 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 		sender_cause.kind = TERN_CAUSE_RESET;
 	tern_rx_msg_fail_all(active, &sender_cause, true);
 	tern_target_op_on_lost(active);
-	tern_credit_reset(engine, tern_active_peer_partner(active));
+	tern_credit_reset(engine, tern_active_peer_peer(active));
 	tern_credit_init_active(active);
 	TERN_ASSERT(flow->waits == active->tx_op_count);
 	tern_tx_op_on_lost(active, cause, unseen_after_ns);
@@ -128,7 +128,7 @@ static void on_idle(struct tern_flow *flow)
 	TERN_ASSERT(tern_list_empty(&active->waiting) && tern_list_empty(&active->started));
 	TERN_ASSERT(tern_list_empty(&active->rx_msgs) && tern_list_empty(&active->target_ops));
 	TERN_ASSERT(!active->tx_op_count && !active->ungranted_count);
-	TERN_ASSERT(!active->last_sink && tern_out_settled(&active->credit_out));
+	TERN_ASSERT(!active->last_sink && tern_tx_item_settled(&active->credit_item));
 	tern_credit_on_idle(active);
 }
 
@@ -138,7 +138,7 @@ static void trim(struct tern_engine *engine)
 	TERN_ASSERT(!engine->rx_msgs.in_use && !engine->target_ops.in_use);
 	TERN_ASSERT(!engine->sinks.count && !engine->read_copy_bytes);
 	TERN_ASSERT(tern_list_empty(&engine->unbuffered));
-	tern_partner_forget_recent(engine);
+	tern_peer_forget_recent(engine);
 	tern_pool_trim(&engine->rx_msgs);
 	tern_pool_trim(&engine->target_ops);
 	tern_block_cache_trim(&engine->block_cache);
@@ -157,7 +157,7 @@ static void on_all_idle(struct tern_transport *transport)
 }
 
 static const struct tern_upper upper = {
-	.peer_size = sizeof(struct tern_partner),
+	.conn_size = sizeof(struct tern_peer),
 	.flow_size = sizeof(struct tern_active_peer),
 	.peer_added = on_peer_added,
 	.flow_opened = on_flow_opened,
@@ -199,20 +199,20 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 static void for_each_active_peer(struct tern_engine *engine,
 				 void (*visit)(struct tern_active_peer *))
 {
-	const struct tern_peer_table *peers = &engine->transport.peers;
+	const struct tern_conn_table *conns = &engine->transport.conns;
 
-	for (uint32_t slot = 0; slot < tern_peer_slots(peers); slot++) {
-		struct tern_peer *peer = tern_peer_at(peers, slot);
+	for (uint32_t slot = 0; slot < tern_conn_slots(conns); slot++) {
+		struct tern_conn *conn = tern_conn_at(conns, slot);
 
-		if (peer && peer->flow)
-			visit(tern_active_peer_of(peer->flow));
+		if (conn && conn->flow)
+			visit(tern_active_peer_of(conn->flow));
 	}
 }
 
 static void withdraw_buffers(struct tern_active_peer *active)
 {
 	struct tern_cause cause =
-		tern_partner_cause(tern_active_peer_partner(active), TERN_CAUSE_WITHDRAWN);
+		tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_WITHDRAWN);
 
 	tern_rx_msg_fail_all(active, &cause, false);
 	tern_target_op_withdraw_all(active);
@@ -228,7 +228,7 @@ static void detach_application(struct tern_engine *engine)
 	for_each_active_peer(engine, withdraw_buffers);
 	tern_receive_drop_all(engine);
 	tern_unexpected_drop_all(engine);
-	tern_partner_forget_recent(engine);
+	tern_peer_forget_recent(engine);
 }
 
 void tern_engine_shutdown(struct tern_engine *engine)
@@ -307,29 +307,29 @@ void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stat
 		.unexpected_bytes = engine->unexpected_bytes,
 		.unexpected_peak_bytes = engine->unexpected_peak_bytes,
 	};
-	stats->transport.peers = engine->transport.peers.count;
+	stats->transport.peers = engine->transport.conns.count;
 	stats->transport.active_peers = engine->transport.timers.count;
 }
 
 bool tern_engine_peer_stats(const struct tern_engine *engine, uint32_t *cursor,
 			    struct tern_peer_stats *stats)
 {
-	const struct tern_peer_table *peers = &engine->transport.peers;
-	const struct tern_peer *peer = NULL;
+	const struct tern_conn_table *conns = &engine->transport.conns;
+	const struct tern_conn *conn = NULL;
 
-	while (!peer && *cursor < tern_peer_slots(peers))
-		peer = tern_peer_at(peers, (*cursor)++);
-	if (!peer)
+	while (!conn && *cursor < tern_conn_slots(conns))
+		conn = tern_conn_at(conns, (*cursor)++);
+	if (!conn)
 		return false;
 	*stats = (struct tern_peer_stats){
-		.addr = peer->dest.addr,
-		.traffic = peer->traffic,
-		.rtt_ns = peer->rtt.mean_ns,
-		.min_rtt_ns = peer->rtt.min_ns,
+		.addr = conn->dest.addr,
+		.traffic = conn->traffic,
+		.rtt_ns = conn->rtt.mean_ns,
+		.min_rtt_ns = conn->rtt.min_ns,
 		.window_pkts =
-			(uint32_t)(peer->flow ? peer->flow->tx.cc.window : peer->resume_window),
-		.datagram_size = peer->mtu,
-		.connected = tern_peer_connected(peer),
+			(uint32_t)(conn->flow ? conn->flow->tx.cc.window : conn->resume_window),
+		.datagram_size = conn->mtu,
+		.connected = tern_conn_connected(conn),
 	};
 	return true;
 }

@@ -51,14 +51,14 @@ static bool same_shape(struct tern_shape a, struct tern_shape b)
 }
 
 static uint32_t hash_of(const struct tern_matcher *matcher, struct tern_shape shape,
-			const struct tern_partner *source, uint64_t tag)
+			const struct tern_peer *source, uint64_t tag)
 {
 	return tern_hash_pair(tag & ~shape.ignore, shape.directed ? (uintptr_t)source : 0,
 			      matcher->seed + shape.ignore);
 }
 
 static bool accepts(struct tern_matcher *matcher, const struct tern_posted *posted,
-		    const struct tern_partner *source, uint64_t tag)
+		    const struct tern_peer *source, uint64_t tag)
 {
 	matcher->comparisons++;
 	return !((posted->tag ^ tag) & ~posted->ignore) &&
@@ -122,7 +122,7 @@ void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *
 
 /* The first receive on a hash chain that matches, if it is older than best; otherwise best. */
 static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
-				    const struct tern_partner *source, uint64_t tag,
+				    const struct tern_peer *source, uint64_t tag,
 				    struct tern_posted *best)
 {
 	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
@@ -137,7 +137,7 @@ static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_li
 }
 
 struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
-					   const struct tern_partner *source, uint64_t tag)
+					   const struct tern_peer *source, uint64_t tag)
 {
 	struct tern_posted *best = NULL;
 

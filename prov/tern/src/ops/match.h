@@ -15,7 +15,7 @@
 #define TERN_POSTED_SHAPES 16
 #define TERN_ARRIVED_SHAPES 8 /* each can cost every waiting message an index entry */
 
-struct tern_partner;
+struct tern_peer;
 
 struct tern_shape {
 	uint64_t ignore;
@@ -26,7 +26,7 @@ struct tern_posted {
 	struct tern_list in_order;
 	struct tern_hash_node node; /* once indexed: in posted_table or on the overflow list */
 	uint64_t tag, ignore;
-	struct tern_partner *source; /* NULL: any */
+	struct tern_peer *source; /* NULL: any */
 	uint64_t number;
 	uint8_t slot; /* its shape's slot, once indexed */
 };
@@ -35,7 +35,7 @@ struct tern_arrived {
 	struct tern_list in_order;
 	struct tern_index_entry *entries; /* one for each index that has it */
 	uint64_t tag;
-	struct tern_partner *source;
+	struct tern_peer *source;
 };
 
 /* A hash index of the unexpected messages, keyed for receives of one shape. */
@@ -74,7 +74,7 @@ void tern_match_trim(struct tern_matcher *matcher);
 void tern_match_add_posted(struct tern_matcher *matcher, struct tern_posted *posted);
 void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *posted);
 struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
-					   const struct tern_partner *source, uint64_t tag);
+					   const struct tern_peer *source, uint64_t tag);
 
 void tern_match_add_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived);
 void tern_match_remove_arrived(struct tern_matcher *matcher, struct tern_arrived *arrived);

@@ -1,6 +1,6 @@
 #include "ops/receive.h"
 
-#include "ops/partner.h"
+#include "ops/peer.h"
 #include "ops/rx_msg.h"
 #include "util/iov.h"
 
@@ -18,7 +18,7 @@ static struct tern_matcher *matcher_of(struct tern_engine *engine,
 static void post(struct tern_engine *engine, struct tern_receive *receive)
 {
 	if (receive->posted.source)
-		tern_partner_hold(receive->posted.source);
+		tern_peer_hold(receive->posted.source);
 	tern_match_add_posted(matcher_of(engine, receive), &receive->posted);
 	tern_contexts_add(&engine->receive_contexts, &receive->by_context, &receive->completion);
 }
@@ -28,7 +28,7 @@ static void unpost(struct tern_engine *engine, struct tern_receive *receive)
 	tern_contexts_remove(&engine->receive_contexts, &receive->by_context);
 	tern_match_remove_posted(matcher_of(engine, receive), &receive->posted);
 	if (receive->posted.source)
-		tern_partner_release(engine, receive->posted.source);
+		tern_peer_release(engine, receive->posted.source);
 }
 
 /* Reports that a multi-receive buffer is released, in a completion of its own. */
@@ -104,7 +104,7 @@ static bool too_full(const struct tern_receive *buffer, uint64_t len)
 	return buffer->used && len > buffer->capacity;
 }
 
-enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_partner *source,
+enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
 				     bool tagged, const struct tern_envelope *envelope,
 				     struct tern_receive **matched)
 {
@@ -147,7 +147,7 @@ static void complete_part(struct tern_engine *engine, struct tern_receive *part)
 }
 
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
-			   struct tern_partner *source, const struct tern_cause *cause)
+			   struct tern_peer *source, const struct tern_cause *cause)
 {
 	struct tern_completion *completion = &receive->completion;
 
@@ -160,7 +160,7 @@ void tern_receive_complete(struct tern_engine *engine, struct tern_receive *rece
 	}
 	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], completion->err);
 	if (engine->config.caps & FI_SOURCE)
-		tern_partner_name_source(engine, source, completion);
+		tern_peer_name_source(engine, source, completion);
 	if (tern_unlikely(receive->buffer))
 		complete_part(engine, receive);
 	else
@@ -218,7 +218,7 @@ static void complete_peek(struct tern_engine *engine, struct tern_receive *recei
 		describe(receive, &message->envelope);
 		completion->buf = NULL;
 		if (engine->config.caps & FI_SOURCE) {
-			tern_partner_name_source(engine, message->arrived.source, completion);
+			tern_peer_name_source(engine, message->arrived.source, completion);
 			completion->err = 0; /* an unknown sender is reported when it is received */
 		}
 		if (flags & FI_DISCARD)
@@ -247,7 +247,7 @@ static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receiv
 }
 
 static int choose_source(struct tern_engine *engine, const struct tern_request *request,
-			 struct tern_partner **source)
+			 struct tern_peer **source)
 {
 	bool takes_claimed =
 		(request->flags & (FI_TAGGED | FI_PEEK | FI_CLAIM)) == (FI_TAGGED | FI_CLAIM);
@@ -257,7 +257,7 @@ static int choose_source(struct tern_engine *engine, const struct tern_request *
 	if (!(engine->config.caps & FI_DIRECTED_RECV) || request->addr == FI_ADDR_UNSPEC ||
 	    takes_claimed)
 		return 0;
-	ret = tern_partner_resolve(engine, request->addr);
+	ret = tern_peer_resolve(engine, request->addr);
 	*source = engine->recent;
 	return ret;
 }
@@ -267,7 +267,7 @@ int tern_engine_recv(struct tern_engine *engine, const struct tern_request *requ
 	bool tagged = request->flags & FI_TAGGED;
 	bool multi = !tagged && (request->flags & FI_MULTI_RECV);
 	struct tern_unexpected *message;
-	struct tern_partner *source;
+	struct tern_peer *source;
 	struct tern_receive *receive;
 	int ret;
 

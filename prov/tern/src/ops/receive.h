@@ -26,13 +26,13 @@ struct tern_receive {
  * Finds and unposts the receive that matches a message. Returns TERN_TAKEN, with *matched NULL if
  * there is none; or TERN_LATER, with no receive taken, if memory is short.
  */
-enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_partner *source,
+enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
 				     bool tagged, const struct tern_envelope *envelope,
 				     struct tern_receive **matched);
 
 /* Completes a matched receive: as a success if cause is NULL, and otherwise as that error. */
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
-			   struct tern_partner *source, const struct tern_cause *cause);
+			   struct tern_peer *source, const struct tern_cause *cause);
 
 /* False if no posted receive has the context. */
 bool tern_receive_cancel(struct tern_engine *engine, void *context);

@@ -56,13 +56,13 @@ uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record)
 	return at;
 }
 
-void tern_record_load(struct tern_out *out, uint8_t *head, const struct tern_record *record)
+void tern_record_load(struct tern_tx_item *item, uint8_t *head, const struct tern_record *record)
 {
-	tern_out_init(out);
-	out->type = record->type;
-	out->head = head;
-	out->head_len = tern_record_write(head, record) - head;
-	out->limit = 0;
+	tern_tx_item_init(item);
+	item->type = record->type;
+	item->head = head;
+	item->head_len = tern_record_write(head, record) - head;
+	item->limit = 0;
 }
 
 static bool get_ranges(const uint8_t **at, const uint8_t *end, struct tern_record *record)

@@ -3,7 +3,7 @@
 #include <rdma/fi_rma.h>
 
 #include "ops/limits.h"
-#include "transport/out.h"
+#include "transport/tx_item.h"
 
 enum tern_record_kind {
 	TERN_REC_SHORT = 2, /* a whole message of up to the inject size */
@@ -85,7 +85,7 @@ uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record);
 bool tern_record_read(const struct tern_frame *frame, struct tern_record *record);
 
 /* Initialises a tx item as a record with no payload, and encodes the record's fields into head. */
-void tern_record_load(struct tern_out *out, uint8_t *head, const struct tern_record *record);
+void tern_record_load(struct tern_tx_item *item, uint8_t *head, const struct tern_record *record);
 
 /* Fills in the last field of a LONG record, which is known only once the message starts. */
 static inline void tern_record_set_eager_len(uint8_t *head, size_t head_len, uint32_t eager_len)

@@ -1,5 +1,5 @@
 /* Validates the sends, RMA and atomics that an application posts, and builds a tx op for each. */
-#include "ops/partner.h"
+#include "ops/peer.h"
 #include "ops/tx_op.h"
 #include "util/iov.h"
 
@@ -10,13 +10,13 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 			uint64_t entry_flags, enum tern_counter_role role,
 			struct tern_active_peer **active, struct tern_tx_op **made)
 {
-	int ret = tern_partner_resolve(engine, request->addr);
+	int ret = tern_peer_resolve(engine, request->addr);
 	struct tern_tx_op *tx_op;
 	struct tern_flow *flow;
 
 	if (tern_unlikely(ret))
 		return ret;
-	flow = tern_transport_flow(&engine->transport, &engine->recent->peer);
+	flow = tern_transport_flow(&engine->transport, &engine->recent->conn);
 	if (tern_unlikely(!flow || tern_active_peer_of(flow)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
 			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
 							request->context, entry_flags)))) {
@@ -28,9 +28,9 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	tx_op->long_head = NULL;
 	tx_op->wants_entry = request->flags & FI_COMPLETION;
 	tx_op->fetches = false;
-	tx_op->out.head = tx_op->head;
-	tx_op->out.iov = tx_op->iov;
-	tx_op->out.iov_count = 0;
+	tx_op->item.head = tx_op->head;
+	tx_op->item.iov = tx_op->iov;
+	tx_op->item.iov_count = 0;
 	*active = tern_active_peer_of(flow);
 	*made = tx_op;
 	return 0;
@@ -39,19 +39,19 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 /* Skips ids that are still in use, which can happen once the counter has wrapped. */
 static uint32_t new_id(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_partner *partner = tern_active_peer_partner(active);
+	struct tern_peer *peer = tern_active_peer_peer(active);
 
 	do {
-		tx_op->out.id = partner->next_id++;
-	} while (tern_rx_sink_find(active, tx_op->out.id | TERN_ID_RETURNING));
-	return tx_op->out.id;
+		tx_op->item.id = peer->next_id++;
+	} while (tern_rx_sink_find(active, tx_op->item.id | TERN_ID_RETURNING));
+	return tx_op->item.id;
 }
 
 static void borrow_buffer(struct tern_tx_op *tx_op, const struct iovec *iov, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		tx_op->iov[i] = iov[i];
-	tx_op->out.iov_count = count;
+	tx_op->item.iov_count = count;
 }
 
 static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
@@ -61,7 +61,7 @@ static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
 		record->type |= TERN_REC_HAS_DATA;
 		record->data = request->data;
 	}
-	tx_op->out.type = record->type;
+	tx_op->item.type = record->type;
 	return tern_record_write(head, record);
 }
 
@@ -80,7 +80,7 @@ static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
 static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 			 const uint8_t *head_end, const struct tern_request *request)
 {
-	tx_op->out.head_len = head_end - tx_op->out.head;
+	tx_op->item.head_len = head_end - tx_op->item.head;
 	tern_tx_op_submit(active, tx_op, request->flags & FI_FENCE);
 	/* Make progress now and then, or an application that only posts would never get credit. */
 	if (tern_unlikely(!tern_list_empty(&active->waiting)) &&
@@ -264,7 +264,7 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 			tern_completion_free(&tx_op->completion);
 			return -FI_EAGAIN;
 		}
-		tx_op->out.head = tx_op->long_head = at;
+		tx_op->item.head = tx_op->long_head = at;
 	}
 	tx_op->completion.len = record.len;
 	tx_op->fetches = fetches;

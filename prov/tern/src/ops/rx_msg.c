@@ -1,7 +1,7 @@
 #include "ops/rx_msg.h"
 
 #include "ops/credit.h"
-#include "ops/partner.h"
+#include "ops/peer.h"
 #include "ops/tx_op.h"
 #include "util/iov.h"
 
@@ -20,7 +20,7 @@ static void free_if_done(struct tern_rx_msg *rx_msg)
 {
 	struct tern_active_peer *active = rx_msg->active;
 
-	if (rx_msg->sink.active || !tern_out_settled(&rx_msg->grant))
+	if (rx_msg->sink.active || !tern_tx_item_settled(&rx_msg->grant))
 		return;
 	tern_list_remove(&rx_msg->link);
 	TERN_ASSERT(!rx_msg->receive && !rx_msg->message);
@@ -28,14 +28,14 @@ static void free_if_done(struct tern_rx_msg *rx_msg)
 	tern_pool_put(&tern_active_peer_engine(active)->rx_msgs, rx_msg);
 }
 
-void tern_rx_msg_on_settled(struct tern_out *grant)
+void tern_rx_msg_on_settled(struct tern_tx_item *grant)
 {
 	free_if_done(tern_container_of(grant, struct tern_rx_msg, grant));
 }
 
 static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *message)
 {
-	struct tern_partner *source = message->arrived.source;
+	struct tern_peer *source = message->arrived.source;
 
 	if (message->claimed)
 		tern_hash_remove(&engine->claimed, &message->claim);
@@ -45,7 +45,7 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	engine->unexpected_msgs--;
 	engine->unexpected_bytes -= message->credit_bytes;
 	tern_credit_release(engine, source, message->credit_bytes);
-	tern_partner_release(engine, source);
+	tern_peer_release(engine, source);
 	if (message->payload != message->inline_payload) {
 		free(message->payload);
 		message->credit_bytes = 0;
@@ -70,7 +70,7 @@ static void end_payload(struct tern_rx_msg *rx_msg, const struct tern_cause *cau
 	tern_list_remove(&rx_msg->unbuffered_link);
 	if (rx_msg->receive) {
 		tern_receive_complete(engine, rx_msg->receive,
-				      tern_active_peer_partner(rx_msg->active), cause);
+				      tern_active_peer_peer(rx_msg->active), cause);
 	} else if (message && !cause) {
 		message->rx_msg = NULL;
 	} else if (message && message->claimed) {
@@ -100,7 +100,7 @@ static void on_sink_ended(struct tern_rx_sink *sink, bool withdrawn)
 		end_if_arrived(rx_msg);
 		return;
 	}
-	cause = tern_partner_cause(tern_active_peer_partner(rx_msg->active), TERN_CAUSE_WITHDRAWN);
+	cause = tern_peer_cause(tern_active_peer_peer(rx_msg->active), TERN_CAUSE_WITHDRAWN);
 	end_payload(rx_msg, &cause);
 }
 
@@ -118,7 +118,7 @@ static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 	record.id = rx_msg->sink.id;
 	record.len = len;
 	tern_record_load(&rx_msg->grant, rx_msg->grant_head, &record);
-	tern_out_queue(&rx_msg->active->flow, &rx_msg->grant, true);
+	tern_tx_item_queue(&rx_msg->active->flow, &rx_msg->grant, true);
 }
 
 /* Sends the rest of the payload to the receive's buffer, or discards it if receive is NULL. */
@@ -140,7 +140,7 @@ static void start_rx_msg(struct tern_active_peer *active, struct tern_rx_msg *rx
 	rx_msg->sink.expected = record->eager_len;
 	rx_msg->sink.ended = on_sink_ended;
 	tern_list_init(&rx_msg->unbuffered_link);
-	tern_out_init(&rx_msg->grant);
+	tern_tx_item_init(&rx_msg->grant);
 	tern_rx_sink_register(active, &rx_msg->sink, record->id);
 	tern_list_append(&active->rx_msgs, &rx_msg->link);
 	active->flow.waits++;
@@ -189,7 +189,7 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 	    !(message = tern_block_cache_get(&engine->block_cache, sizeof(*message) + buffer_len)))
 		return NULL;
 	message->arrived.tag = envelope->tag;
-	message->arrived.source = tern_active_peer_partner(active);
+	message->arrived.source = tern_active_peer_peer(active);
 	message->envelope = *envelope;
 	message->rx_msg = NULL;
 	message->payload = message->inline_payload;
@@ -197,7 +197,7 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 	message->tagged = record->type & TERN_REC_TAGGED;
 	message->claimed = message->broken = false;
 	tern_match_add_arrived(&engine->matchers[message->tagged], &message->arrived);
-	tern_partner_hold(message->arrived.source);
+	tern_peer_hold(message->arrived.source);
 	tern_credit_hold(engine, message->arrived.source, message->credit_bytes);
 	engine->unexpected_msgs++;
 	count_bytes(engine, message->credit_bytes);
@@ -209,7 +209,7 @@ static enum tern_verdict on_whole_message(struct tern_active_peer *active,
 					  const struct tern_envelope *envelope)
 {
 	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_partner *source = tern_active_peer_partner(active);
+	struct tern_peer *source = tern_active_peer_peer(active);
 	struct tern_unexpected *message;
 	struct tern_receive *receive;
 
@@ -257,7 +257,7 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 	rx_msg = tern_pool_get(&engine->rx_msgs);
 	if (!rx_msg)
 		return TERN_LATER;
-	if (tern_receive_match(engine, tern_active_peer_partner(active),
+	if (tern_receive_match(engine, tern_active_peer_peer(active),
 			       record->type & TERN_REC_TAGGED, envelope, &receive) ||
 	    (!receive && !(message = new_partial_unexpected(active, record, envelope)))) {
 		tern_pool_put(&engine->rx_msgs, rx_msg);
@@ -338,7 +338,7 @@ void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cau
 		struct tern_rx_msg *rx_msg = tern_container_of(link, struct tern_rx_msg, link);
 
 		if (connection_lost)
-			tern_out_init(&rx_msg->grant);
+			tern_tx_item_init(&rx_msg->grant);
 		end_payload(rx_msg, cause);
 	}
 }
@@ -347,7 +347,7 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 			     struct tern_receive *receive)
 {
 	struct tern_rx_msg *rx_msg = message->broken ? NULL : message->rx_msg;
-	struct tern_partner *source = message->arrived.source;
+	struct tern_peer *source = message->arrived.source;
 
 	/*
 	 * Gaps in the payload so far are copied too; the missing bytes overwrite them on arrival.
@@ -359,7 +359,7 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 		set_destination(rx_msg, receive);
 		end_if_arrived(rx_msg);
 	} else if (receive && message->broken) {
-		struct tern_cause cause = tern_partner_cause(source, message->cause.kind);
+		struct tern_cause cause = tern_peer_cause(source, message->cause.kind);
 
 		cause.detail = message->cause.detail;
 		tern_receive_complete(engine, receive, source, &cause);

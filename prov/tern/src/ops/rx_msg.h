@@ -32,14 +32,14 @@ struct tern_rx_msg {
 	struct tern_unexpected *message;  /* ...here; if both are NULL, it is discarded */
 	struct iovec unexpected_iov;
 	bool needs_grant;
-	struct tern_out grant;
+	struct tern_tx_item grant;
 	uint8_t grant_head[TERN_GRANT_SIZE];
 };
 
 /* A SHORT or LONG record, which the peer's credit covers. */
 enum tern_verdict tern_rx_msg_on_record(struct tern_active_peer *active,
 					const struct tern_record *record);
-void tern_rx_msg_on_settled(struct tern_out *grant);
+void tern_rx_msg_on_settled(struct tern_tx_item *grant);
 
 /* Gives buffers and grants to the unexpected messages that wait for them, as the pool allows. */
 void tern_rx_msg_retry_buffering(struct tern_engine *engine);

@@ -4,7 +4,7 @@
 
 static uint32_t hash_of(const struct tern_active_peer *active, uint32_t id)
 {
-	return tern_hash_pair(active->flow.peer->slot, id, tern_active_peer_engine(active)->seed);
+	return tern_hash_pair(active->flow.conn->slot, id, tern_active_peer_engine(active)->seed);
 }
 
 void tern_rx_sink_register(struct tern_active_peer *active, struct tern_rx_sink *sink, uint32_t id)

@@ -14,8 +14,8 @@ struct tern_credit {
 	uint32_t held;	    /* used by the peer for messages and operations that we still store */
 };
 
-struct tern_partner {
-	struct tern_peer peer;
+struct tern_peer {
+	struct tern_conn conn;
 	struct tern_credit credit[TERN_CREDIT_KINDS];
 	uint32_t next_id : 31;
 	uint32_t cancelled : 1; /* we cancelled an operation, so stray answers are legal */
@@ -24,7 +24,7 @@ struct tern_partner {
 };
 
 /* The table that finds it adds up to 8 bytes. */
-_Static_assert(sizeof(struct tern_partner) <= 248, "an idle peer costs at most 256 bytes");
+_Static_assert(sizeof(struct tern_peer) <= 248, "an idle peer costs at most 256 bytes");
 
 struct tern_active_peer {
 	struct tern_flow flow;
@@ -38,7 +38,7 @@ struct tern_active_peer {
 	struct tern_rx_sink *last_sink; /* caches the last lookup by id */
 	uint32_t credit_window[TERN_CREDIT_KINDS];
 	bool liveness_checked; /* we have checked that this holder of credit is alive */
-	struct tern_out credit_out;
+	struct tern_tx_item credit_item;
 	uint8_t credit_head[TERN_CREDIT_SIZE];
 };
 
@@ -48,7 +48,7 @@ struct tern_engine {
 	bool closing;
 
 	/* The peer that was looked up last. This holds a reference to it. */
-	struct tern_partner *recent;
+	struct tern_peer *recent;
 	fi_addr_t recent_index;
 	uint32_t recent_generation;
 
@@ -68,9 +68,9 @@ struct tern_engine {
 	struct tern_contexts receive_contexts, tx_op_contexts;
 };
 
-static inline struct tern_partner *tern_partner_of(struct tern_peer *peer)
+static inline struct tern_peer *tern_peer_of(struct tern_conn *conn)
 {
-	return tern_container_of(peer, struct tern_partner, peer);
+	return tern_container_of(conn, struct tern_peer, conn);
 }
 
 static inline struct tern_active_peer *tern_active_peer_of(struct tern_flow *flow)
@@ -78,9 +78,9 @@ static inline struct tern_active_peer *tern_active_peer_of(struct tern_flow *flo
 	return tern_container_of(flow, struct tern_active_peer, flow);
 }
 
-static inline struct tern_partner *tern_active_peer_partner(const struct tern_active_peer *active)
+static inline struct tern_peer *tern_active_peer_peer(const struct tern_active_peer *active)
 {
-	return tern_partner_of(active->flow.peer);
+	return tern_peer_of(active->flow.conn);
 }
 
 static inline struct tern_engine *tern_active_peer_engine(const struct tern_active_peer *active)

@@ -1,7 +1,7 @@
 #include "ops/target_op.h"
 
 #include "ops/credit.h"
-#include "ops/partner.h"
+#include "ops/peer.h"
 #include "util/iov.h"
 
 /*
@@ -46,14 +46,14 @@ static void free_target_op(struct tern_target_op *target_op)
 	}
 	tern_pool_put(&engine->target_ops, target_op);
 	tern_active_peer_end_wait(active);
-	tern_credit_release(engine, tern_active_peer_partner(active), 0);
+	tern_credit_release(engine, tern_active_peer_peer(active), 0);
 }
 
 /* The reply has head_data_len bytes of data in its head, or else a payload of payload_len. */
 static void send_reply(struct tern_target_op *target_op, enum tern_status status,
 		       size_t head_data_len, uint64_t payload_len)
 {
-	struct tern_out *reply = &target_op->reply;
+	struct tern_tx_item *reply = &target_op->reply;
 	struct tern_record record;
 
 	record.type = TERN_REC_REPLY;
@@ -65,7 +65,7 @@ static void send_reply(struct tern_target_op *target_op, enum tern_status status
 	reply->iov = target_op->iov;
 	reply->iov_count = target_op->iov_count;
 	reply->limit = payload_len;
-	tern_out_queue(&target_op->active->flow, reply, true);
+	tern_tx_item_queue(&target_op->active->flow, reply, true);
 }
 
 static enum tern_status add_range(struct tern_target_op *target_op, const struct fi_rma_iov *range,
@@ -123,8 +123,8 @@ static void notify_application(struct tern_target_op *target_op, enum tern_count
 	if (!target_op->event)
 		return;
 	if (engine->config.caps & FI_SOURCE)
-		tern_partner_name_source(engine, tern_active_peer_partner(target_op->active),
-					 target_op->event);
+		tern_peer_name_source(engine, tern_active_peer_peer(target_op->active),
+				      target_op->event);
 	tern_completion_deliver(engine->config.rx_queue, target_op->event, true);
 	target_op->event = NULL;
 }
@@ -292,7 +292,7 @@ static struct tern_target_op *new_target_op(struct tern_active_peer *active,
 	target_op->streaming = target_op->uses_regions = false;
 	tern_list_append(&active->target_ops, &target_op->link);
 	active->flow.waits++;
-	tern_credit_hold(engine, tern_active_peer_partner(active), 0);
+	tern_credit_hold(engine, tern_active_peer_peer(active), 0);
 	return target_op;
 }
 
@@ -320,7 +320,7 @@ enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
 	return TERN_TAKEN;
 }
 
-void tern_target_op_on_settled(struct tern_out *reply)
+void tern_target_op_on_settled(struct tern_tx_item *reply)
 {
 	struct tern_target_op *target_op = tern_container_of(reply, struct tern_target_op, reply);
 	bool withdrawn = reply->withdrawn;
@@ -341,7 +341,7 @@ void tern_target_op_withdraw(struct tern_target_op *target_op)
 		return;
 	leave_regions(target_op);
 	if (target_op->streaming) {
-		tern_out_withdraw(&target_op->reply);
+		tern_tx_item_withdraw(&target_op->reply);
 	} else {
 		tern_rx_sink_unregister(&target_op->sink);
 		send_reply(target_op, TERN_STATUS_WITHDRAWN, 0, 0);

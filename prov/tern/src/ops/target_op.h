@@ -23,7 +23,7 @@ struct tern_target_op {
 	bool uses_regions; /* it still accesses the regions, and is on their lists of uses */
 	struct tern_region *regions[TERN_RMA_IOV_LIMIT];
 	struct tern_region_use uses[TERN_RMA_IOV_LIMIT];
-	struct tern_out reply;
+	struct tern_tx_item reply;
 	struct iovec iov[TERN_TARGET_IOV_LIMIT];
 	uint8_t head[TERN_REPLY_SIZE + TERN_ATOMIC_SIZE];
 };
@@ -31,7 +31,7 @@ struct tern_target_op {
 /* A WRITE, READ or ATOMIC record, which the peer's credit covers. */
 enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
 					   const struct tern_record *record);
-void tern_target_op_on_settled(struct tern_out *reply);
+void tern_target_op_on_settled(struct tern_tx_item *reply);
 
 /* Stops all access to the regions' memory, and fails the operation if it had not finished. */
 void tern_target_op_withdraw(struct tern_target_op *target_op);

@@ -1,7 +1,7 @@
 #include "ops/tx_op.h"
 
 #include "ops/credit.h"
-#include "ops/partner.h"
+#include "ops/peer.h"
 
 /* Sent with a large message's envelope, to fill the wait for its grant: one GSO batch. */
 #define FIRST_PART_BYTES (60 << 10)
@@ -13,7 +13,7 @@ static struct tern_tx_op *tx_op_of(struct tern_list *link)
 
 static enum tern_record_kind kind_of(const struct tern_tx_op *tx_op)
 {
-	return tern_record_kind(tx_op->out.type);
+	return tern_record_kind(tx_op->item.type);
 }
 
 static void stop_awaiting(struct tern_active_peer *active, struct tern_tx_op *tx_op)
@@ -66,8 +66,7 @@ static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
  */
 static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 {
-	struct tern_cause cause =
-		tern_partner_cause(tern_active_peer_partner(active), TERN_CAUSE_FENCED);
+	struct tern_cause cause = tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_FENCED);
 	struct tern_list *last_kept = active->waiting.prev;
 
 	while (last_kept != &active->waiting &&
@@ -95,7 +94,7 @@ static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 /* An operation completes only once its tx item has settled, so that no resend reads its buffer. */
 static void finish_if_done(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	if (tx_op->awaits_answer || !tern_out_settled(&tx_op->out))
+	if (tx_op->awaits_answer || !tern_tx_item_settled(&tx_op->item))
 		return;
 	finish(active, tx_op);
 	if (tern_unlikely(!tern_list_empty(&active->waiting)))
@@ -108,18 +107,17 @@ static void on_answer(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 {
 	stop_awaiting(active, tx_op);
 	if (kind != TERN_CAUSE_NONE) {
-		struct tern_cause cause =
-			tern_partner_cause(tern_active_peer_partner(active), kind);
+		struct tern_cause cause = tern_peer_cause(tern_active_peer_peer(active), kind);
 
 		tern_completion_set_cause(&tx_op->completion, &cause);
-		tern_out_set_limit(&active->flow, &tx_op->out, 0);
+		tern_tx_item_set_limit(&active->flow, &tx_op->item, 0);
 	}
 	finish_if_done(active, tx_op);
 }
 
 static bool was_sent(const struct tern_tx_op *tx_op)
 {
-	return tx_op->out.first_sent_ns != TERN_NEVER;
+	return tx_op->item.first_sent_ns != TERN_NEVER;
 }
 
 static void on_result_ended(struct tern_rx_sink *sink, bool withdrawn)
@@ -142,10 +140,10 @@ static void await_answer(struct tern_active_peer *active, struct tern_tx_op *tx_
 	tx_op->reply_received = false;
 	active->ungranted_count += kind_of(tx_op) == TERN_REC_LONG;
 	sink->iov = tx_op->iov;
-	sink->iov_count = tx_op->fetches ? tx_op->out.iov_count : 0;
+	sink->iov_count = tx_op->fetches ? tx_op->item.iov_count : 0;
 	sink->expected = tx_op->fetches ? tx_op->completion.len : 0;
 	sink->ended = on_result_ended;
-	tern_rx_sink_register(active, sink, tx_op->out.id | TERN_ID_RETURNING);
+	tern_rx_sink_register(active, sink, tx_op->item.id | TERN_ID_RETURNING);
 }
 
 static uint32_t eager_len(const struct tern_active_peer *active, uint64_t len, uint32_t credit)
@@ -162,13 +160,13 @@ static uint32_t eager_len(const struct tern_active_peer *active, uint64_t len, u
 
 static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	uint32_t *credit = &tern_active_peer_partner(active)->credit[TERN_BYTES].spendable;
+	uint32_t *credit = &tern_active_peer_peer(active)->credit[TERN_BYTES].spendable;
 	uint32_t eager = eager_len(active, tx_op->completion.len, *credit);
 
 	*credit -= eager;
-	tx_op->out.limit = eager;
-	tern_record_set_eager_len(tx_op->head, tx_op->out.head_len, eager);
-	if (eager < tx_op->completion.len || tern_record_wants_match(tx_op->out.type))
+	tx_op->item.limit = eager;
+	tern_record_set_eager_len(tx_op->head, tx_op->item.head_len, eager);
+	if (eager < tx_op->completion.len || tern_record_wants_match(tx_op->item.type))
 		await_answer(active, tx_op);
 }
 
@@ -178,12 +176,12 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
  */
 static bool needs_match_grant(const struct tern_tx_op *tx_op)
 {
-	return tern_record_wants_match(tx_op->out.type) && tx_op->completion.len <= TERN_EAGER_MAX;
+	return tern_record_wants_match(tx_op->item.type) && tx_op->completion.len <= TERN_EAGER_MAX;
 }
 
 static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
 {
-	return tern_active_peer_partner(active)->credit[TERN_ENVELOPES].spendable &&
+	return tern_active_peer_peer(active)->credit[TERN_ENVELOPES].spendable &&
 	       (tx_op->fences_before == active->started_fences ||
 		tern_list_empty(&active->started));
 }
@@ -193,20 +191,20 @@ static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_
 	enum tern_record_kind kind = kind_of(tx_op);
 
 	TERN_ASSERT(may_start(active, tx_op));
-	tern_active_peer_partner(active)->credit[TERN_ENVELOPES].spendable--;
+	tern_active_peer_peer(active)->credit[TERN_ENVELOPES].spendable--;
 	active->started_fences = tx_op->fences_before;
 	tx_op->started = true;
 	tern_list_append(&active->started, &tx_op->link);
-	tern_out_init(&tx_op->out);
-	tx_op->out.limit = 0;
+	tern_tx_item_init(&tx_op->item);
+	tx_op->item.limit = 0;
 	if (kind == TERN_REC_LONG) {
 		start_long(active, tx_op);
 	} else if (kind != TERN_REC_SHORT) {
-		if (!tx_op->fetches && tx_op->out.iov_count)
-			tx_op->out.limit = tx_op->completion.len;
+		if (!tx_op->fetches && tx_op->item.iov_count)
+			tx_op->item.limit = tx_op->completion.len;
 		await_answer(active, tx_op);
 	}
-	tern_out_queue(&active->flow, &tx_op->out, false);
+	tern_tx_item_queue(&active->flow, &tx_op->item, false);
 }
 
 void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced)
@@ -232,7 +230,7 @@ void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op
 
 void tern_tx_op_start_waiting(struct tern_active_peer *active)
 {
-	const struct tern_peer *peer = active->flow.peer;
+	const struct tern_conn *conn = active->flow.conn;
 
 	while (!tern_list_empty(&active->waiting)) {
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
@@ -240,13 +238,13 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 
 		if (!may_start(active, tx_op))
 			return;
-		if (needs_match_grant(tx_op) && !tern_peer_connected(peer)) {
+		if (needs_match_grant(tx_op) && !tern_conn_connected(conn)) {
 			tern_credit_send_empty(active); /* connect, to learn the peer's features */
 			return;
 		}
-		if (needs_match_grant(tx_op) && !(peer->features & TERN_FEATURE_MATCH_GRANT)) {
-			struct tern_cause cause = tern_partner_cause(
-				tern_active_peer_partner(active), TERN_CAUSE_OLD_PEER);
+		if (needs_match_grant(tx_op) && !(conn->features & TERN_FEATURE_MATCH_GRANT)) {
+			struct tern_cause cause =
+				tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_OLD_PEER);
 
 			tern_completion_set_cause(&tx_op->completion, &cause);
 			finish(active, tx_op);
@@ -256,9 +254,9 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 	}
 }
 
-void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_out *out)
+void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_tx_item *item)
 {
-	finish_if_done(active, tern_container_of(out, struct tern_tx_op, out));
+	finish_if_done(active, tern_container_of(item, struct tern_tx_op, item));
 }
 
 /* The operation that a grant or reply names, or NULL if we have sent no such operation. */
@@ -274,8 +272,7 @@ static struct tern_tx_op *answered(struct tern_active_peer *active,
 /* An answer that names no operation is a protocol error, unless we may have withdrawn that one. */
 static enum tern_verdict stray_answer(const struct tern_active_peer *active)
 {
-	return tern_active_peer_engine(active)->closing ||
-			       tern_active_peer_partner(active)->cancelled
+	return tern_active_peer_engine(active)->closing || tern_active_peer_peer(active)->cancelled
 		       ? TERN_TAKEN
 		       : TERN_REJECTED;
 }
@@ -287,8 +284,8 @@ enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
 
 	if (!tx_op || kind_of(tx_op) != TERN_REC_LONG || record->len > tx_op->completion.len)
 		return stray_answer(active);
-	if (record->len > tx_op->out.limit)
-		tern_out_set_limit(&active->flow, &tx_op->out, record->len);
+	if (record->len > tx_op->item.limit)
+		tern_tx_item_set_limit(&active->flow, &tx_op->item, record->len);
 	on_answer(active, tx_op, TERN_CAUSE_NONE);
 	return TERN_TAKEN;
 }
@@ -348,7 +345,7 @@ void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause
 		struct tern_tx_op *tx_op = tx_op_of(link);
 
 		stop_awaiting(active, tx_op);
-		if (tx_op->out.first_sent_ns <= unseen_after_ns || tx_op->completion.err)
+		if (tx_op->item.first_sent_ns <= unseen_after_ns || tx_op->completion.err)
 			continue;
 		tx_op->started = false;
 		tern_list_remove(link);
@@ -378,22 +375,22 @@ static bool is_in_flight(const struct tern_tx_op *tx_op)
 /* Fails the operation and stops using its buffer. True if it can be freed now. */
 static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_credit *credit = tern_active_peer_partner(active)->credit;
-	struct tern_out *out = &tx_op->out;
+	struct tern_credit *credit = tern_active_peer_peer(active)->credit;
+	struct tern_tx_item *item = &tx_op->item;
 
 	if (!tx_op->completion.err)
 		tern_completion_set_error(&tx_op->completion, FI_ECANCELED);
 	if (!tx_op->started)
 		return true;
 	stop_awaiting(active, tx_op);
-	tern_out_withdraw(out);
+	tern_tx_item_withdraw(item);
 	if (!was_sent(tx_op)) {
 		credit[TERN_ENVELOPES].spendable++;
 		if (kind_of(tx_op) == TERN_REC_LONG)
-			credit[TERN_BYTES].spendable += out->limit;
-		tern_out_cancel(&active->flow, out);
+			credit[TERN_BYTES].spendable += item->limit;
+		tern_tx_item_cancel(&active->flow, item);
 	}
-	return tern_out_settled(out);
+	return tern_tx_item_settled(item);
 }
 
 /* The operation must stay until the peer acks it, but its completion is due now: deliver a copy. */
@@ -402,15 +399,15 @@ static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *
 	struct tern_engine *engine = tern_active_peer_engine(active);
 	struct tern_pool *events = &engine->config.domain->events;
 	struct tern_completion *entry = tern_pool_get(events);
-	struct tern_out *out = &tx_op->out;
+	struct tern_tx_item *item = &tx_op->item;
 	bool settled;
 
 	if (!entry)
 		return -FI_EAGAIN;
-	tern_active_peer_partner(active)->cancelled = true;
+	tern_active_peer_peer(active)->cancelled = true;
 	/* Send one more bulk frame. It goes as withdrawn, so the peer drops the message. */
 	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer)
-		tern_out_set_limit(&active->flow, out, out->sent + 1);
+		tern_tx_item_set_limit(&active->flow, item, item->sent + 1);
 	settled = withdraw(active, tx_op);
 	*entry = tx_op->completion;
 	entry->pool = events;
@@ -453,7 +450,7 @@ static void withdraw_user_buffers(struct tern_active_peer *active, struct tern_l
 		struct tern_tx_op *tx_op = tx_op_of(link);
 
 		prev = link->prev;
-		if (tx_op->out.iov_count && withdraw(active, tx_op))
+		if (tx_op->item.iov_count && withdraw(active, tx_op))
 			finish(active, tx_op);
 	}
 }

@@ -19,7 +19,7 @@ struct tern_tx_op {
 	bool fetches;	     /* iov is where the result goes */
 	bool awaits_answer;  /* a GRANT or a REPLY */
 	bool reply_received; /* with a good status; the result may still be arriving */
-	struct tern_out out;
+	struct tern_tx_item item;
 	uint8_t head[TERN_RECORD_FIELDS_MAX + TERN_INJECT_SIZE];
 	struct tern_rx_sink sink;
 	struct iovec iov[TERN_IOV_LIMIT];
@@ -31,7 +31,7 @@ void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op
 /* Starts the operations that no longer wait for credit or a fence. */
 void tern_tx_op_start_waiting(struct tern_active_peer *active);
 
-void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_out *out);
+void tern_tx_op_on_settled(struct tern_active_peer *active, struct tern_tx_item *item);
 enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
 				      const struct tern_record *record);
 enum tern_verdict tern_tx_op_on_reply(struct tern_active_peer *active,

@@ -57,7 +57,7 @@ void tern_ack_on_data(struct tern_flow *flow, const struct tern_header *header,
 		ack_within(flow, TERN_BURST_ACK_DELAY_NS);
 	} else if (may_wait && flow->rx.answers_promptly && !flow->rx.ranges.count) {
 		flow->rx.awaiting_reply = true;
-		ack_within(flow, tern_rtt_ack_delay_ns(&flow->peer->rtt));
+		ack_within(flow, tern_rtt_ack_delay_ns(&flow->conn->rtt));
 	} else {
 		tern_flow_owe(flow, TERN_OWE_ACK);
 	}
@@ -102,7 +102,7 @@ void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 		.flags = (rx->has_echo && delay_us < ECHO_LIFE_NS / TERN_US ? TERN_HDR_ECHO : 0) |
 			 (rx->ranges.count ? TERN_HDR_GAPS : 0) |
 			 (rx->stalled ? TERN_HDR_STALLED : 0),
-		.ack = flow->peer->rx_seq,
+		.ack = flow->conn->rx_seq,
 		.echo = rx->echo,
 		.delay_us = rx->echo_wait_unknown ? TERN_DELAY_UNKNOWN
 						  : tern_min(delay_us, TERN_DELAY_UNKNOWN),
@@ -120,7 +120,7 @@ static void mark_acked(struct tern_flow *flow)
 
 void tern_ack_on_data_sent(struct tern_flow *flow)
 {
-	if (flow->transport->now_ns - flow->rx.data_at_ns < tern_rtt_ack_delay_ns(&flow->peer->rtt))
+	if (flow->transport->now_ns - flow->rx.data_at_ns < tern_rtt_ack_delay_ns(&flow->conn->rtt))
 		flow->rx.answers_promptly = true;
 	if (!tern_ack_needs_control(flow))
 		mark_acked(flow);
@@ -148,11 +148,11 @@ bool tern_ack_send(struct tern_flow *flow, uint8_t type, uint16_t flags, uint16_
 	tern_ack_fill(flow, &header);
 	header.flags = (header.flags & ~TERN_HDR_GAPS) | flags;
 	header.order = order;
-	header.seq = flow->peer->tx_seq;
+	header.seq = flow->conn->tx_seq;
 	header.stamp = tern_send_stamp(flow);
 	if (flags & TERN_HDR_ACK_NOW)
 		flow->tx.echoable_stamp = flow->tx.last_stamp;
-	tern_wire_put_prefix(batch.buf, type, size, tern_peer_tx_id(flow->peer));
+	tern_wire_put_prefix(batch.buf, type, size, tern_conn_tx_id(flow->conn));
 	tern_wire_put_header(batch.buf, &header);
 	tern_wire_put_control(batch.buf, header.ack, &control);
 	memset(batch.buf + used, 0, size - used);

@@ -9,14 +9,15 @@ static size_t audit_queue(struct tern_list *queue, bool of_records, uint64_t *by
 	size_t count = 0;
 
 	tern_list_for_each(link, queue) {
-		const struct tern_out *out = tern_container_of(link, struct tern_out, link);
+		const struct tern_tx_item *item =
+			tern_container_of(link, struct tern_tx_item, link);
 
 		if (of_records) {
-			TERN_ASSERT(out->first_sent_ns == TERN_NEVER && !out->unacked_frames);
-			*bytes += TERN_FRAME_HEAD_SIZE + out->head_len + out->limit;
+			TERN_ASSERT(item->first_sent_ns == TERN_NEVER && !item->unacked_frames);
+			*bytes += TERN_FRAME_HEAD_SIZE + item->head_len + item->limit;
 		} else {
-			TERN_ASSERT(out->first_sent_ns != TERN_NEVER && out->sent < out->limit);
-			*bytes += out->limit - out->sent;
+			TERN_ASSERT(item->first_sent_ns != TERN_NEVER && item->sent < item->limit);
+			*bytes += item->limit - item->sent;
 		}
 		count++;
 	}
@@ -54,21 +55,22 @@ static uint32_t audit_packet_list(struct tern_list *list, enum tern_packet_state
 static size_t audit_packets(struct tern_flow *flow)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	uint32_t seq = tx->oldest ? tx->oldest->seq : flow->peer->tx_seq;
+	uint32_t seq = tx->oldest ? tx->oldest->seq : flow->conn->tx_seq;
 	uint32_t pkts[TERN_PACKET_ARRIVED + 1] = { 0 };
 	size_t count = 0;
 
-	TERN_ASSERT(flow->peer->tx_seq - seq <= TERN_SPAN_PKTS);
+	TERN_ASSERT(flow->conn->tx_seq - seq <= TERN_SPAN_PKTS);
 	for (const struct tern_packet *packet = tx->oldest; packet; packet = packet->next) {
 		TERN_ASSERT(packet->seq == seq && (packet->next || packet == tx->newest));
 		TERN_ASSERT(!packet->bulk || packet->bulk->unacked_frames > packet->followers);
-		for (const struct tern_out *out = packet->records; out; out = out->next_in_packet)
-			TERN_ASSERT(out->unacked_frames);
+		for (const struct tern_tx_item *item = packet->records; item;
+		     item = item->next_in_packet)
+			TERN_ASSERT(item->unacked_frames);
 		seq += 1 + packet->followers;
 		pkts[packet->state] += 1 + packet->followers;
 		count++;
 	}
-	TERN_ASSERT(seq == flow->peer->tx_seq);
+	TERN_ASSERT(seq == flow->conn->tx_seq);
 	TERN_ASSERT(pkts[TERN_PACKET_IN_FLIGHT] == tx->in_flight_pkts);
 	TERN_ASSERT(audit_packet_list(&tx->in_flight, TERN_PACKET_IN_FLIGHT) == tx->in_flight_pkts);
 	TERN_ASSERT(audit_packet_list(&tx->lost, TERN_PACKET_LOST) +
@@ -82,8 +84,8 @@ void tern_flow_assert_consistent(struct tern_flow *flow)
 	struct tern_flow_tx *tx = &flow->tx;
 	size_t walked;
 
-	TERN_ASSERT(flow->peer->flow == flow);
-	TERN_ASSERT(!tx->oldest || tern_peer_connected(flow->peer));
+	TERN_ASSERT(flow->conn->flow == flow);
+	TERN_ASSERT(!tx->oldest || tern_conn_connected(flow->conn));
 	TERN_ASSERT(tx->peer_stalled ? tx->oldest != NULL : tern_list_empty(&tx->refused));
 	TERN_ASSERT(tx->echo_stamp <= tx->echoable_stamp && tx->echoable_stamp <= tx->last_stamp);
 	TERN_ASSERT(tx->cc.window > 0 && tx->cc.window <= TERN_SPAN_PKTS);

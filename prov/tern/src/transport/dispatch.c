@@ -23,44 +23,44 @@ bool tern_dispatch_sender(struct tern_transport *transport, const struct tern_ar
 }
 
 /* The connected peer that a packet's id names. The first packet with an offered id connects it. */
-static struct tern_peer *addressee(struct tern_transport *transport,
+static struct tern_conn *addressee(struct tern_transport *transport,
 				   const struct tern_arrival *arrival, const struct tern_name *name)
 {
 	uint64_t id = arrival->prefix.id;
-	struct tern_peer *peer = tern_peer_at(&transport->peers, id & TERN_SLOT_MASK);
+	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
 	struct tern_offer *offer;
 
-	if (tern_likely(peer && tern_peer_connected(peer) &&
-			id == tern_wire_pair_id(peer->local_id, peer->remote_id)))
-		return peer;
-	offer = peer ? tern_handshake_find_offer(peer, id) : NULL;
+	if (tern_likely(conn && tern_conn_connected(conn) &&
+			id == tern_wire_pair_id(conn->local_id, conn->remote_id)))
+		return conn;
+	offer = conn ? tern_handshake_find_offer(conn, id) : NULL;
 	if (offer)
-		return tern_handshake_accept(transport, offer, arrival) ? peer : NULL;
+		return tern_handshake_accept(transport, offer, arrival) ? conn : NULL;
 	tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	tern_reset_send(transport, arrival, name);
 	return NULL;
 }
 
 /* What every packet of a connection starts with. NULL if the packet is to be dropped. */
-static inline struct tern_flow *admit(struct tern_transport *transport, struct tern_peer *peer,
+static inline struct tern_flow *admit(struct tern_transport *transport, struct tern_conn *conn,
 				      const struct tern_arrival *arrival,
 				      const struct tern_header *header,
 				      const struct tern_control *control)
 {
 	struct tern_flow *flow;
 
-	if (tern_unlikely(!tern_loss_ack_possible(peer, header, control))) {
+	if (tern_unlikely(!tern_loss_ack_possible(conn, header, control))) {
 		tern_transport_drop(transport, TERN_DROP_MALFORMED);
 		return NULL;
 	}
-	flow = tern_transport_flow(transport, peer);
+	flow = tern_transport_flow(transport, conn);
 	if (tern_unlikely(!flow)) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 		return NULL;
 	}
 	TERN_TALLY(flow, rx_pkts, 1);
 	TERN_TALLY(flow, rx_bytes, arrival->prefix.len);
-	peer->unconfirmed = flow->checking_alive = flow->port_closed = false;
+	conn->unconfirmed = flow->checking_alive = flow->port_closed = false;
 	tern_timer_heard(flow);
 	tern_loss_on_ack(flow, header, control, arrival->rx->waited_ns);
 	if (tern_unlikely(transport->closing))
@@ -75,17 +75,17 @@ static bool on_data(struct tern_transport *transport, const struct tern_arrival 
 	bool whole = arrival->prefix.type == TERN_PKT_DATA;
 	struct tern_header header;
 	struct tern_piece piece = { 0 };
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	struct tern_flow *flow;
 
 	if (!tern_wire_get_header(arrival->bytes, arrival->prefix.len, &header) ||
 	    !(whole ? tern_wire_check_frames(body, len, header.flags)
 		    : tern_wire_get_piece(body, len, &piece)))
 		return false;
-	peer = addressee(transport, arrival, NULL);
-	flow = peer ? admit(transport, peer, arrival, &header, NULL) : NULL;
+	conn = addressee(transport, arrival, NULL);
+	flow = conn ? admit(transport, conn, arrival, &header, NULL) : NULL;
 	/* Our goodbye carried the last ack, so nothing more may be taken. */
-	if (!flow || peer->state == TERN_PEER_LEAVING)
+	if (!flow || conn->state == TERN_CONN_LEAVING)
 		return true;
 	if (whole)
 		tern_sequence_receive(flow, &header, body, len, arrival->rx);
@@ -100,14 +100,14 @@ static bool on_control(struct tern_transport *transport, const struct tern_arriv
 	struct tern_range ranges[TERN_RANGES_MAX];
 	struct tern_control control;
 	struct tern_header header;
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	struct tern_flow *flow;
 
 	if (!tern_wire_get_header(arrival->bytes, prefix->len, &header) ||
 	    !tern_wire_get_control(arrival->bytes, prefix->len, header.ack, &control, ranges))
 		return false;
-	peer = addressee(transport, arrival, &control.name);
-	flow = peer ? admit(transport, peer, arrival, &header, &control) : NULL;
+	conn = addressee(transport, arrival, &control.name);
+	flow = conn ? admit(transport, conn, arrival, &header, &control) : NULL;
 	if (!flow)
 		return true;
 	if (control.probed_size)
@@ -115,7 +115,7 @@ static bool on_control(struct tern_transport *transport, const struct tern_arriv
 	if (prefix->type != TERN_PKT_ACK) {
 		tern_farewell_receive(flow, prefix->type, &header);
 	} else if (header.flags & TERN_HDR_ACK_NOW) {
-		if (peer->state != TERN_PEER_LEAVING) {
+		if (conn->state != TERN_CONN_LEAVING) {
 			tern_sequence_hand_up_held(flow);
 			transport->upper->pinged(flow);
 		}

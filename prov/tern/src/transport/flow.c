@@ -18,7 +18,7 @@ static void start(struct tern_flow *flow)
 	struct tern_flow_tx *tx = &flow->tx;
 
 	*tx = (struct tern_flow_tx){
-		.advised_bytes = tern_max(flow->peer->advised_kib, FIRST_ADVICE_KIB) << 10,
+		.advised_bytes = tern_max(flow->conn->advised_kib, FIRST_ADVICE_KIB) << 10,
 		.last_stamp = now_ns >> TERN_STAMP_SHIFT,
 		.echo_stamp = now_ns >> TERN_STAMP_SHIFT,
 		.echoable_stamp = now_ns >> TERN_STAMP_SHIFT,
@@ -31,7 +31,7 @@ static void start(struct tern_flow *flow)
 	tern_list_init(&tx->in_flight);
 	tern_list_init(&tx->lost);
 	tern_list_init(&tx->refused);
-	tern_congestion_init(&tx->cc, flow->peer->resume_window, now_ns);
+	tern_congestion_init(&tx->cc, flow->conn->resume_window, now_ns);
 
 	flow->rx = (struct tern_flow_rx){ .ack_due_ns = TERN_NEVER };
 	tern_list_init(&flow->rx.held);
@@ -49,7 +49,7 @@ static void stop(struct tern_flow *flow)
 		struct tern_packet *packet = flow->tx.oldest;
 
 		flow->tx.oldest = packet->next;
-		tern_pool_cancel_promise(&flow->transport->packets, packet->followers);
+		tern_pool_unreserve(&flow->transport->packets, packet->followers);
 		tern_pool_put(&flow->transport->packets, packet);
 	}
 	tern_sequence_clear(flow);
@@ -60,7 +60,7 @@ static void stop(struct tern_flow *flow)
 	tern_retry_not_overdue(flow);
 }
 
-struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_peer *peer)
+struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_conn *conn)
 {
 	struct tern_flow *flow = calloc(1, transport->upper->flow_size);
 
@@ -68,16 +68,16 @@ struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_p
 		return NULL;
 	if (!tern_heap_insert(&transport->timers, &flow->timer,
 			      tern_transport_clock(transport) +
-				      tern_timer_rest_ns(transport, peer))) {
+				      tern_timer_rest_ns(transport, conn))) {
 		free(flow);
 		return NULL;
 	}
 	flow->transport = transport;
-	flow->peer = peer;
+	flow->conn = conn;
 	tern_list_init(&flow->ready_link);
 	tern_list_init(&flow->doomed_link);
 	start(flow);
-	peer->flow = flow;
+	conn->flow = flow;
 	transport->upper->flow_opened(flow);
 	return flow;
 }
@@ -85,16 +85,16 @@ struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_p
 void tern_flow_close(struct tern_flow *flow)
 {
 	struct tern_transport *transport = flow->transport;
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 
 	stop(flow);
 	tern_heap_remove(&transport->timers, &flow->timer);
-	peer->resume_window = flow->tx.cc.window;
-	peer->advised_kib = tern_min(flow->tx.advised_bytes >> 10, KEPT_ADVICE_MAX_KIB);
-	peer->rested_at_ms = transport->now_ns / TERN_MS;
-	peer->flow = NULL;
+	conn->resume_window = flow->tx.cc.window;
+	conn->advised_kib = tern_min(flow->tx.advised_bytes >> 10, KEPT_ADVICE_MAX_KIB);
+	conn->rested_at_ms = transport->now_ns / TERN_MS;
+	conn->flow = NULL;
 	free(flow);
-	tern_transport_reap(transport, peer);
+	tern_transport_reap(transport, conn);
 	if (tern_transport_idle(transport)) {
 		tern_pool_trim(&transport->packets);
 		transport->upper->went_idle(transport);
@@ -105,16 +105,16 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 		    uint64_t unseen_after_ns)
 {
 	struct tern_transport *transport = flow->transport;
-	struct tern_peer *peer = flow->peer;
-	struct tern_cause cause = { kind, detail, peer->dest.addr };
+	struct tern_conn *conn = flow->conn;
+	struct tern_cause cause = { kind, detail, conn->dest.addr };
 
 	/* A late response must not complete an attempt that has already been reported as failed. */
-	if (peer->state == TERN_PEER_CONNECTING)
-		peer->spare_id = 0;
-	peer->state = TERN_PEER_UNCONNECTED;
-	peer->resume_window = 0;
-	peer->advised_kib = 0;
-	peer->rtt = (struct tern_rtt){ 0 };
+	if (conn->state == TERN_CONN_CONNECTING)
+		conn->spare_id = 0;
+	conn->state = TERN_CONN_UNCONNECTED;
+	conn->resume_window = 0;
+	conn->advised_kib = 0;
+	conn->rtt = (struct tern_rtt){ 0 };
 	stop(flow);
 	start(flow);
 	tern_timer_at(flow, transport->now_ns);
@@ -125,7 +125,7 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 
 void tern_flow_check_alive(struct tern_flow *flow)
 {
-	if (flow->peer->state != TERN_PEER_CONNECTED || !tern_flow_quiet(flow))
+	if (flow->conn->state != TERN_CONN_CONNECTED || !tern_flow_quiet(flow))
 		return;
 	flow->checking_alive = true;
 	tern_transport_clock(flow->transport);

@@ -2,10 +2,10 @@
 #pragma once
 #include "transport/cause.h"
 #include "transport/congestion.h"
-#include "transport/out.h"
-#include "transport/peer.h"
+#include "transport/conn.h"
 #include "transport/queue_delay.h"
 #include "transport/ranges.h"
+#include "transport/tx_item.h"
 #include "util/heap.h"
 #include "util/invariant.h"
 
@@ -19,7 +19,7 @@ enum tern_packet_state {
 struct tern_packet {
 	struct tern_packet *next;
 	struct tern_list link; /* on in_flight or lost, by its state */
-	struct tern_out *records, *bulk;
+	struct tern_tx_item *records, *bulk;
 	uint64_t bulk_offset;
 	uint64_t stamp; /* of its last sending */
 	uint32_t seq;
@@ -47,11 +47,11 @@ enum tern_overdue {
 };
 
 struct tern_flow_tx {
-	/* Outs with something unsent. The first two hold records, the others bare payload. */
+	/* Tx items with something unsent. The first two hold records, the others bare payload. */
 	struct tern_list urgent, records, short_bulk, long_bulk;
 	uint64_t queued_bytes;
-	const struct tern_out *last_record; /* only compared: it may be gone */
-	uint8_t fills;			    /* counts packets, to give each queue its turn */
+	const struct tern_tx_item *last_record; /* only compared: it may be gone */
+	uint8_t fills;				/* counts packets, to give each queue its turn */
 	uint64_t lone_epoch; /* the progress call after which a send last left by itself */
 	uint32_t held_posts; /* since the flow last had a turn */
 	uint64_t polled_at_bytes;
@@ -105,7 +105,7 @@ struct tern_mtu_search {
 /* The layer above extends it. */
 struct tern_flow {
 	struct tern_transport *transport;
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	struct tern_list ready_link; /* on the transport's list while it has something to send */
 	struct tern_heap_node timer;
 	uint32_t waits; /* kept by the layer above: while not 0, the peer must prove alive */
@@ -131,19 +131,19 @@ struct tern_flow {
 	uint64_t doom_unseen_after_ns;
 };
 
-/* Values of unseen_after_ns below: no out moves, or those do that were never sent. */
+/* Values of unseen_after_ns below: no tx item moves, or those do that were never sent. */
 #define TERN_MOVE_NONE TERN_NEVER
 #define TERN_MOVE_UNSENT (TERN_NEVER - 1)
 
 /* NULL without memory. */
-struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_peer *peer);
+struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_conn *conn);
 
-/* Frees it, and its peer if nothing else holds that. Outs are forgotten, not touched. */
+/* Frees it, and its peer if nothing else holds that. Tx items are forgotten, not touched. */
 void tern_flow_close(struct tern_flow *flow);
 
 /*
  * Ends the connection, or the attempt at one, and tells the layer above. The flow stays. No peer
- * can have seen the outs that were first sent after unseen_after_ns.
+ * can have seen the tx items that were first sent after unseen_after_ns.
  */
 void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t detail,
 		    uint64_t unseen_after_ns);

@@ -20,7 +20,7 @@ struct terms {
 struct tern_offer {
 	struct tern_list link;
 	struct tern_offer *older;
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	uint64_t made_ns, expires_ns;
 	struct terms terms;
 	bool outdated; /* we have since connected to what seems a later process at its address */
@@ -30,29 +30,29 @@ struct tern_offer {
  * Our request and our offers share one id until it is used, so crossing handshakes agree on the
  * same pair of ids.
  */
-static uint64_t spare_id(struct tern_transport *transport, struct tern_peer *peer)
+static uint64_t spare_id(struct tern_transport *transport, struct tern_conn *conn)
 {
-	while (peer->spare_id <= TERN_SLOT_MASK)
-		peer->spare_id = transport->config.random(transport->config.context)
+	while (conn->spare_id <= TERN_SLOT_MASK)
+		conn->spare_id = transport->config.random(transport->config.context)
 					 << TERN_SLOT_BITS |
-				 peer->slot;
-	return peer->spare_id;
+				 conn->slot;
+	return conn->spare_id;
 }
 
 /*
  * An offer may outlive a connection that took its id. Its requester may be using it, so we go on
  * asking under that id, which can then be paired with that requester's alone.
  */
-static uint64_t request_id(const struct tern_peer *peer)
+static uint64_t request_id(const struct tern_conn *conn)
 {
-	return peer->offers ? peer->offers->terms.local_id : peer->spare_id;
+	return conn->offers ? conn->offers->terms.local_id : conn->spare_id;
 }
 
-static struct terms terms_of(struct tern_transport *transport, struct tern_peer *peer,
+static struct terms terms_of(struct tern_transport *transport, struct tern_conn *conn,
 			     const struct tern_hello *hello)
 {
 	return (struct terms){
-		.local_id = spare_id(transport, peer),
+		.local_id = spare_id(transport, conn),
 		.remote_id = hello->id,
 		.incarnation = hello->incarnation,
 		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
@@ -75,10 +75,10 @@ static void drop_offer(struct tern_transport *transport, struct tern_offer **pla
  * The sender of remote_id was alive at that time, so whoever asked before is it, or is gone. A
  * later request may be its successor's, and keeps its offer.
  */
-static void drop_offers_outlived(struct tern_transport *transport, struct tern_peer *peer,
+static void drop_offers_outlived(struct tern_transport *transport, struct tern_conn *conn,
 				 uint64_t remote_id, uint64_t alive_ns)
 {
-	for (struct tern_offer **place = &peer->offers; *place;) {
+	for (struct tern_offer **place = &conn->offers; *place;) {
 		if ((*place)->terms.remote_id == remote_id || (*place)->made_ns < alive_ns)
 			drop_offer(transport, place);
 		else
@@ -87,9 +87,9 @@ static void drop_offers_outlived(struct tern_transport *transport, struct tern_p
 }
 
 /* The place of the peer's offer to this id; it holds NULL if there is none. */
-static struct tern_offer **place_for(struct tern_peer *peer, uint64_t remote_id)
+static struct tern_offer **place_for(struct tern_conn *conn, uint64_t remote_id)
 {
-	struct tern_offer **place = &peer->offers;
+	struct tern_offer **place = &conn->offers;
 
 	while (*place && (*place)->terms.remote_id != remote_id)
 		place = &(*place)->older;
@@ -101,31 +101,31 @@ uint64_t tern_handshake_expire(struct tern_transport *transport, uint64_t until_
 	while (!tern_list_empty(&transport->offers)) {
 		struct tern_offer *offer =
 			tern_list_first(&transport->offers, struct tern_offer, link);
-		struct tern_peer *peer = offer->peer;
+		struct tern_conn *conn = offer->conn;
 
 		if (offer->expires_ns > until_ns)
 			return offer->expires_ns;
-		drop_offer(transport, place_for(peer, offer->terms.remote_id));
-		tern_transport_reap(transport, peer);
+		drop_offer(transport, place_for(conn, offer->terms.remote_id));
+		tern_transport_reap(transport, conn);
 	}
 	return TERN_NEVER;
 }
 
-static struct tern_offer *add_offer(struct tern_transport *transport, struct tern_peer *peer,
+static struct tern_offer *add_offer(struct tern_transport *transport, struct tern_conn *conn,
 				    const struct tern_hello *hello)
 {
-	struct tern_offer *offer, **place = &peer->offers;
+	struct tern_offer *offer, **place = &conn->offers;
 
 	if (transport->offer_count >= TERN_OFFERS_MAX || !(offer = malloc(sizeof(*offer))))
 		return NULL;
 	*offer = (struct tern_offer){
-		.older = peer->offers,
-		.peer = peer,
+		.older = conn->offers,
+		.conn = conn,
 		.made_ns = transport->now_ns,
-		.terms = terms_of(transport, peer, hello),
+		.terms = terms_of(transport, conn, hello),
 	};
 	tern_list_init(&offer->link);
-	peer->offers = offer;
+	conn->offers = offer;
 	transport->offer_count++;
 	for (int i = 0; i < TERN_PEER_OFFERS_MAX && *place; i++)
 		place = &(*place)->older;
@@ -147,9 +147,9 @@ static void renew_offer(struct tern_transport *transport, struct tern_offer *off
 		tern_min(transport->housekeeping_due_ns, offer->expires_ns);
 }
 
-struct tern_offer *tern_handshake_find_offer(const struct tern_peer *peer, uint64_t pair_id)
+struct tern_offer *tern_handshake_find_offer(const struct tern_conn *conn, uint64_t pair_id)
 {
-	struct tern_offer *offer = peer->offers;
+	struct tern_offer *offer = conn->offers;
 
 	while (offer && tern_wire_pair_id(offer->terms.local_id, offer->terms.remote_id) != pair_id)
 		offer = offer->older;
@@ -157,7 +157,7 @@ struct tern_offer *tern_handshake_find_offer(const struct tern_peer *peer, uint6
 }
 
 /* request is NULL for a request, and otherwise the one that is being answered. */
-static bool send_hello(struct tern_transport *transport, struct tern_peer *peer, uint64_t id,
+static bool send_hello(struct tern_transport *transport, struct tern_conn *conn, uint64_t id,
 		       const struct tern_hello *request)
 {
 	struct tern_link *link = transport->config.link;
@@ -177,7 +177,7 @@ static bool send_hello(struct tern_transport *transport, struct tern_peer *peer,
 			     request ? request->id : id);
 	tern_wire_put_hello(packet, &hello);
 	tern_auth_sign(&transport->auth, &context, packet, TERN_HELLO_SIGNED_SIZE);
-	return tern_send_datagram(transport, &peer->dest, packet, sizeof(packet));
+	return tern_send_datagram(transport, &conn->dest, packet, sizeof(packet));
 }
 
 /*
@@ -206,21 +206,21 @@ static bool authentic(struct tern_transport *transport, const struct tern_arriva
 static void establish(struct tern_flow *flow, const struct terms *terms, uint64_t alive_ns)
 {
 	struct tern_transport *transport = flow->transport;
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 
-	peer->state = TERN_PEER_CONNECTED;
-	peer->local_id = terms->local_id;
-	peer->remote_id = terms->remote_id;
-	peer->incarnation = terms->incarnation;
-	peer->features = terms->features;
-	peer->spare_id = 0;
-	peer->unconfirmed = false;
-	peer->tx_seq = peer->rx_seq = TERN_FIRST_SEQ;
-	peer->tx_order = peer->rx_order = TERN_FIRST_ORDER;
-	peer->retire_attempt = peer->retire_refused = 0;
-	tern_mtu_start(peer, tern_min(terms->max_datagram, transport->config.link->max_datagram));
-	drop_offers_outlived(transport, peer, terms->remote_id, alive_ns);
-	for (struct tern_offer *offer = peer->offers; offer; offer = offer->older)
+	conn->state = TERN_CONN_CONNECTED;
+	conn->local_id = terms->local_id;
+	conn->remote_id = terms->remote_id;
+	conn->incarnation = terms->incarnation;
+	conn->features = terms->features;
+	conn->spare_id = 0;
+	conn->unconfirmed = false;
+	conn->tx_seq = conn->rx_seq = TERN_FIRST_SEQ;
+	conn->tx_order = conn->rx_order = TERN_FIRST_ORDER;
+	conn->retire_attempt = conn->retire_refused = 0;
+	tern_mtu_start(conn, tern_min(terms->max_datagram, transport->config.link->max_datagram));
+	drop_offers_outlived(transport, conn, terms->remote_id, alive_ns);
+	for (struct tern_offer *offer = conn->offers; offer; offer = offer->older)
 		offer->outdated = offer->terms.incarnation != terms->incarnation &&
 				  offer->terms.born_by_ns <= terms->born_by_ns;
 
@@ -234,7 +234,7 @@ static void establish(struct tern_flow *flow, const struct terms *terms, uint64_
 
 void tern_handshake_connect(struct tern_flow *flow)
 {
-	flow->peer->state = TERN_PEER_CONNECTING;
+	flow->conn->state = TERN_CONN_CONNECTING;
 	flow->port_closed = false;
 	tern_transport_clock(flow->transport);
 	tern_timer_ask(flow);
@@ -242,48 +242,48 @@ void tern_handshake_connect(struct tern_flow *flow)
 
 bool tern_handshake_send_request(struct tern_flow *flow)
 {
-	spare_id(flow->transport, flow->peer);
-	return send_hello(flow->transport, flow->peer, request_id(flow->peer), NULL);
+	spare_id(flow->transport, flow->conn);
+	return send_hello(flow->transport, flow->conn, request_id(flow->conn), NULL);
 }
 
 bool tern_handshake_send_confirm(struct tern_flow *flow)
 {
 	struct tern_transport *transport = flow->transport;
-	struct tern_peer *peer = flow->peer;
-	struct tern_auth_context context = { peer->local_id, transport->incarnation,
-					     peer->remote_id, peer->incarnation };
+	struct tern_conn *conn = flow->conn;
+	struct tern_auth_context context = { conn->local_id, transport->incarnation,
+					     conn->remote_id, conn->incarnation };
 	uint8_t packet[TERN_CONFIRM_SIZE];
 
-	tern_wire_put_prefix(packet, TERN_PKT_CONFIRM, sizeof(packet), tern_peer_tx_id(peer));
+	tern_wire_put_prefix(packet, TERN_PKT_CONFIRM, sizeof(packet), tern_conn_tx_id(conn));
 	tern_auth_sign(&transport->auth, &context, packet, TERN_PREFIX_SIZE);
-	return tern_send_datagram(transport, &peer->dest, packet, sizeof(packet));
+	return tern_send_datagram(transport, &conn->dest, packet, sizeof(packet));
 }
 
-static void answer(struct tern_transport *transport, struct tern_peer *peer,
+static void answer(struct tern_transport *transport, struct tern_conn *conn,
 		   const struct tern_hello *hello)
 {
 	struct tern_offer *offer;
 
-	if (tern_peer_connected(peer) && peer->remote_id == hello->id) {
-		send_hello(transport, peer, peer->local_id, hello);
+	if (tern_conn_connected(conn) && conn->remote_id == hello->id) {
+		send_hello(transport, conn, conn->local_id, hello);
 		return;
 	}
-	if (transport->closing && peer->state != TERN_PEER_CONNECTING)
+	if (transport->closing && conn->state != TERN_CONN_CONNECTING)
 		return;
-	offer = *place_for(peer, hello->id);
-	if (!offer && !(offer = add_offer(transport, peer, hello))) {
+	offer = *place_for(conn, hello->id);
+	if (!offer && !(offer = add_offer(transport, conn, hello))) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 		return;
 	}
 	renew_offer(transport, offer);
-	send_hello(transport, peer, offer->terms.local_id, hello);
+	send_hello(transport, conn, offer->terms.local_id, hello);
 }
 
 bool tern_handshake_on_request(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
 	struct tern_hello hello;
 	struct tern_addr sender;
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 
 	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello) ||
 	    hello.id != arrival->prefix.id ||
@@ -292,52 +292,52 @@ bool tern_handshake_on_request(struct tern_transport *transport, const struct te
 	if (!authentic(transport, arrival, &hello, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
 		tern_reset_refuse(transport, arrival, &hello.name, TERN_REFUSE_KEY);
-	} else if ((peer = tern_transport_peer(transport, &sender))) {
-		answer(transport, peer, &hello);
-		tern_transport_reap(transport, peer);
+	} else if ((conn = tern_transport_conn(transport, &sender))) {
+		answer(transport, conn, &hello);
+		tern_transport_reap(transport, conn);
 	} else {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 	}
 	return true;
 }
 
-struct tern_peer *tern_handshake_connecting(struct tern_transport *transport, uint64_t id)
+struct tern_conn *tern_handshake_connecting(struct tern_transport *transport, uint64_t id)
 {
-	struct tern_peer *peer = tern_peer_at(&transport->peers, id & TERN_SLOT_MASK);
+	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
 
-	return peer && peer->state == TERN_PEER_CONNECTING && id > TERN_SLOT_MASK &&
-			       (id == peer->spare_id || id == request_id(peer))
-		       ? peer
+	return conn && conn->state == TERN_CONN_CONNECTING && id > TERN_SLOT_MASK &&
+			       (id == conn->spare_id || id == request_id(conn))
+		       ? conn
 		       : NULL;
 }
 
 bool tern_handshake_on_response(struct tern_transport *transport,
 				const struct tern_arrival *arrival)
 {
-	struct tern_peer *peer = tern_handshake_connecting(transport, arrival->prefix.id);
+	struct tern_conn *conn = tern_handshake_connecting(transport, arrival->prefix.id);
 	struct tern_hello hello;
 	struct terms terms;
 
 	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello))
 		return false;
-	if (!peer) {
+	if (!conn) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
-	} else if (!authentic(transport, arrival, &hello, &peer->dest.addr)) {
+	} else if (!authentic(transport, arrival, &hello, &conn->dest.addr)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
-		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
-	} else if (arrival->prefix.id != peer->spare_id &&
-		   hello.id != peer->offers->terms.remote_id) {
-		drop_offer(transport, &peer->offers);
-		tern_flow_owe(peer->flow, TERN_OWE_PROBE);
+		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+	} else if (arrival->prefix.id != conn->spare_id &&
+		   hello.id != conn->offers->terms.remote_id) {
+		drop_offer(transport, &conn->offers);
+		tern_flow_owe(conn->flow, TERN_OWE_PROBE);
 	} else {
-		terms = terms_of(transport, peer, &hello);
+		terms = terms_of(transport, conn, &hello);
 		terms.local_id = arrival->prefix.id;
-		tern_rtt_note_handshake(&peer->rtt,
-					transport->now_ns - peer->flow->silent_since_ns);
-		establish(peer->flow, &terms, peer->flow->silent_since_ns);
-		peer->unconfirmed = transport->auth.keyed;
-		if (peer->unconfirmed)
-			tern_flow_owe(peer->flow, TERN_OWE_CONFIRM);
+		tern_rtt_note_handshake(&conn->rtt,
+					transport->now_ns - conn->flow->silent_since_ns);
+		establish(conn->flow, &terms, conn->flow->silent_since_ns);
+		conn->unconfirmed = transport->auth.keyed;
+		if (conn->unconfirmed)
+			tern_flow_owe(conn->flow, TERN_OWE_CONFIRM);
 	}
 	return true;
 }
@@ -345,7 +345,7 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *offer,
 			   const struct tern_arrival *arrival)
 {
-	struct tern_peer *peer = offer->peer;
+	struct tern_conn *conn = offer->conn;
 	struct terms terms = offer->terms;
 	struct tern_auth_context context = { terms.remote_id, terms.incarnation, terms.local_id,
 					     transport->incarnation };
@@ -357,7 +357,7 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 		tern_transport_drop(transport, TERN_DROP_AUTH);
 		return false;
 	}
-	flow = tern_transport_flow(transport, peer);
+	flow = tern_transport_flow(transport, conn);
 	if (!flow) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 		return false;
@@ -366,12 +366,12 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	 * Taken for a restart, a dead process's late packet would have us repeat what its successor
 	 * has seen. Ages are inexact, so ask: if the connection is the stale one, a reset ends it.
 	 */
-	if (tern_peer_connected(peer) && offer->outdated) {
+	if (tern_conn_connected(conn) && offer->outdated) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 		tern_flow_owe(flow, TERN_OWE_PROBE);
 		return false;
 	}
-	if (tern_peer_connected(peer))
+	if (tern_conn_connected(conn))
 		tern_reset_replaced(flow, terms.incarnation, terms.born_by_ns);
 	establish(flow, &terms, offer->made_ns);
 	return true;

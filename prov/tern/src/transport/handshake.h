@@ -24,9 +24,9 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 				const struct tern_arrival *arrival);
 
 /* The peer that we are connecting to with this id, or NULL. */
-struct tern_peer *tern_handshake_connecting(struct tern_transport *transport, uint64_t id);
+struct tern_conn *tern_handshake_connecting(struct tern_transport *transport, uint64_t id);
 
-struct tern_offer *tern_handshake_find_offer(const struct tern_peer *peer, uint64_t pair_id);
+struct tern_offer *tern_handshake_find_offer(const struct tern_conn *conn, uint64_t pair_id);
 
 /* A packet has the offer's id. With a job key, only a valid CONFIRM is accepted. */
 bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *offer,

@@ -34,12 +34,12 @@ static void mark_lost(struct tern_flow *flow, struct tern_packet *packet, bool a
 	tern_flow_ready(flow);
 }
 
-static void release_frame(struct tern_flow *flow, struct tern_out *out)
+static void release_frame(struct tern_flow *flow, struct tern_tx_item *item)
 {
-	TERN_ASSERT(out->unacked_frames);
-	out->unacked_frames--;
-	if (tern_out_settled(out))
-		flow->transport->upper->settled(flow, out);
+	TERN_ASSERT(item->unacked_frames);
+	item->unacked_frames--;
+	if (tern_tx_item_settled(item))
+		flow->transport->upper->settled(flow, item);
 }
 
 static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
@@ -59,10 +59,10 @@ static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)
 		acked_pkts += mark_arrived(tx, packet);
 		if (packet->bulk)
 			release_frame(flow, packet->bulk);
-		for (struct tern_out *out = packet->records, *next; out; out = next) {
-			next = out->next_in_packet;
-			out->record_acked = true;
-			release_frame(flow, out);
+		for (struct tern_tx_item *item = packet->records, *next; item; item = next) {
+			next = item->next_in_packet;
+			item->record_acked = true;
+			release_frame(flow, item);
 		}
 		tern_pool_put(&flow->transport->packets, packet);
 	}
@@ -110,7 +110,7 @@ void tern_loss_detect(struct tern_flow *flow)
 		mark_lost(flow, packet, false);
 		if (tern_unlikely(tx->peer_stalled) && tern_stall_set_aside(flow, packet))
 			continue;
-		tern_congestion_on_loss(&tx->cc, &flow->peer->rtt, packet->stamp, tx->last_stamp,
+		tern_congestion_on_loss(&tx->cc, &flow->conn->rtt, packet->stamp, tx->last_stamp,
 					flow->transport->now_ns);
 		tx->reorder_window_ns -= tx->reorder_window_ns / 64;
 	}
@@ -139,7 +139,7 @@ bool tern_loss_probe_tail(struct tern_flow *flow)
 static void take_report(struct tern_flow *flow, const struct tern_control *control)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	uint64_t rtt_ns = flow->peer->rtt.mean_ns;
+	uint64_t rtt_ns = flow->conn->rtt.mean_ns;
 
 	flow->transport->stats.congestion_marks += control->marked_pkts;
 	TERN_TALLY(flow, spurious_pkts, control->needless_resends + control->needless_probes);
@@ -160,7 +160,7 @@ static void keep_to_small_share(struct tern_flow *flow, uint64_t round_trip_ns)
 	struct tern_flow_tx *tx = &flow->tx;
 	uint64_t share_bytes = tern_max(tx->advised_bytes, 256);
 	uint64_t pause_ns = tern_min(round_trip_ns, TERN_SHARE_EPOCH_NS) *
-			    (flow->peer->mtu - share_bytes) / share_bytes;
+			    (flow->conn->mtu - share_bytes) / share_bytes;
 
 	tx->paced_until_ns = tern_max(tx->paced_until_ns, flow->transport->now_ns + pause_ns);
 }
@@ -172,9 +172,9 @@ static void sample_rtt(struct tern_flow *flow, const struct tern_header *header,
 	uint64_t total_ns =
 		tern_excess(flow->transport->now_ns, flow->tx.echo_stamp << TERN_STAMP_SHIFT);
 	uint64_t host_ns = tern_min(header->delay_us * TERN_US + waited_ns, total_ns);
-	struct tern_rtt *rtt = &flow->peer->rtt;
+	struct tern_rtt *rtt = &flow->conn->rtt;
 
-	if (tern_unlikely(flow->tx.advised_bytes < flow->peer->mtu) && tern_flow_has_queued(flow))
+	if (tern_unlikely(flow->tx.advised_bytes < flow->conn->mtu) && tern_flow_has_queued(flow))
 		keep_to_small_share(flow, total_ns);
 	if (header->delay_us == TERN_DELAY_UNKNOWN || flow->transport->waits_unknown) {
 		/* It still says when to probe. All beyond the known path is put down to the hosts.
@@ -237,7 +237,7 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	signal.echo_stamp = tx->echo_stamp;
 	signal.last_stamp = tx->last_stamp;
 	signal.peer_stamp = header->stamp;
-	tern_congestion_on_ack(&tx->cc, &flow->peer->rtt, &signal);
+	tern_congestion_on_ack(&tx->cc, &flow->conn->rtt, &signal);
 
 	if (tern_unlikely(stalled || tx->peer_stalled))
 		tern_stall_on_ack(flow, stalled, advances);
@@ -246,7 +246,7 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 		tx->missing_at_ns = signal.now_ns;
 		tern_loss_detect(flow);
 	}
-	if (flow->peer->state == TERN_PEER_CONNECTED &&
+	if (flow->conn->state == TERN_CONN_CONNECTED &&
 	    (signal.acked_pkts || (news && ends_back_off(flow, header)))) {
 		/* A path that carries pings but not data must not keep us resending at full speed.
 		 */

@@ -6,11 +6,11 @@
 #include "transport/transport.h"
 
 /* False for an ack of what we never sent. control may be NULL, here and below. */
-static inline bool tern_loss_ack_possible(const struct tern_peer *peer,
+static inline bool tern_loss_ack_possible(const struct tern_conn *conn,
 					  const struct tern_header *header,
 					  const struct tern_control *control)
 {
-	uint32_t outstanding = peer->tx_seq - header->ack;
+	uint32_t outstanding = conn->tx_seq - header->ack;
 
 	return outstanding <= INT32_MAX &&
 	       (!control || !control->range_count ||

@@ -8,17 +8,17 @@
 /* Chance loss can end a search too low, and paths change. */
 #define SEARCH_AGAIN_NS (2 * TERN_SECOND)
 
-void tern_mtu_start(struct tern_peer *peer, uint16_t limit)
+void tern_mtu_start(struct tern_conn *conn, uint16_t limit)
 {
-	peer->mtu_limit = limit;
-	peer->mtu = TERN_DATAGRAM_MIN;
+	conn->mtu_limit = limit;
+	conn->mtu = TERN_DATAGRAM_MIN;
 }
 
 static void send_probe(struct tern_flow *flow)
 {
 	flow->mtu.sent_ns = flow->transport->now_ns;
 	flow->mtu.due_ns = flow->mtu.sent_ns +
-			   tern_max(tern_rtt_probe_ns(&flow->peer->rtt, 0), PROBE_WAIT_MIN_NS);
+			   tern_max(tern_rtt_probe_ns(&flow->conn->rtt, 0), PROBE_WAIT_MIN_NS);
 	tern_flow_owe(flow, TERN_OWE_SIZE_PROBE);
 	tern_timer_at(flow, flow->mtu.due_ns);
 }
@@ -27,17 +27,17 @@ static void send_probe(struct tern_flow *flow)
 static void try_next_size(struct tern_flow *flow)
 {
 	struct tern_mtu_search *search = &flow->mtu;
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 
 	search->tries = 0;
-	if (peer->mtu + 1 >= search->too_large) {
+	if (conn->mtu + 1 >= search->too_large) {
 		search->size = 0;
 		search->due_ns = flow->transport->now_ns + SEARCH_AGAIN_NS;
 		flow->owed &= ~TERN_OWE_SIZE_PROBE;
 		return;
 	}
-	search->size = search->too_large > peer->mtu_limit ? peer->mtu_limit
-							   : (peer->mtu + search->too_large) / 2;
+	search->size = search->too_large > conn->mtu_limit ? conn->mtu_limit
+							   : (conn->mtu + search->too_large) / 2;
 	send_probe(flow);
 }
 
@@ -45,20 +45,20 @@ void tern_mtu_search(struct tern_flow *flow)
 {
 	if (flow->mtu.size || flow->transport->now_ns < flow->mtu.due_ns)
 		return;
-	flow->mtu.too_large = flow->peer->mtu_limit + 1;
+	flow->mtu.too_large = flow->conn->mtu_limit + 1;
 	try_next_size(flow);
 }
 
 void tern_mtu_on_answer(struct tern_flow *flow, uint16_t size)
 {
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 
-	if (size <= peer->mtu || size > peer->mtu_limit)
+	if (size <= conn->mtu || size > conn->mtu_limit)
 		return;
-	peer->mtu = size;
+	conn->mtu = size;
 	/* An answer that came late has overturned a verdict. */
 	if (size >= flow->mtu.too_large)
-		flow->mtu.too_large = peer->mtu_limit + 1;
+		flow->mtu.too_large = conn->mtu_limit + 1;
 	if (flow->mtu.size)
 		try_next_size(flow);
 }
@@ -84,9 +84,9 @@ uint64_t tern_mtu_on_timer(struct tern_flow *flow)
 
 void tern_mtu_on_resend(struct tern_flow *flow, const struct tern_packet *packet)
 {
-	if (!tern_mtu_suspects(packet) || TERN_HEADER_SIZE + packet->body_len > flow->peer->mtu)
+	if (!tern_mtu_suspects(packet) || TERN_HEADER_SIZE + packet->body_len > flow->conn->mtu)
 		return;
-	flow->peer->mtu = TERN_DATAGRAM_MIN;
+	flow->conn->mtu = TERN_DATAGRAM_MIN;
 	flow->mtu = (struct tern_mtu_search){ 0 };
 	flow->owed &= ~TERN_OWE_SIZE_PROBE;
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include "transport/transport.h"
 
-void tern_mtu_start(struct tern_peer *peer, uint16_t limit);
+void tern_mtu_start(struct tern_conn *conn, uint16_t limit);
 
 /* There is enough to send that larger datagrams would help. */
 void tern_mtu_search(struct tern_flow *flow);

@@ -8,53 +8,53 @@
 /* Long payloads take turns, so that one of gigabytes does not hold up the others. */
 #define LONG_BULK_TURN_SHIFT 21
 
-/* What an out counts for in queued_bytes before its record is sent. */
-static uint64_t unsent_bytes(const struct tern_out *out)
+/* What a tx item counts for in queued_bytes before its record is sent. */
+static uint64_t unsent_bytes(const struct tern_tx_item *item)
 {
-	return TERN_FRAME_HEAD_SIZE + out->head_len + out->limit;
+	return TERN_FRAME_HEAD_SIZE + item->head_len + item->limit;
 }
 
-static struct tern_out *first_out(const struct tern_list *queue)
+static struct tern_tx_item *first_item(const struct tern_list *queue)
 {
-	return tern_list_first(queue, struct tern_out, link);
+	return tern_list_first(queue, struct tern_tx_item, link);
 }
 
-static void queue_payload(struct tern_flow_tx *tx, struct tern_out *out)
+static void queue_payload(struct tern_flow_tx *tx, struct tern_tx_item *item)
 {
-	uint64_t left = out->limit - out->sent;
+	uint64_t left = item->limit - item->sent;
 	struct tern_list *queue = left <= TERN_SHORT_PAYLOAD ? &tx->short_bulk : &tx->long_bulk;
 
 	tx->queued_bytes += left;
 	if (left)
-		tern_list_append(tern_unlikely(tx->peer_stalled) && tern_stall_spares(out)
+		tern_list_append(tern_unlikely(tx->peer_stalled) && tern_stall_spares(item)
 					 ? queue->next
 					 : queue,
-				 &out->link);
+				 &item->link);
 }
 
-void tern_out_queue(struct tern_flow *flow, struct tern_out *out, bool urgent)
+void tern_tx_item_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent)
 {
-	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &out->link);
-	out->urgent = urgent;
-	flow->tx.queued_bytes += unsent_bytes(out);
+	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &item->link);
+	item->urgent = urgent;
+	flow->tx.queued_bytes += unsent_bytes(item);
 	tern_flow_ready(flow);
-	if (tern_unlikely(flow->peer->state == TERN_PEER_UNCONNECTED))
+	if (tern_unlikely(flow->conn->state == TERN_CONN_UNCONNECTED))
 		tern_handshake_connect(flow);
 }
 
-void tern_out_cancel(struct tern_flow *flow, struct tern_out *out)
+void tern_tx_item_cancel(struct tern_flow *flow, struct tern_tx_item *item)
 {
-	tern_list_remove(&out->link);
-	flow->tx.queued_bytes -= unsent_bytes(out);
+	tern_list_remove(&item->link);
+	flow->tx.queued_bytes -= unsent_bytes(item);
 }
 
-void tern_out_set_limit(struct tern_flow *flow, struct tern_out *out, uint64_t limit)
+void tern_tx_item_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit)
 {
-	flow->tx.queued_bytes -= out->limit - out->sent;
-	tern_list_remove(&out->link);
-	out->granted |= limit > out->limit;
-	out->limit = tern_max(limit, out->sent);
-	queue_payload(&flow->tx, out);
+	flow->tx.queued_bytes -= item->limit - item->sent;
+	tern_list_remove(&item->link);
+	item->granted |= limit > item->limit;
+	item->limit = tern_max(limit, item->sent);
+	queue_payload(&flow->tx, item);
 	tern_flow_ready(flow);
 }
 
@@ -62,9 +62,9 @@ void tern_out_set_limit(struct tern_flow *flow, struct tern_out *out, uint64_t l
 struct filling {
 	struct tern_flow *flow;
 	struct tern_packet *packet;
-	struct tern_out **next_record;
+	struct tern_tx_item **next_record;
 	size_t room;
-	const struct tern_out *record_before; /* the last one in an earlier packet */
+	const struct tern_tx_item *record_before; /* the last one in an earlier packet */
 	bool payload_only;
 };
 
@@ -73,59 +73,60 @@ static inline void take_records(struct filling *filling, struct tern_list *queue
 	struct tern_flow_tx *tx = &filling->flow->tx;
 
 	while (!tern_list_empty(queue)) {
-		struct tern_out *out = first_out(queue);
-		size_t size = TERN_FRAME_HEAD_SIZE + out->head_len;
+		struct tern_tx_item *item = first_item(queue);
+		size_t size = TERN_FRAME_HEAD_SIZE + item->head_len;
 
 		if (size > filling->room || filling->payload_only)
 			return;
 		tern_list_shift(queue);
-		tx->queued_bytes -= unsent_bytes(out);
-		if (out->withdrawn)
-			out->limit = 0;
-		out->sent = out->inline_len = tern_min(out->limit, filling->room - size);
-		out->first_sent_ns = filling->flow->transport->now_ns;
-		out->unacked_frames++;
-		out->next_in_packet = NULL;
-		tx->last_record = out;
-		*filling->next_record = out;
-		filling->next_record = &out->next_in_packet;
-		filling->room -= size + out->inline_len;
-		queue_payload(tx, out);
+		tx->queued_bytes -= unsent_bytes(item);
+		if (item->withdrawn)
+			item->limit = 0;
+		item->sent = item->inline_len = tern_min(item->limit, filling->room - size);
+		item->first_sent_ns = filling->flow->transport->now_ns;
+		item->unacked_frames++;
+		item->next_in_packet = NULL;
+		tx->last_record = item;
+		*filling->next_record = item;
+		filling->next_record = &item->next_in_packet;
+		filling->room -= size + item->inline_len;
+		queue_payload(tx, item);
 	}
 }
 
 static inline void take_bulk(struct filling *filling, struct tern_list *queue)
 {
 	struct tern_packet *packet = filling->packet;
-	struct tern_out *out;
+	struct tern_tx_item *item;
 	uint64_t left, taken;
 
 	if (packet->bulk || tern_list_empty(queue) || filling->room <= TERN_BULK_HEAD_SIZE)
 		return;
-	out = first_out(queue);
-	if (tern_unlikely(filling->flow->tx.peer_stalled) && !tern_stall_spares(out))
+	item = first_item(queue);
+	if (tern_unlikely(filling->flow->tx.peer_stalled) && !tern_stall_spares(item))
 		return;
 	/*
 	 * A receiver that has no room for one record takes no later packet with records. Payload
 	 * that it waits for, and that would give it room again, must not be in such a packet.
 	 */
-	if (out != filling->record_before || out->granted) {
+	if (item != filling->record_before || item->granted) {
 		if (packet->records)
 			return;
 		filling->payload_only = true;
 	}
-	left = out->limit - out->sent;
-	packet->bulk = out;
-	packet->bulk_offset = out->sent;
-	packet->bulk_len = out->withdrawn ? 0 : tern_min(left, filling->room - TERN_BULK_HEAD_SIZE);
+	left = item->limit - item->sent;
+	packet->bulk = item;
+	packet->bulk_offset = item->sent;
+	packet->bulk_len =
+		item->withdrawn ? 0 : tern_min(left, filling->room - TERN_BULK_HEAD_SIZE);
 	filling->room -= TERN_BULK_HEAD_SIZE + packet->bulk_len;
-	taken = out->withdrawn ? left : packet->bulk_len;
+	taken = item->withdrawn ? left : packet->bulk_len;
 	filling->flow->tx.queued_bytes -= taken;
-	out->sent += taken;
-	out->unacked_frames++;
+	item->sent += taken;
+	item->unacked_frames++;
 	if (taken == left)
 		tern_list_shift(queue);
-	else if ((out->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT &&
+	else if ((item->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT &&
 		 !filling->flow->tx.peer_stalled)
 		tern_list_append(queue, tern_list_shift(queue));
 }
@@ -136,7 +137,7 @@ static bool answers_come_first(const struct tern_flow_tx *tx)
 	if (!tern_list_empty(&tx->urgent))
 		return true;
 	return !tern_list_empty(&tx->short_bulk) &&
-	       (first_out(&tx->short_bulk)->urgent || first_out(&tx->short_bulk)->granted);
+	       (first_item(&tx->short_bulk)->urgent || first_item(&tx->short_bulk)->granted);
 }
 
 void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t room)
@@ -164,21 +165,21 @@ void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t r
 uint32_t tern_pack_run_pkts(const struct tern_flow *flow, const struct tern_packet *packet)
 {
 	const struct tern_flow_tx *tx = &flow->tx;
-	const struct tern_out *out = packet->bulk;
-	uint64_t end = out->limit;
+	const struct tern_tx_item *item = packet->bulk;
+	uint64_t end = item->limit;
 
 	if (!tern_list_empty(&tx->urgent))
 		return 0;
-	if (tx->long_bulk.next == &out->link) {
+	if (tx->long_bulk.next == &item->link) {
 		if (!tern_list_empty(&tx->short_bulk) || !tern_list_empty(&tx->records))
 			return 0;
-		end = tern_min(end, ((out->sent >> LONG_BULK_TURN_SHIFT) + 1)
+		end = tern_min(end, ((item->sent >> LONG_BULK_TURN_SHIFT) + 1)
 					    << LONG_BULK_TURN_SHIFT);
-	} else if (tx->short_bulk.next != &out->link || !tern_list_empty(&tx->long_bulk)) {
+	} else if (tx->short_bulk.next != &item->link || !tern_list_empty(&tx->long_bulk)) {
 		return 0;
 	}
 	/* The packet that ends a payload, or its turn, changes the queues. */
-	return (end - out->sent - 1) / packet->bulk_len;
+	return (end - item->sent - 1) / packet->bulk_len;
 }
 
 void tern_pack_take_run(struct tern_flow *flow, const struct tern_packet *packet, uint32_t count)
@@ -194,16 +195,16 @@ size_t tern_pack_write(const struct tern_packet *packet, uint8_t *body)
 {
 	uint8_t *at = packet->bulk ? tern_pack_write_bulk(packet, body) : body;
 
-	for (const struct tern_out *out = packet->records; out; out = out->next_in_packet) {
-		size_t inline_len = out->withdrawn ? 0 : out->inline_len;
+	for (const struct tern_tx_item *item = packet->records; item; item = item->next_in_packet) {
+		size_t inline_len = item->withdrawn ? 0 : item->inline_len;
 
 		tern_wire_put_frame_head(&at,
-					 out->type | (out->withdrawn ? TERN_FRAME_WITHDRAWN : 0),
-					 out->head_len + inline_len);
-		memcpy(at, out->head, out->head_len);
-		at += out->head_len;
+					 item->type | (item->withdrawn ? TERN_FRAME_WITHDRAWN : 0),
+					 item->head_len + inline_len);
+		memcpy(at, item->head, item->head_len);
+		at += item->head_len;
 		if (inline_len)
-			tern_iov_read(at, out->iov, out->iov_count, 0, inline_len);
+			tern_iov_read(at, item->iov, item->iov_count, 0, inline_len);
 		at += inline_len;
 	}
 	return at - body;

@@ -24,17 +24,17 @@ void tern_pack_take_run(struct tern_flow *flow, const struct tern_packet *packet
 /* Writes the packet's bulk frame, and returns its end. */
 static inline uint8_t *tern_pack_write_bulk(const struct tern_packet *packet, uint8_t *at)
 {
-	const struct tern_out *out = packet->bulk;
+	const struct tern_tx_item *item = packet->bulk;
 	struct tern_bulk bulk = {
-		.id = out->id,
+		.id = item->id,
 		.offset = packet->bulk_offset,
-		.len = out->withdrawn ? 0 : packet->bulk_len,
-		.withdrawn = out->withdrawn,
+		.len = item->withdrawn ? 0 : packet->bulk_len,
+		.withdrawn = item->withdrawn,
 	};
 
 	tern_wire_put_bulk_head(&at, &bulk);
 	if (bulk.len)
-		tern_iov_stream(at, out->iov, out->iov_count, bulk.offset, bulk.len);
+		tern_iov_stream(at, item->iov, item->iov_count, bulk.offset, bulk.len);
 	return at + bulk.len;
 }
 

@@ -36,7 +36,7 @@ bool tern_pieces_send(struct tern_flow *flow, struct tern_packet *packet, uint16
 		if (!link->ops->reserve(link, size, &batch))
 			return false;
 		header.stamp = tern_send_stamp(flow);
-		tern_wire_put_prefix(batch.buf, TERN_PKT_PIECE, size, tern_peer_tx_id(flow->peer));
+		tern_wire_put_prefix(batch.buf, TERN_PKT_PIECE, size, tern_conn_tx_id(flow->conn));
 		tern_wire_put_header(batch.buf, &header);
 		tern_wire_put_piece(batch.buf + TERN_HEADER_SIZE, &piece);
 		tern_send_reserved(flow, 1, size, size);
@@ -84,7 +84,7 @@ static struct reassembly *find_or_start(struct tern_flow *flow, uint32_t seq, ui
 			return NULL;
 		discard(flow, furthest);
 	}
-	if ((seq != flow->peer->rx_seq && transport->held_bytes + size > TERN_HELD_BYTES_MAX) ||
+	if ((seq != flow->conn->rx_seq && transport->held_bytes + size > TERN_HELD_BYTES_MAX) ||
 	    !(entry = malloc(size)))
 		return NULL;
 	transport->held_bytes += size;

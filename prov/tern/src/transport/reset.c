@@ -55,57 +55,58 @@ void tern_reset_refuse(struct tern_transport *transport, const struct tern_arriv
 
 bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
-	struct tern_peer *peer = tern_handshake_connecting(transport, arrival->prefix.id);
+	struct tern_conn *conn = tern_handshake_connecting(transport, arrival->prefix.id);
 
 	if (arrival->prefix.len < TERN_REFUSE_SIZE)
 		return false;
-	if (!peer)
+	if (!conn)
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	else if (arrival->bytes[TERN_PREFIX_SIZE] == TERN_REFUSE_KEY)
-		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
 	else
-		tern_flow_lose(peer->flow, TERN_CAUSE_WRONG_VERSION, arrival->prefix.version,
+		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_VERSION, arrival->prefix.version,
 			       TERN_MOVE_NONE);
 	return true;
 }
 
-/* Why a connection that its peer no longer has is over, and which outs that peer cannot have seen.
+/* Why a connection that its peer no longer has is over, and which tx items that peer cannot have
+ * seen.
  */
-static enum tern_cause_kind diagnose(const struct tern_peer *peer, uint64_t incarnation,
+static enum tern_cause_kind diagnose(const struct tern_conn *conn, uint64_t incarnation,
 				     uint64_t born_by_ns, uint64_t *unseen_after_ns)
 {
-	*unseen_after_ns = incarnation == peer->incarnation ? TERN_MOVE_UNSENT : born_by_ns;
-	if (peer->state == TERN_PEER_LEAVING)
+	*unseen_after_ns = incarnation == conn->incarnation ? TERN_MOVE_UNSENT : born_by_ns;
+	if (conn->state == TERN_CONN_LEAVING)
 		return TERN_CAUSE_PEER_CLOSED;
-	if (incarnation != peer->incarnation)
+	if (incarnation != conn->incarnation)
 		return TERN_CAUSE_RESTARTED;
-	return peer->state == TERN_PEER_RETIRING ? TERN_CAUSE_RETIRED : TERN_CAUSE_RESET;
+	return conn->state == TERN_CONN_RETIRING ? TERN_CAUSE_RETIRED : TERN_CAUSE_RESET;
 }
 
 void tern_reset_replaced(struct tern_flow *flow, uint64_t incarnation, uint64_t born_by_ns)
 {
 	uint64_t unseen_after_ns;
-	enum tern_cause_kind kind = diagnose(flow->peer, incarnation, born_by_ns, &unseen_after_ns);
+	enum tern_cause_kind kind = diagnose(flow->conn, incarnation, born_by_ns, &unseen_after_ns);
 
 	tern_flow_lose(flow, kind, 0, unseen_after_ns);
 }
 
 /* The peer at addr, if id is what we put on its packets. */
-static struct tern_peer *quoted_peer(struct tern_transport *transport, const struct tern_addr *addr,
+static struct tern_conn *quoted_conn(struct tern_transport *transport, const struct tern_addr *addr,
 				     uint64_t id)
 {
-	struct tern_peer *peer = tern_peer_find(&transport->peers, addr);
+	struct tern_conn *conn = tern_conn_find(&transport->conns, addr);
 
-	if (peer && tern_peer_connected(peer) && tern_peer_tx_id(peer) == id)
-		return peer;
+	if (conn && tern_conn_connected(conn) && tern_conn_tx_id(conn) == id)
+		return conn;
 	tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	return NULL;
 }
 
-static void doom(struct tern_transport *transport, struct tern_peer *peer,
+static void doom(struct tern_transport *transport, struct tern_conn *conn,
 		 enum tern_cause_kind kind, uint64_t unseen_after_ns)
 {
-	struct tern_flow *flow = tern_transport_flow(transport, peer);
+	struct tern_flow *flow = tern_transport_flow(transport, conn);
 
 	if (!flow || !tern_list_empty(&flow->doomed_link))
 		return;
@@ -118,7 +119,7 @@ static void doom(struct tern_transport *transport, struct tern_peer *peer,
 
 bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	struct tern_reset reset;
 	struct tern_addr sender;
 
@@ -126,13 +127,13 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 		return false;
 	if (!tern_dispatch_sender(transport, arrival, &reset.name, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
-	} else if ((peer = quoted_peer(transport, &sender, arrival->prefix.id))) {
+	} else if ((conn = quoted_conn(transport, &sender, arrival->prefix.id))) {
 		uint64_t unseen_after_ns;
 		enum tern_cause_kind kind =
-			diagnose(peer, reset.incarnation,
+			diagnose(conn, reset.incarnation,
 				 tern_reset_born_by_ns(transport, reset.age_ns), &unseen_after_ns);
 
-		doom(transport, peer, kind, unseen_after_ns);
+		doom(transport, conn, kind, unseen_after_ns);
 	}
 	return true;
 }
@@ -151,18 +152,18 @@ static void suspect_death(struct tern_flow *flow)
 
 void tern_reset_on_port_closed(struct tern_transport *transport, const struct tern_rx *rx)
 {
-	struct tern_peer *peer;
+	struct tern_conn *conn;
 	uint64_t id;
 
 	if (!tern_wire_get_quoted_id(rx->data, rx->len, &id)) {
 		tern_transport_drop(transport, TERN_DROP_MALFORMED);
-	} else if ((peer = tern_handshake_connecting(transport, id))) {
-		peer->flow->port_closed = true; /* the server may not have started yet */
-	} else if ((peer = quoted_peer(transport, &rx->from, id))) {
-		if (peer->state == TERN_PEER_LEAVING)
-			doom(transport, peer, TERN_CAUSE_PEER_CLOSED, TERN_MOVE_NONE);
-		else if (tern_transport_flow(transport, peer))
-			suspect_death(peer->flow);
+	} else if ((conn = tern_handshake_connecting(transport, id))) {
+		conn->flow->port_closed = true; /* the server may not have started yet */
+	} else if ((conn = quoted_conn(transport, &rx->from, id))) {
+		if (conn->state == TERN_CONN_LEAVING)
+			doom(transport, conn, TERN_CAUSE_PEER_CLOSED, TERN_MOVE_NONE);
+		else if (tern_transport_flow(transport, conn))
+			suspect_death(conn->flow);
 	}
 }
 

@@ -32,7 +32,7 @@ uint64_t tern_retry_longest_ns(const struct tern_transport *transport)
 /* Takes up to a quarter off, so that peers which lost packets together do not retry together. */
 static uint64_t with_jitter_ns(const struct tern_flow *flow, uint64_t wait_ns)
 {
-	uint64_t seed = flow->transport->peers.seed + flow->peer->slot + flow->probe_from_ns;
+	uint64_t seed = flow->transport->conns.seed + flow->conn->slot + flow->probe_from_ns;
 
 	return wait_ns - wait_ns / 1024 * (seed * UINT64_C(0x9e3779b97f4a7c15) >> 56);
 }
@@ -40,20 +40,20 @@ static uint64_t with_jitter_ns(const struct tern_flow *flow, uint64_t wait_ns)
 bool tern_retry_within_share(const struct tern_flow *flow)
 {
 	return flow->tx.advised_bytes >=
-	       (uint64_t)(flow->probes + 1) * flow->peer->mtu * SHARE_PKTS_PER_PROBE;
+	       (uint64_t)(flow->probes + 1) * flow->conn->mtu * SHARE_PKTS_PER_PROBE;
 }
 
 static uint64_t back_off_ns(const struct tern_flow *flow)
 {
-	const struct tern_peer *peer = flow->peer;
-	uint64_t wait_ns = tern_rtt_probe_ns(&peer->rtt, flow->probes);
+	const struct tern_conn *conn = flow->conn;
+	uint64_t wait_ns = tern_rtt_probe_ns(&conn->rtt, flow->probes);
 	uint32_t quick_probes;
 
-	if (tern_unlikely(peer->state > TERN_PEER_CONNECTED))
+	if (tern_unlikely(conn->state > TERN_CONN_CONNECTED))
 		return tern_max(wait_ns, FAREWELL_PROBE_MIN_NS << tern_min(flow->probes, 6));
-	if (tern_likely(tern_retry_within_share(flow)) || peer->state != TERN_PEER_CONNECTED)
+	if (tern_likely(tern_retry_within_share(flow)) || conn->state != TERN_CONN_CONNECTED)
 		return wait_ns;
-	quick_probes = flow->tx.advised_bytes / peer->mtu / SHARE_PKTS_PER_PROBE;
+	quick_probes = flow->tx.advised_bytes / conn->mtu / SHARE_PKTS_PER_PROBE;
 	return tern_max(wait_ns, SLOW_PROBE_NS << tern_min(flow->probes - quick_probes, 8));
 }
 
@@ -62,10 +62,10 @@ uint64_t tern_retry_due_ns(const struct tern_flow *flow)
 	uint64_t longest_ns = tern_retry_longest_ns(flow->transport);
 	uint64_t wait_ns;
 
-	if (tern_unlikely(flow->port_closed) && tern_peer_connected(flow->peer))
+	if (tern_unlikely(flow->port_closed) && tern_conn_connected(flow->conn))
 		return flow->probe_from_ns + tern_min(RECHECK_PORT_NS, longest_ns);
 	/* With nothing to repair, a probe only asks whether the peer is alive. */
-	if (flow->peer->state == TERN_PEER_CONNECTED && !flow->tx.oldest && !flow->checking_alive)
+	if (flow->conn->state == TERN_CONN_CONNECTED && !flow->tx.oldest && !flow->checking_alive)
 		return tern_max(flow->probe_from_ns, flow->silent_since_ns) + longest_ns;
 	wait_ns = tern_min(back_off_ns(flow), longest_ns);
 	return flow->probe_from_ns + (flow->probes ? with_jitter_ns(flow, wait_ns) : wait_ns);
@@ -75,7 +75,7 @@ static enum tern_overdue classify(const struct tern_flow *flow)
 {
 	if (flow->transport->now_ns - flow->silent_since_ns > LONG_OVERDUE_NS)
 		return TERN_OVERDUE_LONG;
-	return tern_peer_is_newcomer(flow->peer) ? TERN_OVERDUE_NEWCOMER : TERN_OVERDUE_FAMILIAR;
+	return tern_conn_is_newcomer(flow->conn) ? TERN_OVERDUE_NEWCOMER : TERN_OVERDUE_FAMILIAR;
 }
 
 uint64_t tern_retry_turn_ns(struct tern_flow *flow)
@@ -88,7 +88,7 @@ uint64_t tern_retry_turn_ns(struct tern_flow *flow)
 	transport->overdue_flows[flow->overdue]++;
 	/* Repairing one loss, and confirming a death, must not wait for other peers' troubles. */
 	if ((flow->overdue == TERN_OVERDUE_FAMILIAR && !flow->probes) ||
-	    (flow->port_closed && tern_peer_connected(flow->peer)))
+	    (flow->port_closed && tern_conn_connected(flow->conn)))
 		return 0;
 	for (int kind = TERN_OVERDUE_FAMILIAR; kind <= flow->overdue; kind++)
 		crowd += transport->overdue_flows[kind];

@@ -1,7 +1,7 @@
 /*
  * Most packets of a long payload differ from the one before only in their numbers, and arrive. One
  * descriptor stands for such a run while it is in flight, which spares a cache miss for each packet
- * sent and another for each acked. The followers' descriptors are promised by the pool, so that
+ * sent and another for each acked. The followers' descriptors are reserved in the pool, so that
  * repairing a loss never needs memory.
  */
 #pragma once

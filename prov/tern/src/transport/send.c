@@ -31,12 +31,12 @@ bool tern_send_datagram(struct tern_transport *transport, struct tern_dest *dest
 
 static bool send_probe(struct tern_flow *flow)
 {
-	switch (flow->peer->state) {
-	case TERN_PEER_CONNECTING:
+	switch (flow->conn->state) {
+	case TERN_CONN_CONNECTING:
 		return tern_handshake_send_request(flow);
-	case TERN_PEER_RETIRING:
-		return tern_ack_send(flow, TERN_PKT_RETIRE, 0, flow->peer->retire_attempt, 0);
-	case TERN_PEER_LEAVING:
+	case TERN_CONN_RETIRING:
+		return tern_ack_send(flow, TERN_PKT_RETIRE, 0, flow->conn->retire_attempt, 0);
+	case TERN_CONN_LEAVING:
 		return tern_ack_send(flow, TERN_PKT_GOODBYE, 0, 0, 0);
 	default:
 		return tern_ack_send(flow, TERN_PKT_ACK, TERN_HDR_ACK_NOW, 0, 0);
@@ -78,7 +78,7 @@ static bool pay(struct tern_flow *flow, uint8_t mask)
 static uint32_t window_pkts(const struct tern_flow *flow)
 {
 	const struct tern_flow_tx *tx = &flow->tx;
-	uint32_t advised = tx->advised_bytes / flow->peer->mtu + tx->cc.path_pkts;
+	uint32_t advised = tx->advised_bytes / flow->conn->mtu + tx->cc.path_pkts;
 
 	return tern_max(tern_min((uint32_t)tx->cc.window, advised), 1);
 }
@@ -88,7 +88,7 @@ static bool has_new_data(const struct tern_flow *flow)
 	const struct tern_packet *oldest = flow->tx.oldest;
 
 	return tern_pack_sendable(flow) &&
-	       (!oldest || flow->peer->tx_seq - oldest->seq < TERN_SPAN_PKTS);
+	       (!oldest || flow->conn->tx_seq - oldest->seq < TERN_SPAN_PKTS);
 }
 
 static bool has_data(const struct tern_flow *flow)
@@ -104,7 +104,7 @@ static struct tern_packet *oversized_loss(struct tern_flow *flow)
 	if (tern_likely(tern_list_empty(&flow->tx.lost)))
 		return NULL;
 	packet = tern_list_first(&flow->tx.lost, struct tern_packet, link);
-	return TERN_HEADER_SIZE + packet->body_len > flow->peer->mtu ? packet : NULL;
+	return TERN_HEADER_SIZE + packet->body_len > flow->conn->mtu ? packet : NULL;
 }
 
 static uint16_t resend_flag(const struct tern_packet *packet)
@@ -131,17 +131,17 @@ static void launch(struct tern_flow *flow, struct tern_packet *packet, uint64_t 
 static struct tern_packet *new_packet(struct tern_flow *flow)
 {
 	struct tern_packet *packet = tern_pool_get(&flow->transport->packets);
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 	struct tern_flow_tx *tx = &flow->tx;
 
 	if (tern_unlikely(!packet))
 		return NULL;
 	packet->next = NULL;
-	packet->seq = peer->tx_seq++;
-	packet->order = peer->tx_order;
+	packet->seq = conn->tx_seq++;
+	packet->order = conn->tx_order;
 	packet->resends = packet->next_piece = packet->followers = 0;
-	tern_pack_fill(flow, packet, peer->mtu - TERN_HEADER_SIZE);
-	peer->tx_order += packet->records != NULL;
+	tern_pack_fill(flow, packet, conn->mtu - TERN_HEADER_SIZE);
+	conn->tx_order += packet->records != NULL;
 	if (tx->oldest) {
 		tx->newest->next = packet;
 	} else {
@@ -220,7 +220,7 @@ static void write_followers(struct building *batch, const struct tern_packet *le
 static uint32_t send_batch(struct tern_flow *flow, uint32_t limit, uint32_t window)
 {
 	struct tern_link *link = flow->transport->config.link;
-	struct building batch = { .size = flow->peer->mtu, .id = tern_peer_tx_id(flow->peer) };
+	struct building batch = { .size = flow->conn->mtu, .id = tern_conn_tx_id(flow->conn) };
 	uint32_t count = 0, len = batch.size;
 	struct tern_tx_batch room;
 	struct tern_packet *packet;
@@ -286,14 +286,14 @@ static uint32_t allowance(struct tern_flow *flow, uint32_t window)
 		tern_timer_at(flow, tx->paced_until_ns);
 		room = 0;
 	}
-	room = tern_min(room, tern_congestion_burst_pkts(&tx->cc, &flow->peer->rtt));
+	room = tern_min(room, tern_congestion_burst_pkts(&tx->cc, &flow->conn->rtt));
 	return room ? room : tx->probe_allowed;
 }
 
 static void after_sending(struct tern_flow *flow, uint32_t count)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	uint64_t gap_ns = tern_congestion_gap_ns(&tx->cc, &flow->peer->rtt);
+	uint64_t gap_ns = tern_congestion_gap_ns(&tx->cc, &flow->conn->rtt);
 	uint64_t slack_ns = tx->cc.window < 1 ? 0 : PACING_SLACK_NS;
 
 	tx->probe_allowed = false;
@@ -322,11 +322,11 @@ enum turn {
 static enum turn send_data(struct tern_flow *flow, bool full_batches_only)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	struct tern_peer *peer = flow->peer;
+	struct tern_conn *conn = flow->conn;
 
 	if (!tx->oldest && !flow->probes && has_data(flow))
 		tern_timer_expect_answer(flow);
-	if (tern_unlikely(peer->mtu < peer->mtu_limit) && tx->queued_bytes > peer->mtu)
+	if (tern_unlikely(conn->mtu < conn->mtu_limit) && tx->queued_bytes > conn->mtu)
 		tern_mtu_search(flow);
 	for (uint32_t sent = 0; has_data(flow);) {
 		uint32_t window = window_pkts(flow);
@@ -361,7 +361,7 @@ static enum turn take_turn(struct tern_flow *flow, bool full_batches_only)
 
 	if (flow->owed && !pay(flow, first))
 		return TURN_BLOCKED;
-	if (tern_likely(flow->peer->state == TERN_PEER_CONNECTED))
+	if (tern_likely(flow->conn->state == TERN_CONN_CONNECTED))
 		turn = send_data(flow, full_batches_only);
 	return flow->owed && !pay(flow, UINT8_MAX) ? TURN_BLOCKED : turn;
 }

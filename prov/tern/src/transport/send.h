@@ -22,7 +22,7 @@ static inline void tern_send_reserved(struct tern_flow *flow, uint32_t count, ui
 {
 	struct tern_link *link = flow->transport->config.link;
 
-	link->ops->send(link, &flow->peer->dest, count, last_size);
+	link->ops->send(link, &flow->conn->dest, count, last_size);
 	TERN_TALLY(flow, tx_pkts, count);
 	TERN_TALLY(flow, tx_bytes, (uint64_t)(count - 1) * size + last_size);
 }

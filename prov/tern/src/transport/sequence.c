@@ -33,14 +33,14 @@ bool tern_sequence_seen(const struct tern_flow *flow, uint32_t seq)
 {
 	const struct tern_ranges *ranges = &flow->rx.ranges;
 
-	return tern_seq_before(seq, flow->peer->rx_seq) ||
+	return tern_seq_before(seq, flow->conn->rx_seq) ||
 	       (ranges->count && tern_ranges_find(ranges->items, ranges->count, seq));
 }
 
 /* How many packets with records are still missing before this one. */
 static int turns_ahead(const struct tern_flow *flow, uint16_t order)
 {
-	return (int16_t)(order - flow->peer->rx_order);
+	return (int16_t)(order - flow->conn->rx_order);
 }
 
 static inline enum tern_verdict hand_up_frame(struct tern_flow *flow,
@@ -92,7 +92,7 @@ static inline bool hand_up(struct tern_flow *flow, uint16_t flags, uint16_t orde
 	}
 	flow->rx.frames_done = 0;
 	flow->rx.stalled = false;
-	flow->peer->rx_order++;
+	flow->conn->rx_order++;
 	return true;
 }
 
@@ -120,8 +120,8 @@ static bool hold(struct tern_flow *flow, const struct tern_header *header, const
 
 void tern_sequence_hand_up_held(struct tern_flow *flow)
 {
-	struct tern_peer *peer = flow->peer;
-	uint32_t limit = peer->rx_seq + 2 * TERN_SPAN_PKTS;
+	struct tern_conn *conn = flow->conn;
+	uint32_t limit = conn->rx_seq + 2 * TERN_SPAN_PKTS;
 
 	while (!tern_list_empty(&flow->rx.held)) {
 		struct held_packet *held = held_of(flow->rx.held.next);
@@ -132,7 +132,7 @@ void tern_sequence_hand_up_held(struct tern_flow *flow)
 		}
 		free_first_held(flow);
 	}
-	peer->rx_seq = tern_ranges_advance(&flow->rx.ranges, peer->rx_seq, limit);
+	conn->rx_seq = tern_ranges_advance(&flow->rx.ranges, conn->rx_seq, limit);
 }
 
 /*
@@ -142,7 +142,7 @@ void tern_sequence_hand_up_held(struct tern_flow *flow)
 static bool take(struct tern_flow *flow, const struct tern_header *header, const uint8_t *body,
 		 size_t len)
 {
-	bool next_in_line = header->seq == flow->peer->rx_seq;
+	bool next_in_line = header->seq == flow->conn->rx_seq;
 
 	if (!next_in_line && !tern_ranges_reserve(&flow->rx.ranges, header->seq))
 		return false;
@@ -150,7 +150,7 @@ static bool take(struct tern_flow *flow, const struct tern_header *header, const
 	    (next_in_line || flow->rx.stalled || !hold(flow, header, body, len)))
 		return false;
 	if (next_in_line)
-		flow->peer->rx_seq++;
+		flow->conn->rx_seq++;
 	else
 		tern_ranges_add(&flow->rx.ranges, header->seq);
 	if (flow->rx.ranges.count)
@@ -162,7 +162,7 @@ void tern_sequence_receive(struct tern_flow *flow, const struct tern_header *hea
 			   const uint8_t *body, size_t len, const struct tern_rx *rx)
 {
 	const struct tern_ranges *ranges = &flow->rx.ranges;
-	uint32_t base = flow->peer->rx_seq;
+	uint32_t base = flow->conn->rx_seq;
 	uint32_t expected = ranges->count ? ranges->items[ranges->count - 1].end : base;
 
 	if (header->seq != expected && tern_sequence_seen(flow, header->seq))

@@ -3,7 +3,7 @@
 static bool starts_with_spared(const struct tern_list *queue)
 {
 	return !tern_list_empty(queue) &&
-	       tern_stall_spares(tern_list_first(queue, struct tern_out, link));
+	       tern_stall_spares(tern_list_first(queue, struct tern_tx_item, link));
 }
 
 bool tern_stall_payload_waits(const struct tern_flow *flow)
@@ -25,7 +25,7 @@ static void move_spared_to_front(struct tern_list *queue)
 	struct tern_list *first_refused = NULL;
 
 	tern_list_for_each(link, queue) {
-		if (!tern_stall_spares(tern_container_of(link, struct tern_out, link))) {
+		if (!tern_stall_spares(tern_container_of(link, struct tern_tx_item, link))) {
 			first_refused = first_refused ? first_refused : link;
 		} else if (first_refused) {
 			tern_list_remove(link);
@@ -54,7 +54,7 @@ static void reconsider(struct tern_flow *flow, bool stalled)
 static bool may_be_deadlock(const struct tern_flow *flow)
 {
 	return flow->rx.stalled || (tern_stall_payload_waits(flow) &&
-				    flow->peer->tx_seq - flow->tx.oldest->seq >= TERN_SPAN_PKTS);
+				    flow->conn->tx_seq - flow->tx.oldest->seq >= TERN_SPAN_PKTS);
 }
 
 void tern_stall_on_ack(struct tern_flow *flow, bool stalled, bool advanced)

@@ -7,9 +7,9 @@
 #include "transport/transport.h"
 
 /* Whether the peer can place this item's payload without taking another record. */
-static inline bool tern_stall_spares(const struct tern_out *out)
+static inline bool tern_stall_spares(const struct tern_tx_item *item)
 {
-	return out->granted || out->record_acked;
+	return item->granted || item->record_acked;
 }
 
 /* Whether a stalled peer would take any payload that is still unsent. */

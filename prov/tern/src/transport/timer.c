@@ -21,9 +21,9 @@
  */
 #define PORT_CLOSED_GRACE_NS TERN_SECOND
 
-uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_peer *peer)
+uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_conn *conn)
 {
-	return tern_min(tern_peer_is_newcomer(peer) ? NEWCOMER_REST_NS : REST_NS,
+	return tern_min(tern_conn_is_newcomer(conn) ? NEWCOMER_REST_NS : REST_NS,
 			tern_retry_longest_ns(transport));
 }
 
@@ -35,7 +35,7 @@ void tern_timer_restart_probe(struct tern_flow *flow)
 
 static void owe_probe(struct tern_flow *flow, uint8_t owed)
 {
-	tern_flow_owe(flow, owed | (flow->peer->unconfirmed && tern_peer_connected(flow->peer)
+	tern_flow_owe(flow, owed | (flow->conn->unconfirmed && tern_conn_connected(flow->conn)
 					    ? TERN_OWE_CONFIRM
 					    : 0));
 	tern_timer_restart_probe(flow);
@@ -51,7 +51,7 @@ static void probe(struct tern_flow *flow)
 {
 	bool data_suffices = false;
 
-	if (flow->peer->state == TERN_PEER_CONNECTED) {
+	if (flow->conn->state == TERN_CONN_CONNECTED) {
 		if (flow->tx.peer_stalled)
 			tern_loss_probe_stall(flow);
 		else if (flow->probes < PROBES_WITH_DATA && !flow->port_closed &&
@@ -82,7 +82,7 @@ static uint64_t probe_when_due(struct tern_flow *flow)
 /* Whether a probe that left after the grace for a closed port has gone unanswered as well. */
 static bool port_stays_closed(const struct tern_flow *flow)
 {
-	return flow->port_closed && tern_peer_connected(flow->peer) &&
+	return flow->port_closed && tern_conn_connected(flow->conn) &&
 	       flow->probe_from_ns >= flow->port_closed_ns + PORT_CLOSED_GRACE_NS &&
 	       tern_retry_due_ns(flow) <= flow->transport->backlog.read_until_ns;
 }
@@ -91,7 +91,7 @@ static enum tern_cause_kind cause_of_silence(const struct tern_flow *flow)
 {
 	if (!flow->port_closed)
 		return TERN_CAUSE_TIMED_OUT;
-	return tern_peer_connected(flow->peer) ? TERN_CAUSE_PORT_CLOSED : TERN_CAUSE_NEVER_LISTENED;
+	return tern_conn_connected(flow->conn) ? TERN_CAUSE_PORT_CLOSED : TERN_CAUSE_NEVER_LISTENED;
 }
 
 /* Loses the connection if the peer has been silent too long; else returns when it will have been.
@@ -129,9 +129,9 @@ static uint64_t check_silence(struct tern_flow *flow, uint64_t late_ns)
 
 static bool awaits_peer(const struct tern_flow *flow)
 {
-	return flow->peer->state == TERN_PEER_CONNECTED
+	return flow->conn->state == TERN_CONN_CONNECTED
 		       ? !tern_flow_quiet(flow)
-		       : flow->peer->state != TERN_PEER_UNCONNECTED;
+		       : flow->conn->state != TERN_CONN_UNCONNECTED;
 }
 
 /* Acts on the connection's deadlines that have passed, and returns the earliest of the others. */
@@ -162,17 +162,17 @@ static void fire(struct tern_flow *flow)
 		due_ns = check_silence(flow, now_ns - flow->timer.due_ns);
 	if (transport->closing)
 		due_ns = tern_min(due_ns, tern_farewell_step(flow));
-	if (flow->peer->state == TERN_PEER_UNCONNECTED) {
+	if (flow->conn->state == TERN_CONN_UNCONNECTED) {
 		tern_flow_close(flow);
 		return;
 	}
-	if (tern_peer_connected(flow->peer))
+	if (tern_conn_connected(flow->conn))
 		due_ns = tern_min(due_ns, run_deadlines(flow));
 
 	if (awaits_peer(flow)) {
 		due_ns = tern_min(due_ns, probe_when_due(flow));
 	} else {
-		uint64_t rest_ns = tern_timer_rest_ns(transport, flow->peer);
+		uint64_t rest_ns = tern_timer_rest_ns(transport, flow->conn);
 
 		tern_retry_not_overdue(flow);
 		if (due_ns == TERN_NEVER && !flow->owed && tern_list_empty(&flow->doomed_link) &&

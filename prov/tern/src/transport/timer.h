@@ -10,7 +10,7 @@
 void tern_timer_run(struct tern_transport *transport);
 
 /* How long a quiet flow is kept, in case its traffic resumes. */
-uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_peer *peer);
+uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_conn *conn);
 
 /* Sends the probe that the peer's state calls for, and repeats it until it is answered. */
 void tern_timer_ask(struct tern_flow *flow);

@@ -34,11 +34,11 @@ void tern_transport_init(struct tern_transport *transport,
 		.config = *config,
 		.upper = upper,
 		.epoch = 1,
-		.peers.peer_size = upper->peer_size,
+		.conns.conn_size = upper->conn_size,
 		.housekeeping_due_ns = TERN_NEVER,
 		.sweep_due_ns = TERN_NEVER,
 	};
-	transport->peers.seed = config->random(config->context);
+	transport->conns.seed = config->random(config->context);
 	transport->incarnation = config->random(config->context);
 	transport->born_ns = tern_transport_clock(transport);
 	tern_list_init(&transport->ready);
@@ -53,17 +53,17 @@ void tern_transport_init(struct tern_transport *transport,
 void tern_transport_fini(struct tern_transport *transport)
 {
 	tern_handshake_expire(transport, TERN_NEVER);
-	for (uint32_t slot = 0; slot < tern_peer_slots(&transport->peers); slot++) {
-		struct tern_peer *peer = tern_peer_at(&transport->peers, slot);
+	for (uint32_t slot = 0; slot < tern_conn_slots(&transport->conns); slot++) {
+		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
 
-		if (!peer)
+		if (!conn)
 			continue;
-		peer->state = TERN_PEER_UNCONNECTED;
-		peer->refs = 0;
-		if (peer->flow)
-			tern_flow_close(peer->flow);
+		conn->state = TERN_CONN_UNCONNECTED;
+		conn->refs = 0;
+		if (conn->flow)
+			tern_flow_close(conn->flow);
 		else
-			tern_transport_reap(transport, peer);
+			tern_transport_reap(transport, conn);
 	}
 	tern_auth_wipe(&transport->auth);
 	TERN_ASSERT(!transport->packets.in_use && !transport->held_bytes);
@@ -71,24 +71,24 @@ void tern_transport_fini(struct tern_transport *transport)
 		TERN_ASSERT(!transport->overdue_flows[kind]);
 }
 
-struct tern_peer *tern_transport_peer(struct tern_transport *transport,
+struct tern_conn *tern_transport_conn(struct tern_transport *transport,
 				      const struct tern_addr *addr)
 {
-	struct tern_peer *peer = tern_peer_find(&transport->peers, addr);
+	struct tern_conn *conn = tern_conn_find(&transport->conns, addr);
 
-	if (!peer && (peer = tern_peer_add(&transport->peers, addr)))
-		transport->upper->peer_added(peer);
-	return peer;
+	if (!conn && (conn = tern_conn_add(&transport->conns, addr)))
+		transport->upper->peer_added(conn);
+	return conn;
 }
 
-void tern_transport_reap(struct tern_transport *transport, struct tern_peer *peer)
+void tern_transport_reap(struct tern_transport *transport, struct tern_conn *conn)
 {
 	struct tern_link *link = transport->config.link;
 
-	if (peer->state != TERN_PEER_UNCONNECTED || peer->flow || peer->offers || peer->refs)
+	if (conn->state != TERN_CONN_UNCONNECTED || conn->flow || conn->offers || conn->refs)
 		return;
-	link->ops->forget(link, &peer->dest);
-	tern_peer_remove(&transport->peers, peer);
+	link->ops->forget(link, &conn->dest);
+	tern_conn_remove(&transport->conns, conn);
 }
 
 /*

@@ -1,6 +1,6 @@
 /*
  * Reliable, ordered delivery of records, and of bulk payload, to every peer of one link. The caller
- * serialises all calls. Callbacks may queue outs, but not post, flush or make progress.
+ * serialises all calls. Callbacks may queue tx items, but not post, flush or make progress.
  */
 #pragma once
 #include "transport/auth.h"
@@ -23,17 +23,18 @@ enum tern_verdict {
 };
 
 struct tern_upper {
-	size_t peer_size, flow_size; /* of the structs that start with tern_peer and tern_flow */
-	void (*peer_added)(struct tern_peer *peer);
+	size_t conn_size, flow_size; /* of the structs that start with tern_conn and tern_flow */
+	void (*peer_added)(struct tern_conn *conn);
 	void (*flow_opened)(struct tern_flow *flow);
 	enum tern_verdict (*record)(struct tern_flow *flow, const struct tern_frame *frame);
 	enum tern_verdict (*bulk)(struct tern_flow *flow, const struct tern_bulk *bulk);
-	void (*settled)(struct tern_flow *flow, struct tern_out *out);
-	/* See tern_flow_lose. The transport has forgotten every out. */
+	void (*settled)(struct tern_flow *flow, struct tern_tx_item *item);
+	/* See tern_flow_lose. The transport has forgotten every tx item. */
 	void (*lost)(struct tern_flow *flow, const struct tern_cause *cause,
 		     uint64_t unseen_after_ns);
-	void (*pinged)(struct tern_flow *flow);	 /* the peer is waiting for something */
-	void (*resting)(struct tern_flow *flow); /* the flow ends now, unless this queues an out */
+	void (*pinged)(struct tern_flow *flow); /* the peer is waiting for something */
+	void (*resting)(
+		struct tern_flow *flow); /* the flow ends now, unless this queues a tx item */
 	void (*went_idle)(struct tern_transport *transport); /* the last flow closed */
 };
 
@@ -52,7 +53,7 @@ struct tern_transport {
 	uint32_t overdue_flows[TERN_OVERDUE_KINDS];
 	uint64_t drained_ns; /* when the link was last seen empty */
 	bool waits_unknown;  /* what is being read may have lain in this host for long */
-	struct tern_peer_table peers;
+	struct tern_conn_table conns;
 	struct tern_pool packets;
 	struct tern_share share;
 	uint64_t held_bytes;
@@ -79,13 +80,13 @@ void tern_transport_init(struct tern_transport *transport,
 void tern_transport_fini(struct tern_transport *transport);
 
 /* Finds or adds a peer; NULL without memory. Take a reference, open its flow, or reap it. */
-struct tern_peer *tern_transport_peer(struct tern_transport *transport,
+struct tern_conn *tern_transport_conn(struct tern_transport *transport,
 				      const struct tern_addr *addr);
 
 /* Frees the peer unless it has a connection, a flow, an offer or a reference. */
-void tern_transport_reap(struct tern_transport *transport, struct tern_peer *peer);
+void tern_transport_reap(struct tern_transport *transport, struct tern_conn *conn);
 
-/* After an application's call has queued outs: sends them now, or holds them for packing. */
+/* After an application's call has queued tx items: sends them now, or holds them for packing. */
 void tern_transport_post(struct tern_flow *flow, bool more_follows);
 
 /* These are tern_engine_progress, _flush, _send_acks and _due_ns. */
@@ -106,9 +107,9 @@ static inline void tern_transport_drop(struct tern_transport *transport, enum te
 
 /* NULL without memory. */
 static inline struct tern_flow *tern_transport_flow(struct tern_transport *transport,
-						    struct tern_peer *peer)
+						    struct tern_conn *conn)
 {
-	return tern_likely(peer->flow) ? peer->flow : tern_flow_open(transport, peer);
+	return tern_likely(conn->flow) ? conn->flow : tern_flow_open(transport, conn);
 }
 
 /* The next flush looks at this flow. */
@@ -126,7 +127,7 @@ static inline void tern_flow_owe(struct tern_flow *flow, uint8_t owed)
 
 /* Adds to one field of struct tern_traffic, for the peer and for the endpoint. */
 #define TERN_TALLY(flow, field, amount)                                                            \
-	((flow)->peer->traffic.field += (amount),                                                  \
+	((flow)->conn->traffic.field += (amount),                                                  \
 	 (flow)->transport->stats.traffic.field += (amount))
 
 /* No peer has a flow: each flow has a timer. */

@@ -13,7 +13,7 @@ void tern_pool_init(struct tern_pool *pool, size_t object_size, uint32_t cache_l
 static void shrink_cache(struct tern_pool *pool, uint32_t count)
 {
 	for (; pool->cached > count; pool->cached--)
-		free(tern_pool_get_promised(pool));
+		free(tern_pool_get_reserved(pool));
 }
 
 void tern_pool_trim(struct tern_pool *pool)
@@ -40,7 +40,7 @@ bool tern_pool_prefill(struct tern_pool *pool, uint32_t count)
 	return grow_cache(pool, tern_min(count, pool->cache_limit));
 }
 
-bool tern_pool_promise(struct tern_pool *pool, uint32_t count)
+bool tern_pool_reserve(struct tern_pool *pool, uint32_t count)
 {
 	if (count > pool->limit - pool->in_use)
 		return false;
@@ -53,7 +53,7 @@ bool tern_pool_promise(struct tern_pool *pool, uint32_t count)
 	return true;
 }
 
-void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count)
+void tern_pool_unreserve(struct tern_pool *pool, uint32_t count)
 {
 	TERN_ASSERT(pool->in_use >= count);
 	pool->in_use -= count;

@@ -26,10 +26,10 @@ void tern_pool_trim(struct tern_pool *pool);
 bool tern_pool_prefill(struct tern_pool *pool, uint32_t count);
 
 /* Reserves count objects, so that getting them later cannot fail. False if tern_pool_get would. */
-bool tern_pool_promise(struct tern_pool *pool, uint32_t count);
-void tern_pool_cancel_promise(struct tern_pool *pool, uint32_t count);
+bool tern_pool_reserve(struct tern_pool *pool, uint32_t count);
+void tern_pool_unreserve(struct tern_pool *pool, uint32_t count);
 
-static inline void *tern_pool_get_promised(struct tern_pool *pool)
+static inline void *tern_pool_get_reserved(struct tern_pool *pool)
 {
 	void *object = pool->cache;
 
@@ -44,7 +44,7 @@ static inline void *tern_pool_get(struct tern_pool *pool)
 	void *object;
 
 	if (tern_likely(pool->cached)) {
-		object = tern_pool_get_promised(pool);
+		object = tern_pool_get_reserved(pool);
 		pool->cached--;
 	} else if (pool->in_use >= pool->limit || !(object = malloc(pool->object_size))) {
 		return NULL;

@@ -47,7 +47,7 @@ static uint32_t take_id(void)
 static struct tern_header take_header(void)
 {
 	struct tern_header header = sim_impostor_header();
-	const struct tern_flow *flow = sim_impostor_peer()->flow;
+	const struct tern_flow *flow = sim_impostor_conn()->flow;
 	uint64_t choice = take(1);
 
 	if (choice & 1)
@@ -256,7 +256,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		application.regions[i].on_close = ignore_region;
 		sim_region_open(&application.regions[i], sim_host(0), REGION_BYTES, access[i]);
 	}
-	while (script < script_end && sim_impostor_peer())
+	while (script < script_end && sim_impostor_conn())
 		take_step(process);
 	SIM_CHECK(!read_only->process || sim_buffer_untouched(&read_only->buffer, 0, REGION_BYTES),
 		  "a region that is only for reading was written");

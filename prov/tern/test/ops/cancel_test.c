@@ -101,14 +101,14 @@ Test(cancel, nothing_waits_for_a_silent_peer)
 
 Test(cancel, an_unsent_message_gives_its_credit_back)
 {
-	const struct tern_partner *partner = sim_at(0)->engine->recent;
+	const struct tern_peer *peer = sim_at(0)->engine->recent;
 	struct sim_post post = { .peer = sim_host(1), .len = 200, .flags = FI_MORE };
-	uint32_t envelopes = partner->credit[TERN_ENVELOPES].spendable;
-	uint32_t bytes = partner->credit[TERN_BYTES].spendable;
+	uint32_t envelopes = peer->credit[TERN_ENVELOPES].spendable;
+	uint32_t bytes = peer->credit[TERN_BYTES].spendable;
 
 	cancel(&sim_send(sim_at(0), post)->op);
-	cr_assert_eq(partner->credit[TERN_ENVELOPES].spendable, envelopes);
-	cr_assert_eq(partner->credit[TERN_BYTES].spendable, bytes);
+	cr_assert_eq(peer->credit[TERN_ENVELOPES].spendable, envelopes);
+	cr_assert_eq(peer->credit[TERN_BYTES].spendable, bytes);
 	expect_no_trace();
 }
 

@@ -39,12 +39,12 @@ Test(flood, payload_stays_within_the_limit_and_a_posted_receive_is_still_matched
 	sim_close();
 }
 
-Test(flood, resting_senders_leave_the_pool_to_others)
+Test(flood, idle_senders_leave_the_pool_to_others)
 {
-	const uint32_t resting = 40;
+	const uint32_t idle = 40;
 
-	open_with_limit(2 + resting, SIM_MIB);
-	for (uint32_t i = 0; i < resting; i++)
+	open_with_limit(2 + idle, SIM_MIB);
+	for (uint32_t i = 0; i < idle; i++)
 		sim_move(2 + i, 0, 10000, 20);
 	sim_run_for(TERN_SECOND);
 	for (int i = 0; i < 100; i++)
@@ -121,7 +121,7 @@ Test(flood, past_the_envelope_limit_the_sender_waits_and_nothing_is_lost)
 	sim_close();
 }
 
-Test(flood, a_packet_that_stalls_halfway_is_not_handed_up_afresh_after_a_rest)
+Test(flood, a_packet_that_stalls_halfway_is_not_handed_up_again_after_an_idle_time)
 {
 	sim_open_running(2);
 	sim_move(0, 1, 8, 1);

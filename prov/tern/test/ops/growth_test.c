@@ -11,7 +11,7 @@
 static const uint64_t masks[] = { 0, 3, ANY_TAG, UINT64_MAX };
 
 static struct tern_matcher matcher;
-static struct tern_partner senders[2];
+static struct tern_peer senders[2];
 static struct tern_posted receives[2 * COUNT];
 static struct tern_arrived messages[2 * COUNT];
 

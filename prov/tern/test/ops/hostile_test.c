@@ -26,7 +26,7 @@ static void expect_drops(enum tern_drop why, uint64_t count)
 {
 	cr_assert_eq(sim_transport_stats(0).drops[why], count, "%" PRIu64,
 		     sim_transport_stats(0).drops[why]);
-	cr_assert(sim_impostor_peer(), "the connection lives");
+	cr_assert(sim_impostor_conn(), "the connection lives");
 }
 
 Test(hostile, an_ack_of_what_was_never_sent_completes_nothing)

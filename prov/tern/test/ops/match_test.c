@@ -10,7 +10,7 @@
 #define COUNT 3000
 
 static struct tern_matcher matcher;
-static struct tern_partner partners[3];
+static struct tern_peer peers[3];
 static struct tern_posted receives[COUNT];
 static struct tern_arrived messages[COUNT];
 static bool posted[COUNT], waiting[COUNT];
@@ -27,7 +27,7 @@ static void post(size_t now)
 	size_t i = 0;
 
 	receive->tag = sim_below(256);
-	receive->source = sim_chance(0.5) ? &partners[sim_below(3)] : NULL;
+	receive->source = sim_chance(0.5) ? &peers[sim_below(3)] : NULL;
 	/* More shapes than have a slot or an index. */
 	if (sim_chance(0.3))
 		receive->ignore = sim_chance(0.95) ? sim_below(32) : UINT64_MAX;
@@ -48,7 +48,7 @@ static void arrive(size_t now)
 	size_t i = 0;
 
 	message->tag = sim_below(256);
-	message->source = &partners[sim_below(3)];
+	message->source = &peers[sim_below(3)];
 	while (i < now && !(posted[i] && accepts(&receives[i], message)))
 		i++;
 	cr_assert_eq(tern_match_find_posted(&matcher, message->source, message->tag),
@@ -81,5 +81,5 @@ Test(match, the_oldest_that_suits_is_found_however_tags_are_hashed)
 Test(match, a_peer_fits_its_share_of_256_bytes)
 {
 	/* The table that finds it takes up to two buckets for each. */
-	cr_assert_leq(sizeof(struct tern_partner) + 2 * sizeof(uint32_t), 256);
+	cr_assert_leq(sizeof(struct tern_peer) + 2 * sizeof(uint32_t), 256);
 }

@@ -9,39 +9,39 @@ void sim_impostor_open(void)
 	sim_process_crash(sim_at(1));
 }
 
-const struct tern_peer *sim_impostor_peer(void)
+const struct tern_conn *sim_impostor_conn(void)
 {
 	const struct sim_process *victim = sim_process_on(sim_host(0));
-	const struct tern_peer *peer =
-		victim ? tern_peer_find(&victim->engine->transport.peers, &sim_host(1)->addr)
+	const struct tern_conn *conn =
+		victim ? tern_conn_find(&victim->engine->transport.conns, &sim_host(1)->addr)
 		       : NULL;
 
-	return peer && tern_peer_connected(peer) ? peer : NULL;
+	return conn && tern_conn_connected(conn) ? conn : NULL;
 }
 
 struct tern_header sim_impostor_header(void)
 {
-	const struct tern_peer *peer = sim_impostor_peer();
+	const struct tern_conn *conn = sim_impostor_conn();
 
-	SIM_CHECK(peer, "the connection has ended");
-	return (struct tern_header){ .order = peer->rx_order,
-				     .seq = peer->rx_seq,
-				     .ack = peer->tx_seq,
+	SIM_CHECK(conn, "the connection has ended");
+	return (struct tern_header){ .order = conn->rx_order,
+				     .seq = conn->rx_seq,
+				     .ack = conn->tx_seq,
 				     .window_kib = 1024 };
 }
 
 void sim_impostor_send(uint8_t type, const struct tern_header *header, const void *body, size_t len)
 {
-	const struct tern_peer *peer = sim_impostor_peer();
+	const struct tern_conn *conn = sim_impostor_conn();
 
-	if (!peer)
+	if (!conn)
 		return;
 
 	struct sim_datagram *packet =
 		sim_datagram_new(sim_host(1), sim_host(0), NULL, TERN_HEADER_SIZE + len);
 
 	tern_wire_put_prefix(packet->data, type, packet->len,
-			     tern_wire_pair_id(peer->local_id, peer->remote_id));
+			     tern_wire_pair_id(conn->local_id, conn->remote_id));
 	tern_wire_put_header(packet->data, header);
 	memcpy(packet->data + TERN_HEADER_SIZE, body, len);
 	sim_network_forge(packet);

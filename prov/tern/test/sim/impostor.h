@@ -2,13 +2,13 @@
 #pragma once
 #include "ops/record.h"
 #include "sim/script.h"
-#include "transport/peer.h"
+#include "transport/conn.h"
 
 /* Opens a world in which the two have connected, and then takes host 1's place. */
 void sim_impostor_open(void);
 
 /* What host 0 knows of the connection, or NULL once that has ended. */
-const struct tern_peer *sim_impostor_peer(void);
+const struct tern_conn *sim_impostor_conn(void);
 
 /* The header of the packet that is next in line, and that acknowledges everything. */
 struct tern_header sim_impostor_header(void);

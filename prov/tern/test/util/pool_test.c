@@ -32,21 +32,21 @@ Test(pool, a_failed_allocation_uses_none_of_the_limit)
 	sim_memory.failure_share = 0;
 }
 
-Test(pool, promised_objects_need_no_memory_and_go_to_nobody_else)
+Test(pool, reserved_objects_need_no_memory_and_go_to_nobody_else)
 {
 	struct tern_pool pool;
 	void *object;
 
 	tern_pool_init(&pool, 64, 2, 8);
-	cr_assert(tern_pool_promise(&pool, 5));
-	cr_assert_not(tern_pool_promise(&pool, 4));
+	cr_assert(tern_pool_reserve(&pool, 5));
+	cr_assert_not(tern_pool_reserve(&pool, 4));
 	tern_pool_trim(&pool);
 	sim_memory.failure_share = 1;
 	cr_assert_null(tern_pool_get(&pool));
-	cr_assert_not(tern_pool_promise(&pool, 1));
-	cr_assert_not_null(object = tern_pool_get_promised(&pool));
+	cr_assert_not(tern_pool_reserve(&pool, 1));
+	cr_assert_not_null(object = tern_pool_get_reserved(&pool));
 	sim_memory.failure_share = 0;
-	tern_pool_cancel_promise(&pool, 4);
+	tern_pool_unreserve(&pool, 4);
 	tern_pool_put(&pool, object);
 	cr_assert_eq(pool.in_use, 0);
 	cr_assert_leq(sim_memory.blocks, 2);

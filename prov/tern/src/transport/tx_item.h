@@ -13,7 +13,7 @@
 /* A payload with no more than this left goes before later records; a longer one yields to them. */
 #define TERN_SHORT_PAYLOAD (UINT64_C(64) << 10)
 
-struct tern_out {
+struct tern_tx_item {
 	/* Set before queueing. What they point to stays put until it settles or is withdrawn. */
 	const uint8_t *head;
 	const struct iovec *iov;
@@ -25,7 +25,7 @@ struct tern_out {
 
 	/* The transport's. */
 	struct tern_list link; /* on a queue while some of it is unsent */
-	struct tern_out *next_in_packet;
+	struct tern_tx_item *next_in_packet;
 	uint64_t sent;
 	uint64_t first_sent_ns; /* TERN_NEVER until then */
 	uint32_t unacked_frames;
@@ -35,38 +35,39 @@ struct tern_out {
 	bool urgent, record_acked;
 };
 
-/* Before a tern_out is first used, and to use it again after its connection was lost. */
-static inline void tern_out_init(struct tern_out *out)
+/* Before a tern_tx_item is first used, and to use it again after its connection was lost. */
+static inline void tern_tx_item_init(struct tern_tx_item *item)
 {
-	tern_list_init(&out->link);
-	out->sent = 0;
-	out->first_sent_ns = TERN_NEVER;
-	out->unacked_frames = 0;
-	out->withdrawn = out->granted = out->record_acked = false;
+	tern_list_init(&item->link);
+	item->sent = 0;
+	item->first_sent_ns = TERN_NEVER;
+	item->unacked_frames = 0;
+	item->withdrawn = item->granted = item->record_acked = false;
 }
 
 /* Whether the transport is done with it: the peer has all that was to be sent. */
-static inline bool tern_out_settled(const struct tern_out *out)
+static inline bool tern_tx_item_settled(const struct tern_tx_item *item)
 {
-	return !out->unacked_frames && tern_list_empty(&out->link);
+	return !item->unacked_frames && tern_list_empty(&item->link);
 }
 
 struct tern_flow;
 
 /*
- * Queues a newly initialised out, and connects if need be. An urgent record goes before those that
- * start operations.
+ * Queues a newly initialised tx item, and connects if need be. An urgent record goes before those
+ * that start operations.
  */
-void tern_out_queue(struct tern_flow *flow, struct tern_out *out, bool urgent);
+void tern_tx_item_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent);
 
-/* Raises or lowers the limit, never below what has gone, of an out whose record has been sent. */
-void tern_out_set_limit(struct tern_flow *flow, struct tern_out *out, uint64_t limit);
+/* Raises or lowers the limit, never below what has gone, of a tx item whose record has been sent.
+ */
+void tern_tx_item_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit);
 
-/* Takes back an out of which nothing has been sent. */
-void tern_out_cancel(struct tern_flow *flow, struct tern_out *out);
+/* Takes back a tx item of which nothing has been sent. */
+void tern_tx_item_cancel(struct tern_flow *flow, struct tern_tx_item *item);
 
 /* Its payload is not read again: whatever the peer still lacks is sent as withdrawn. */
-static inline void tern_out_withdraw(struct tern_out *out)
+static inline void tern_tx_item_withdraw(struct tern_tx_item *item)
 {
-	out->withdrawn = true;
+	item->withdrawn = true;
 }

@@ -1,23 +1,23 @@
 /*
- * The peer table: what is kept for each address even while nothing moves. A peer is found by the
- * slot in a connection id, or by its address.
+ * The connection table: what is kept for each peer's address even while nothing moves. An entry is
+ * found by the slot in a connection id, or by its address.
  */
 #pragma once
 #include "transport/rtt.h"
 #include "transport/stats.h"
 #include "transport/wire.h"
 
-enum tern_peer_state {
-	TERN_PEER_UNCONNECTED,
-	TERN_PEER_CONNECTING,
+enum tern_conn_state {
+	TERN_CONN_UNCONNECTED,
+	TERN_CONN_CONNECTING,
 	/* From here on there is a connection. */
-	TERN_PEER_CONNECTED,
-	TERN_PEER_RETIRING, /* we asked to end it, and send no data until the answer */
-	TERN_PEER_LEAVING,  /* we said goodbye */
+	TERN_CONN_CONNECTED,
+	TERN_CONN_RETIRING, /* we asked to end it, and send no data until the answer */
+	TERN_CONN_LEAVING,  /* we said goodbye */
 };
 
 /* The layer above extends it, within the 256 bytes that an idle peer may cost. */
-struct tern_peer {
+struct tern_conn {
 	struct tern_flow *flow; /* only while there is traffic */
 	uint64_t local_id, remote_id;
 	uint32_t tx_seq, rx_seq; /* the next to send; the cumulative ack */
@@ -42,60 +42,60 @@ struct tern_peer {
 		retire_refused; /* our latest; the latest of theirs that we refused */
 };
 
-#define TERN_CHUNK_PEERS 64
+#define TERN_CHUNK_CONNS 64
 
-struct tern_peer_chunk {
+struct tern_conn_chunk {
 	uint64_t used; /* a bit for each slot */
-	char *peers;   /* NULL while none is used */
+	char *conns;   /* NULL while none is used */
 };
 
-struct tern_peer_table {
-	struct tern_peer_chunk *chunks;
+struct tern_conn_table {
+	struct tern_conn_chunk *chunks;
 	uint32_t chunk_count, first_with_room;
 	uint32_t *buckets; /* slot + 1, or 0 */
 	uint32_t bucket_count, count;
-	size_t peer_size;
+	size_t conn_size;
 	uint64_t seed;
 };
 
-static inline uint32_t tern_peer_slots(const struct tern_peer_table *table)
+static inline uint32_t tern_conn_slots(const struct tern_conn_table *table)
 {
-	return table->chunk_count * TERN_CHUNK_PEERS;
+	return table->chunk_count * TERN_CHUNK_CONNS;
 }
 
 /* NULL unless the slot, which may come from the wire, is in use. */
-static inline struct tern_peer *tern_peer_at(const struct tern_peer_table *table, uint32_t slot)
+static inline struct tern_conn *tern_conn_at(const struct tern_conn_table *table, uint32_t slot)
 {
-	const struct tern_peer_chunk *chunk;
+	const struct tern_conn_chunk *chunk;
 
-	if (slot >= tern_peer_slots(table))
+	if (slot >= tern_conn_slots(table))
 		return NULL;
-	chunk = &table->chunks[slot / TERN_CHUNK_PEERS];
-	slot %= TERN_CHUNK_PEERS;
-	return chunk->used >> slot & 1 ? (void *)(chunk->peers + slot * table->peer_size) : NULL;
+	chunk = &table->chunks[slot / TERN_CHUNK_CONNS];
+	slot %= TERN_CHUNK_CONNS;
+	return chunk->used >> slot & 1 ? (void *)(chunk->conns + slot * table->conn_size) : NULL;
 }
 
-static inline bool tern_peer_connected(const struct tern_peer *peer)
+static inline bool tern_conn_connected(const struct tern_conn *conn)
 {
-	return peer->state >= TERN_PEER_CONNECTED;
+	return conn->state >= TERN_CONN_CONNECTED;
 }
 
 /* It has exchanged so few packets that we know little of it. */
-static inline bool tern_peer_is_newcomer(const struct tern_peer *peer)
+static inline bool tern_conn_is_newcomer(const struct tern_conn *conn)
 {
-	return peer->traffic.rx_pkts < 4;
+	return conn->traffic.rx_pkts < 4;
 }
 
 /* The id on the packets that we send it. */
-static inline uint64_t tern_peer_tx_id(const struct tern_peer *peer)
+static inline uint64_t tern_conn_tx_id(const struct tern_conn *conn)
 {
-	return tern_wire_pair_id(peer->remote_id, peer->local_id);
+	return tern_wire_pair_id(conn->remote_id, conn->local_id);
 }
 
-struct tern_peer *tern_peer_find(const struct tern_peer_table *table, const struct tern_addr *addr);
+struct tern_conn *tern_conn_find(const struct tern_conn_table *table, const struct tern_addr *addr);
 
 /* A zeroed peer for a new address. NULL without memory, or with all 2^22 slots in use. */
-struct tern_peer *tern_peer_add(struct tern_peer_table *table, const struct tern_addr *addr);
+struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern_addr *addr);
 
 /* A table that has emptied owns no memory. */
-void tern_peer_remove(struct tern_peer_table *table, struct tern_peer *peer);
+void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn);
