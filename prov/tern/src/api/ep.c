@@ -83,22 +83,32 @@ static int check_bindings(const struct tern_ep *ep)
 	return 0;
 }
 
+static void close_engine(struct tern_ep *ep)
+{
+	if (ep->polled.engine)
+		tern_engine_free(ep->polled.engine);
+	tern_transport_close(ep->transport);
+	ep->polled.engine = NULL;
+	ep->transport = NULL;
+}
+
 static int open_engine(struct tern_ep *ep)
 {
 	struct tern_domain *domain = ep->domain;
 	const struct tern_key *key = ep->key.len ? &ep->key : &domain->key;
+	struct tern_transport_config transport_config = {
+		.link = ep->polled.link,
+		.now_ns = now_ns,
+		.random = tern_random,
+		.context = ep,
+		.peer_timeout_ns = domain->settings.peer_timeout_ns,
+		.idle_timeout_ns = domain->settings.idle_timeout_ns,
+		.linger_ns = domain->settings.linger_ns,
+		.key = key->bytes,
+		.key_len = key->len,
+	};
 	struct tern_engine_config config = {
-		.transport = {
-			.link = ep->polled.link,
-			.now_ns = now_ns,
-			.random = tern_random,
-			.context = ep,
-			.peer_timeout_ns = domain->settings.peer_timeout_ns,
-			.idle_timeout_ns = domain->settings.idle_timeout_ns,
-			.linger_ns = domain->settings.linger_ns,
-			.key = key->bytes,
-			.key_len = key->len,
-		},
+		.seed = tern_random(NULL),
 		.domain = &domain->state,
 		.directory = &ep->av->table.directory,
 		.caps = ep->caps,
@@ -107,21 +117,21 @@ static int open_engine(struct tern_ep *ep)
 		.unexpected_limit_bytes = domain->settings.unexpected_limit_bytes,
 		.min_multi_recv = ep->min_multi_recv,
 		.on_death = on_death,
+		.context = ep,
 	};
-	struct tern_engine *engine;
 	int ret;
 
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
 		config.counters[role] = ep->counters[role] ? &ep->counters[role]->counter : NULL;
-	ret = tern_engine_open(&config, &engine);
+	ep->transport = tern_transport_open(&transport_config);
+	if (!ep->transport)
+		return -FI_ENOMEM;
+	config.channels = tern_transport_channels(ep->transport);
+	ret = tern_engine_open(&config, &ep->polled.engine);
+	if (!ret)
+		ret = tern_poller_add(&domain->poller, &ep->polled);
 	if (ret)
-		return ret;
-	ep->polled.engine = engine;
-	ret = tern_poller_add(&domain->poller, &ep->polled);
-	if (ret) {
-		tern_engine_free(engine);
-		ep->polled.engine = NULL;
-	}
+		close_engine(ep);
 	return ret;
 }
 
@@ -210,7 +220,7 @@ static int ep_close(struct fid *fid)
 		drain(ep);
 		tern_stats_dump_take_totals(&dump, ep);
 		tern_poller_remove(&domain->poller, &ep->polled);
-		tern_engine_free(ep->polled.engine);
+		close_engine(ep);
 	}
 	tern_lock_release(&domain->lock);
 	tern_stats_dump_write(&dump, &domain->settings);

@@ -1,4 +1,5 @@
-/* Endpoints: a link and an engine, joined to the objects that the application binds. */
+/* Endpoints: a link, a transport and an engine, joined to the objects that the application binds.
+ */
 #pragma once
 #include <rdma/fi_cm.h>
 
@@ -6,6 +7,7 @@
 #include "api/cntr.h"
 #include "api/cq.h"
 #include "progress/link_guard.h"
+#include "transport/transport.h"
 
 /* The transmit or the receive side. */
 struct tern_ep_side {
@@ -19,7 +21,8 @@ struct tern_ep {
 	struct fid_ep fid;
 	struct tern_domain *domain;
 	struct tern_ep_side tx, rx;
-	struct tern_polled_ep polled; /* its engine is NULL until fi_enable */
+	struct tern_polled_ep polled;	  /* its engine is NULL until fi_enable */
+	struct tern_transport *transport; /* open while there is an engine */
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;

@@ -1,7 +1,7 @@
 /* The causes of failures, in words. */
 #pragma once
+#include "channel/cause.h"
 #include "link/device.h"
-#include "transport/cause.h"
 
 /* What a kind of cause means, without the details. Any number is safe. */
 const char *tern_explain_kind(int kind);

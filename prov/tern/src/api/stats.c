@@ -22,9 +22,10 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 {
 	const struct tern_link *link = ep->polled.link;
 	struct tern_engine_stats engine;
-	const struct tern_transport_stats *transport = &engine.transport;
+	struct tern_transport_stats transport;
 
 	tern_engine_stats(ep->polled.engine, &engine);
+	tern_transport_stats(ep->transport, &transport);
 	*stats = (struct fi_tern_ep_stats){
 		.size = sizeof(*stats),
 		.gso = link->gso,
@@ -32,19 +33,19 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.rx_capacity_bytes = link->rx_capacity_bytes,
 		.max_datagram = link->max_datagram,
 		.send_errors = link->send_errors,
-		TRAFFIC(transport->traffic),
-		.congestion_marks = transport->congestion_marks,
-		.drop_malformed = transport->drops[TERN_DROP_MALFORMED],
-		.drop_version = transport->drops[TERN_DROP_VERSION],
-		.drop_unknown_id = transport->drops[TERN_DROP_UNKNOWN_ID],
-		.drop_duplicate = transport->drops[TERN_DROP_DUPLICATE],
-		.drop_auth = transport->drops[TERN_DROP_AUTH],
-		.drop_bad_frame = transport->drops[TERN_DROP_BAD_FRAME],
-		.drop_no_room = transport->drops[TERN_DROP_NO_ROOM],
-		.connects = transport->connects,
-		.deaths = transport->deaths,
-		.peers = transport->peers,
-		.active_peers = transport->active_peers,
+		TRAFFIC(transport.traffic),
+		.congestion_marks = transport.congestion_marks,
+		.drop_malformed = transport.drops[TERN_DROP_MALFORMED],
+		.drop_version = transport.drops[TERN_DROP_VERSION],
+		.drop_unknown_id = transport.drops[TERN_DROP_UNKNOWN_ID],
+		.drop_duplicate = transport.drops[TERN_DROP_DUPLICATE],
+		.drop_auth = transport.drops[TERN_DROP_AUTH],
+		.drop_bad_frame = transport.drops[TERN_DROP_BAD_FRAME],
+		.drop_no_room = transport.drops[TERN_DROP_NO_ROOM],
+		.connects = transport.connects,
+		.deaths = transport.deaths,
+		.peers = transport.peers,
+		.active_peers = transport.active_peers,
 		.unexpected_msgs = engine.unexpected_msgs,
 		.unexpected_bytes = engine.unexpected_bytes,
 		.unexpected_peak_bytes = engine.unexpected_peak_bytes,
@@ -60,7 +61,7 @@ bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,
 	const struct tern_directory *directory = &ep->av->table.directory;
 	struct tern_peer_stats peer;
 
-	if (!tern_engine_peer_stats(ep->polled.engine, cursor, &peer))
+	if (!tern_transport_peer_stats(ep->transport, cursor, &peer))
 		return false;
 	*stats = (struct fi_tern_peer_stats){
 		.size = sizeof(*stats),

@@ -3,18 +3,11 @@
  * knows of it. The caller serialises every call on one link.
  */
 #pragma once
-#include "util/base.h"
-
-#define TERN_ADDR_MAX 32
+#include "util/addr.h"
 
 /* Every frame that cannot be split fits the smallest datagram. The largest fills a jumbo frame. */
 #define TERN_DATAGRAM_MIN 1024
 #define TERN_DATAGRAM_MAX 8972
-
-/* An endpoint's name in canonical form, padded with zeroes: equal endpoints have equal bytes. */
-struct tern_addr {
-	_Alignas(uint32_t) uint8_t bytes[TERN_ADDR_MAX];
-};
 
 struct tern_dest {
 	struct tern_addr addr;

@@ -2,7 +2,7 @@
 #pragma once
 #include <rdma/fabric.h>
 
-#include "transport/cause.h"
+#include "channel/cause.h"
 #include "util/pool.h"
 
 /*

@@ -1,5 +1,7 @@
 #include "ops/credit.h"
 
+#include "ops/peer.h"
+
 /* A window grows by this factor with each grant. */
 #define WINDOW_GROWTH 4
 
@@ -81,38 +83,37 @@ static bool holds_surplus(const struct tern_peer *peer)
 static void check_liveness(struct tern_active_peer *active)
 {
 	active->liveness_checked = true;
-	tern_flow_check_alive(&active->flow);
+	tern_channel_check_alive(tern_active_peer_channel(active));
 }
 
 void tern_credit_reclaim(struct tern_engine *engine)
 {
-	struct tern_transport *transport = &engine->transport;
-	uint32_t slots = tern_conn_slots(&transport->conns);
+	const struct tern_channel_set *channels = engine->config.channels;
+	uint64_t now_ns = channels->ops->now_ns(channels);
+	struct tern_active_peer *active;
+	struct tern_peer *peer;
 
-	if (transport->now_ns < engine->next_reclaim_ns || engine->closing)
+	if (now_ns < engine->next_reclaim_ns || engine->closing)
 		return;
-	engine->next_reclaim_ns =
-		transport->now_ns + RECLAIM_GAP_NS + slots * RECLAIM_GAP_PER_PEER_NS;
-	for (uint32_t slot = 0; slot < slots; slot++) {
-		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
-
+	engine->next_reclaim_ns = now_ns + RECLAIM_GAP_NS +
+				  channels->ops->slot_count(channels) * RECLAIM_GAP_PER_PEER_NS;
+	for (uint32_t cursor = 0; (peer = tern_peer_next(engine, &cursor));) {
 		/* An active peer is skipped here, and checked when it goes idle. */
-		if (conn && !conn->flow && holds_surplus(tern_peer_of(conn)) &&
-		    tern_transport_flow(transport, conn))
-			check_liveness(tern_active_peer_of(conn->flow));
+		if (!tern_peer_channel(peer)->active && holds_surplus(peer) &&
+		    (active = tern_peer_activate(engine, peer)))
+			check_liveness(active);
 	}
 }
 
 static bool runs_low(const struct tern_active_peer *active, enum tern_credit_kind kind)
 {
-	return tern_active_peer_peer(active)->credit[kind].promised <=
-	       active->credit_window[kind] / 2;
+	return active->peer->credit[kind].promised <= active->credit_window[kind] / 2;
 }
 
 static uint32_t grant(struct tern_active_peer *active, enum tern_credit_kind kind)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_peer *peer = tern_active_peer_peer(active);
+	struct tern_engine *engine = active->engine;
+	struct tern_peer *peer = active->peer;
 	struct tern_credit *credit = &peer->credit[kind];
 	uint32_t window =
 		tern_min((uint64_t)active->credit_window[kind] * WINDOW_GROWTH, window_max[kind]);
@@ -138,7 +139,7 @@ static void send_credit(struct tern_active_peer *active, const struct tern_recor
 		return;
 	TERN_ASSERT(tern_tx_item_settled(&active->credit_item));
 	tern_record_load(&active->credit_item, active->credit_head, record);
-	tern_tx_item_queue(&active->flow, &active->credit_item, true);
+	tern_channel_queue(tern_active_peer_channel(active), &active->credit_item, true);
 }
 
 void tern_credit_send_empty(struct tern_active_peer *active)
@@ -147,7 +148,7 @@ void tern_credit_send_empty(struct tern_active_peer *active)
 		return;
 	tern_record_load(&active->credit_item, active->credit_head,
 			 &(struct tern_record){ .type = TERN_REC_CREDIT });
-	tern_tx_item_queue(&active->flow, &active->credit_item, true);
+	tern_channel_queue(tern_active_peer_channel(active), &active->credit_item, true);
 }
 
 void tern_credit_top_up(struct tern_active_peer *active)
@@ -155,8 +156,8 @@ void tern_credit_top_up(struct tern_active_peer *active)
 	struct tern_record record;
 
 	/* Only one CREDIT record is in flight at a time. This runs again when it settles. */
-	if (active->flow.conn->state != TERN_CONN_CONNECTED ||
-	    !tern_tx_item_settled(&active->credit_item))
+	if (!tern_tx_item_settled(&active->credit_item) ||
+	    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_OPEN))
 		return;
 	record.type = TERN_REC_CREDIT;
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++)
@@ -166,8 +167,8 @@ void tern_credit_top_up(struct tern_active_peer *active)
 
 void tern_credit_spend(struct tern_active_peer *active, uint32_t bytes)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_peer *peer = tern_active_peer_peer(active);
+	struct tern_engine *engine = active->engine;
+	struct tern_peer *peer = active->peer;
 
 	adjust(engine, peer, TERN_ENVELOPES, -1, 0);
 	if (bytes)
@@ -189,17 +190,17 @@ void tern_credit_hold_more(struct tern_engine *engine, struct tern_peer *peer, u
 
 void tern_credit_release(struct tern_engine *engine, struct tern_peer *peer, uint32_t bytes)
 {
-	struct tern_flow *flow;
+	struct tern_active_peer *active;
 
 	adjust(engine, peer, TERN_ENVELOPES, 0, -1);
 	adjust(engine, peer, TERN_BYTES, 0, -(int64_t)bytes);
 	if (peer->credit[TERN_ENVELOPES].promised > TERN_MIN_ENVELOPES / 2 ||
-	    peer->conn.state != TERN_CONN_CONNECTED)
+	    !tern_peer_has_status(engine, peer, TERN_CHANNEL_OPEN))
 		return;
 	/* The sender may be blocked on credit. If memory is short now, its next ping retries. */
-	flow = tern_transport_flow(&engine->transport, &peer->conn);
-	if (flow)
-		tern_credit_top_up(tern_active_peer_of(flow));
+	active = tern_peer_activate(engine, peer);
+	if (active)
+		tern_credit_top_up(active);
 }
 
 bool tern_credit_pool_has(const struct tern_engine *engine, uint64_t bytes)
@@ -219,7 +220,7 @@ static void return_surplus(struct tern_active_peer *active)
 
 	record.type = TERN_REC_RETURN;
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
-		struct tern_credit *credit = &tern_active_peer_peer(active)->credit[i];
+		struct tern_credit *credit = &active->peer->credit[i];
 
 		record.credit[i] = tern_excess(credit->spendable, minimum[i]);
 		credit->spendable -= record.credit[i];
@@ -229,32 +230,26 @@ static void return_surplus(struct tern_active_peer *active)
 
 void tern_credit_on_idle(struct tern_active_peer *active)
 {
-	const struct tern_engine *engine = tern_active_peer_engine(active);
+	const struct tern_engine *engine = active->engine;
 
 	return_surplus(active);
 	/*
 	 * Check only once: repeated pings would keep a live peer from going idle, and it returns
 	 * its surplus only then.
 	 */
-	if (!active->liveness_checked && holds_surplus(tern_active_peer_peer(active)) &&
+	if (!active->liveness_checked && holds_surplus(active->peer) &&
 	    (is_scarce(engine, TERN_ENVELOPES) || is_scarce(engine, TERN_BYTES)))
 		check_liveness(active);
 }
 
 void tern_credit_assert_balanced(const struct tern_engine *engine)
 {
-	const struct tern_conn_table *conns = &engine->transport.conns;
-
 	for (int i = 0; TERN_ASSERTING && i < TERN_CREDIT_KINDS; i++) {
+		const struct tern_peer *peer;
 		uint64_t used = 0;
 
-		for (uint32_t slot = 0; slot < tern_conn_slots(conns); slot++) {
-			struct tern_conn *conn = tern_conn_at(conns, slot);
-
-			if (conn)
-				used += tern_excess(committed(&tern_peer_of(conn)->credit[i]),
-						    minimum[i]);
-		}
+		for (uint32_t cursor = 0; (peer = tern_peer_next(engine, &cursor));)
+			used += tern_excess(committed(&peer->credit[i]), minimum[i]);
 		TERN_ASSERT(used == engine->credit_used[i]);
 	}
 }
@@ -262,7 +257,7 @@ void tern_credit_assert_balanced(const struct tern_engine *engine)
 enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 					const struct tern_record *record)
 {
-	struct tern_peer *peer = tern_active_peer_peer(active);
+	struct tern_peer *peer = active->peer;
 	bool returned = tern_record_kind(record->type) == TERN_REC_RETURN;
 
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
@@ -274,8 +269,7 @@ enum tern_verdict tern_credit_on_record(struct tern_active_peer *active,
 	}
 	for (int i = 0; i < TERN_CREDIT_KINDS; i++) {
 		if (returned) {
-			adjust(tern_active_peer_engine(active), peer, i,
-			       -(int64_t)record->credit[i], 0);
+			adjust(active->engine, peer, i, -(int64_t)record->credit[i], 0);
 			active->credit_window[i] = minimum[i];
 		} else {
 			peer->credit[i].spendable += record->credit[i];

@@ -1,26 +1,28 @@
-/* An engine's life, and the routing of the transport's events to the units that handle them. */
+/* An engine's life, and the routing of the channels' upcalls to the units that handle them. */
 #include "ops/credit.h"
 #include "ops/peer.h"
 #include "ops/rx_msg.h"
 #include "ops/target_op.h"
 #include "ops/tx_op.h"
-#include "transport/farewell.h"
 
 #define CACHED_PER_POOL 1024
 
 /* Just below the wrap, so that every connection exercises it. */
 #define FIRST_TRANSFER_ID (TERN_ID_RETURNING - 16)
 
-static void on_peer_added(struct tern_conn *conn)
+static void on_added(void *context, struct tern_channel *channel)
 {
-	tern_credit_reset(NULL, tern_peer_of(conn));
-	tern_peer_of(conn)->next_id = FIRST_TRANSFER_ID;
+	tern_credit_reset(NULL, tern_peer_of(channel));
+	tern_peer_of(channel)->next_id = FIRST_TRANSFER_ID;
 }
 
-static void on_flow_opened(struct tern_flow *flow)
+static void on_activated(void *context, struct tern_channel *channel)
 {
-	struct tern_active_peer *active = tern_active_peer_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(channel->active);
 
+	active->engine = context;
+	active->engine->idle = false;
+	active->peer = tern_peer_of(channel);
 	tern_list_init(&active->waiting);
 	tern_list_init(&active->started);
 	tern_list_init(&active->rx_msgs);
@@ -35,12 +37,12 @@ static enum tern_verdict on_operation(struct tern_active_peer *active,
 	uint32_t bytes = is_message ? record->eager_len : 0;
 	enum tern_verdict verdict = TERN_TAKEN;
 
-	if (tern_unlikely(!tern_credit_covers(tern_active_peer_peer(active), bytes)))
+	if (tern_unlikely(!tern_credit_covers(active->peer, bytes)))
 		return TERN_REJECTED;
 	if (tern_likely(!(record->type & TERN_FRAME_WITHDRAWN))) {
 		if (!is_message)
 			verdict = tern_target_op_on_record(active, record);
-		else if (tern_likely(!tern_active_peer_engine(active)->closing))
+		else if (tern_likely(!active->engine->closing))
 			verdict = tern_rx_msg_on_record(active, record);
 	}
 	if (tern_likely(verdict != TERN_LATER))
@@ -48,9 +50,10 @@ static enum tern_verdict on_operation(struct tern_active_peer *active,
 	return verdict;
 }
 
-static enum tern_verdict on_record(struct tern_flow *flow, const struct tern_frame *frame)
+static enum tern_verdict on_record(struct tern_active_channel *channel,
+				   const struct tern_frame *frame)
 {
-	struct tern_active_peer *active = tern_active_peer_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(channel);
 	enum tern_record_kind kind = tern_record_kind(frame->type);
 	struct tern_record record;
 	enum tern_verdict verdict;
@@ -72,7 +75,7 @@ static enum tern_verdict on_record(struct tern_flow *flow, const struct tern_fra
 	}
 }
 
-static void on_settled(struct tern_flow *flow, struct tern_tx_item *item)
+static void on_settled(struct tern_active_channel *channel, struct tern_tx_item *item)
 {
 	switch (tern_record_kind(item->type)) {
 	case TERN_REC_GRANT:
@@ -83,23 +86,23 @@ static void on_settled(struct tern_flow *flow, struct tern_tx_item *item)
 		break;
 	case TERN_REC_CREDIT:
 	case TERN_REC_RETURN:
-		tern_credit_top_up(tern_active_peer_of(flow));
-		tern_tx_op_start_waiting(tern_active_peer_of(flow));
+		tern_credit_top_up(tern_active_peer_of(channel));
+		tern_tx_op_start_waiting(tern_active_peer_of(channel));
 		break;
 	default:
-		tern_tx_op_on_settled(tern_active_peer_of(flow), item);
+		tern_tx_op_on_settled(tern_active_peer_of(channel), item);
 	}
 }
 
-static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
+static void on_lost(struct tern_active_channel *channel, const struct tern_cause *cause,
 		    uint64_t unseen_after_ns)
 {
-	struct tern_active_peer *active = tern_active_peer_of(flow);
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_active_peer *active = tern_active_peer_of(channel);
+	struct tern_engine *engine = active->engine;
 	struct tern_cause sender_cause = *cause;
 
 	if (engine->config.on_death && tern_cause_is_death(cause->kind))
-		engine->config.on_death(engine->config.transport.context, cause);
+		engine->config.on_death(engine->config.context, cause);
 	/*
 	 * A peer never agrees to retire a connection in mid-message. If one is incomplete, the peer
 	 * must have reset the connection, so report that.
@@ -108,22 +111,22 @@ static void on_lost(struct tern_flow *flow, const struct tern_cause *cause,
 		sender_cause.kind = TERN_CAUSE_RESET;
 	tern_rx_msg_fail_all(active, &sender_cause, true);
 	tern_target_op_on_lost(active);
-	tern_credit_reset(engine, tern_active_peer_peer(active));
+	tern_credit_reset(engine, active->peer);
 	tern_credit_init_active(active);
-	TERN_ASSERT(flow->waits == active->tx_op_count);
+	TERN_ASSERT(channel->expected_answers == active->tx_op_count);
 	tern_tx_op_on_lost(active, cause, unseen_after_ns);
 	tern_rx_msg_retry_buffering(engine);
 }
 
-static void on_pinged(struct tern_flow *flow)
+static void on_pinged(struct tern_active_channel *channel)
 {
-	tern_rx_msg_retry_buffering(tern_active_peer_engine(tern_active_peer_of(flow)));
-	tern_credit_top_up(tern_active_peer_of(flow));
+	tern_rx_msg_retry_buffering(tern_active_peer_of(channel)->engine);
+	tern_credit_top_up(tern_active_peer_of(channel));
 }
 
-static void on_idle(struct tern_flow *flow)
+static void on_idle(struct tern_active_channel *channel)
 {
-	struct tern_active_peer *active = tern_active_peer_of(flow);
+	struct tern_active_peer *active = tern_active_peer_of(channel);
 
 	TERN_ASSERT(tern_list_empty(&active->waiting) && tern_list_empty(&active->started));
 	TERN_ASSERT(tern_list_empty(&active->rx_msgs) && tern_list_empty(&active->target_ops));
@@ -151,23 +154,26 @@ static void trim(struct tern_engine *engine)
 	tern_domain_state_trim(engine->config.domain);
 }
 
-static void on_all_idle(struct tern_transport *transport)
+static void on_all_idle(void *context)
 {
-	trim(tern_container_of(transport, struct tern_engine, transport));
+	struct tern_engine *engine = context;
+
+	engine->idle = true;
+	trim(engine);
 }
 
-static const struct tern_upper upper = {
-	.conn_size = sizeof(struct tern_peer),
-	.flow_size = sizeof(struct tern_active_peer),
-	.peer_added = on_peer_added,
-	.flow_opened = on_flow_opened,
+static const struct tern_channel_upcalls upcalls = {
+	.user_size = sizeof(struct tern_peer),
+	.active_user_size = sizeof(struct tern_active_peer),
 	.record = on_record,
 	.bulk = tern_rx_sink_on_bulk,
 	.settled = on_settled,
 	.lost = on_lost,
 	.pinged = on_pinged,
-	.resting = on_idle,
-	.went_idle = on_all_idle,
+	.added = on_added,
+	.activated = on_activated,
+	.idle = on_idle,
+	.all_idle = on_all_idle,
 };
 
 int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **opened)
@@ -177,8 +183,7 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	if (!engine)
 		return -FI_ENOMEM;
 	engine->config = *config;
-	engine->seed = config->transport.random(config->transport.context);
-	tern_transport_init(&engine->transport, &config->transport, &upper);
+	engine->idle = true;
 	tern_credit_init(engine);
 	/* In practice credit bounds these two, well below the pools' limits. */
 	tern_pool_init(&engine->rx_msgs, sizeof(struct tern_rx_msg), CACHED_PER_POOL,
@@ -191,7 +196,8 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	tern_contexts_init(&engine->receive_contexts);
 	tern_contexts_init(&engine->tx_op_contexts);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
-		tern_match_init(&engine->matchers[i], engine->seed);
+		tern_match_init(&engine->matchers[i], engine->config.seed);
+	config->channels->ops->attach(config->channels, &upcalls, engine);
 	*opened = engine;
 	return 0;
 }
@@ -199,20 +205,17 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 static void for_each_active_peer(struct tern_engine *engine,
 				 void (*visit)(struct tern_active_peer *))
 {
-	const struct tern_conn_table *conns = &engine->transport.conns;
+	struct tern_peer *peer;
 
-	for (uint32_t slot = 0; slot < tern_conn_slots(conns); slot++) {
-		struct tern_conn *conn = tern_conn_at(conns, slot);
-
-		if (conn && conn->flow)
-			visit(tern_active_peer_of(conn->flow));
-	}
+	for (uint32_t cursor = 0; (peer = tern_peer_next(engine, &cursor));)
+		if (tern_peer_channel(peer)->active)
+			visit(tern_active_peer_of(tern_peer_channel(peer)->active));
 }
 
 static void withdraw_buffers(struct tern_active_peer *active)
 {
 	struct tern_cause cause =
-		tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_WITHDRAWN);
+		tern_peer_cause(active->engine, active->peer, TERN_CAUSE_WITHDRAWN);
 
 	tern_rx_msg_fail_all(active, &cause, false);
 	tern_target_op_withdraw_all(active);
@@ -234,26 +237,20 @@ static void detach_application(struct tern_engine *engine)
 void tern_engine_shutdown(struct tern_engine *engine)
 {
 	detach_application(engine);
-	tern_farewell_close(&engine->transport);
+	engine->config.channels->ops->shutdown(engine->config.channels);
 }
 
 bool tern_engine_closed(const struct tern_engine *engine)
 {
-	return tern_farewell_closed(&engine->transport);
-}
-
-static void abandon(struct tern_active_peer *active)
-{
-	tern_flow_lose(&active->flow, TERN_CAUSE_PEER_CLOSED, 0, TERN_MOVE_NONE);
+	return engine->config.channels->ops->closed(engine->config.channels);
 }
 
 void tern_engine_free(struct tern_engine *engine)
 {
 	detach_application(engine);
-	for_each_active_peer(engine, abandon);
 	TERN_ASSERT(!engine->unexpected_msgs && !engine->unexpected_bytes);
 	tern_credit_assert_balanced(engine);
-	tern_transport_fini(&engine->transport);
+	engine->config.channels->ops->detach(engine->config.channels);
 	trim(engine);
 	free(engine);
 }
@@ -276,60 +273,34 @@ void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes)
 
 bool tern_engine_progress(struct tern_engine *engine)
 {
-	return tern_transport_progress(&engine->transport);
+	return engine->config.channels->ops->progress(engine->config.channels);
 }
 
 void tern_engine_flush(struct tern_engine *engine)
 {
-	tern_transport_flush(&engine->transport);
+	engine->config.channels->ops->flush(engine->config.channels);
 }
 
 void tern_engine_send_acks(struct tern_engine *engine)
 {
-	tern_transport_send_acks(&engine->transport);
+	engine->config.channels->ops->send_acks(engine->config.channels);
 }
 
 uint64_t tern_engine_due_ns(const struct tern_engine *engine)
 {
-	return tern_transport_due_ns(&engine->transport);
+	return engine->config.channels->ops->due_ns(engine->config.channels);
 }
 
 uint64_t tern_engine_last_round_ns(const struct tern_engine *engine)
 {
-	return engine->transport.round_ns;
+	return engine->config.channels->ops->last_round_ns(engine->config.channels);
 }
 
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats)
 {
 	*stats = (struct tern_engine_stats){
-		.transport = engine->transport.stats,
 		.unexpected_msgs = engine->unexpected_msgs,
 		.unexpected_bytes = engine->unexpected_bytes,
 		.unexpected_peak_bytes = engine->unexpected_peak_bytes,
 	};
-	stats->transport.peers = engine->transport.conns.count;
-	stats->transport.active_peers = engine->transport.timers.count;
-}
-
-bool tern_engine_peer_stats(const struct tern_engine *engine, uint32_t *cursor,
-			    struct tern_peer_stats *stats)
-{
-	const struct tern_conn_table *conns = &engine->transport.conns;
-	const struct tern_conn *conn = NULL;
-
-	while (!conn && *cursor < tern_conn_slots(conns))
-		conn = tern_conn_at(conns, (*cursor)++);
-	if (!conn)
-		return false;
-	*stats = (struct tern_peer_stats){
-		.addr = conn->dest.addr,
-		.traffic = conn->traffic,
-		.rtt_ns = conn->rtt.mean_ns,
-		.min_rtt_ns = conn->rtt.min_ns,
-		.window_pkts =
-			(uint32_t)(conn->flow ? conn->flow->tx.cc.window : conn->resume_window),
-		.datagram_size = conn->mtu,
-		.connected = tern_conn_connected(conn),
-	};
-	return true;
 }

@@ -7,10 +7,9 @@
 #pragma once
 #include <rdma/fi_rma.h>
 
+#include "channel.h"
 #include "ops/atomic_table.h"
 #include "ops/domain_state.h"
-#include "transport/config.h"
-#include "transport/stats.h"
 
 /* The engine's read-only view of the address vector. */
 struct tern_directory {
@@ -33,7 +32,8 @@ enum tern_counter_role {
 };
 
 struct tern_engine_config {
-	struct tern_transport_config transport;
+	struct tern_channel_set *channels; /* with no other user */
+	uint64_t seed;			   /* random; for hash tables whose keys come from peers */
 	struct tern_domain_state *domain;
 	const struct tern_directory *directory;
 	/*
@@ -50,6 +50,7 @@ struct tern_engine_config {
 	 * engine.
 	 */
 	void (*on_death)(void *context, const struct tern_cause *cause);
+	void *context;
 };
 
 /*
@@ -83,7 +84,6 @@ struct tern_atomic_request {
 };
 
 struct tern_engine_stats {
-	struct tern_transport_stats transport;
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
 };
 
@@ -100,7 +100,7 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 void tern_engine_shutdown(struct tern_engine *engine);
 bool tern_engine_closed(const struct tern_engine *engine);
 
-/* Frees everything at once, in any state, and sends nothing. The link is the caller's to close. */
+/* Frees everything at once, in any state, and sends nothing. The channel set is left empty. */
 void tern_engine_free(struct tern_engine *engine);
 
 /*
@@ -131,7 +131,7 @@ void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role 
 
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
 
-/* A bounded round of work: reads the link, runs timers, sends. True if anything arrived. */
+/* A bounded round of work: receives, runs timers, sends. True if anything arrived. */
 bool tern_engine_progress(struct tern_engine *engine);
 
 /*
@@ -152,7 +152,3 @@ uint64_t tern_engine_due_ns(const struct tern_engine *engine);
 uint64_t tern_engine_last_round_ns(const struct tern_engine *engine);
 
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats);
-
-/* The first peer at or after *cursor, which starts at 0 and moves past it. False at the end. */
-bool tern_engine_peer_stats(const struct tern_engine *engine, uint32_t *cursor,
-			    struct tern_peer_stats *stats);

@@ -11,20 +11,34 @@ void tern_peer_forget_recent(struct tern_engine *engine)
 int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
 {
 	const struct tern_directory *directory = engine->config.directory;
-	struct tern_conn *conn;
+	struct tern_channel_set *channels = engine->config.channels;
+	struct tern_channel *channel;
 	struct tern_addr addr;
 
 	if (!directory->lookup(directory, index, &addr))
 		return -FI_EINVAL;
-	conn = tern_transport_conn(&engine->transport, &addr);
-	if (!conn)
+	channel = channels->ops->get(channels, &addr);
+	if (!channel)
 		return -FI_EAGAIN;
-	tern_peer_hold(tern_peer_of(conn));
+	tern_peer_hold(tern_peer_of(channel));
 	tern_peer_forget_recent(engine);
-	engine->recent = tern_peer_of(conn);
+	engine->recent = tern_peer_of(channel);
 	engine->recent_index = index;
 	engine->recent_generation = directory->generation;
 	return 0;
+}
+
+struct tern_peer *tern_peer_next(const struct tern_engine *engine, uint32_t *cursor)
+{
+	const struct tern_channel_set *channels = engine->config.channels;
+
+	for (uint32_t end = channels->ops->slot_count(channels); *cursor < end;) {
+		struct tern_channel *channel = channels->ops->at(channels, (*cursor)++);
+
+		if (channel)
+			return tern_peer_of(channel);
+	}
+	return NULL;
 }
 
 void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
@@ -33,13 +47,14 @@ void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
 	const struct tern_directory *directory = engine->config.directory;
 
 	if (peer->index_generation != directory->generation) {
-		peer->index = (uint32_t)directory->reverse(directory, &peer->conn.dest.addr);
+		peer->index =
+			(uint32_t)directory->reverse(directory, tern_peer_address(engine, peer));
 		peer->index_generation = directory->generation;
 	}
 	if (peer->index != UINT32_MAX) {
 		completion->source = peer->index;
 	} else if ((engine->config.caps & FI_SOURCE_ERR) && !completion->err) {
-		struct tern_cause cause = tern_peer_cause(peer, TERN_CAUSE_UNKNOWN_SOURCE);
+		struct tern_cause cause = tern_peer_cause(engine, peer, TERN_CAUSE_UNKNOWN_SOURCE);
 
 		tern_completion_set_cause(completion, &cause);
 	}

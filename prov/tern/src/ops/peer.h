@@ -16,22 +16,45 @@ static inline int tern_peer_resolve(struct tern_engine *engine, fi_addr_t index)
 
 static inline void tern_peer_hold(struct tern_peer *peer)
 {
-	peer->conn.refs++;
+	tern_channel_hold(tern_peer_channel(peer));
 }
 
 static inline void tern_peer_release(struct tern_engine *engine, struct tern_peer *peer)
 {
-	TERN_ASSERT(peer->conn.refs);
-	if (!--peer->conn.refs)
-		tern_transport_reap(&engine->transport, &peer->conn);
+	tern_channel_release(engine->config.channels, tern_peer_channel(peer));
 }
+
+/* NULL without memory. */
+static inline struct tern_active_peer *tern_peer_activate(struct tern_engine *engine,
+							  struct tern_peer *peer)
+{
+	struct tern_active_channel *channel =
+		tern_channel_activate(engine->config.channels, tern_peer_channel(peer));
+
+	return channel ? tern_active_peer_of(channel) : NULL;
+}
+
+static inline bool tern_peer_has_status(const struct tern_engine *engine, struct tern_peer *peer,
+					enum tern_channel_status flag)
+{
+	return engine->config.channels->ops->status(tern_peer_channel(peer)) & flag;
+}
+
+static inline const struct tern_addr *tern_peer_address(const struct tern_engine *engine,
+							struct tern_peer *peer)
+{
+	return engine->config.channels->ops->address(tern_peer_channel(peer));
+}
+
+/* The first peer at or after *cursor, which starts at 0 and moves past it. NULL at the end. */
+struct tern_peer *tern_peer_next(const struct tern_engine *engine, uint32_t *cursor);
 
 /* Sets a completion's source address, for an endpoint with FI_SOURCE. */
 void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
 			   struct tern_completion *completion);
 
-static inline struct tern_cause tern_peer_cause(const struct tern_peer *peer,
-						enum tern_cause_kind kind)
+static inline struct tern_cause tern_peer_cause(const struct tern_engine *engine,
+						struct tern_peer *peer, enum tern_cause_kind kind)
 {
-	return (struct tern_cause){ .kind = kind, .peer = peer->conn.dest.addr };
+	return (struct tern_cause){ .kind = kind, .peer = *tern_peer_address(engine, peer) };
 }

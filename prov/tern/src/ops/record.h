@@ -2,13 +2,15 @@
 #pragma once
 #include <rdma/fi_rma.h>
 
+#include "channel/frame.h"
+#include "channel/tx_item.h"
 #include "ops/limits.h"
-#include "transport/tx_item.h"
+#include "util/bytes.h"
 
 enum tern_record_kind {
-	TERN_REC_SHORT = 2, /* a whole message of up to the inject size */
-	TERN_REC_LONG,	    /* a message's envelope, and the start of its payload */
-	TERN_REC_GRANT,	    /* the receiver says how much of a LONG message to send */
+	TERN_REC_SHORT = TERN_FIRST_RECORD_TYPE, /* a whole message of up to the inject size */
+	TERN_REC_LONG,	/* a message's envelope, and the start of its payload */
+	TERN_REC_GRANT, /* the receiver says how much of a LONG message to send */
 	TERN_REC_CREDIT,
 	TERN_REC_RETURN, /* gives back credit that is no longer needed */
 	TERN_REC_WRITE,

@@ -12,16 +12,15 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 {
 	int ret = tern_peer_resolve(engine, request->addr);
 	struct tern_tx_op *tx_op;
-	struct tern_flow *flow;
 
 	if (tern_unlikely(ret))
 		return ret;
-	flow = tern_transport_flow(&engine->transport, &engine->recent->conn);
-	if (tern_unlikely(!flow || tern_active_peer_of(flow)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
+	*active = tern_peer_activate(engine, engine->recent);
+	if (tern_unlikely(!*active || (*active)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
 			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
 							request->context, entry_flags)))) {
 		/* The caller may retry without making progress, so make some here. */
-		tern_transport_progress(&engine->transport);
+		tern_engine_progress(engine);
 		return -FI_EAGAIN;
 	}
 	tx_op->counter = engine->config.counters[role];
@@ -31,7 +30,6 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	tx_op->item.head = tx_op->head;
 	tx_op->item.iov = tx_op->iov;
 	tx_op->item.iov_count = 0;
-	*active = tern_active_peer_of(flow);
 	*made = tx_op;
 	return 0;
 }
@@ -39,7 +37,7 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 /* Skips ids that are still in use, which can happen once the counter has wrapped. */
 static uint32_t new_id(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_peer *peer = tern_active_peer_peer(active);
+	struct tern_peer *peer = active->peer;
 
 	do {
 		tx_op->item.id = peer->next_id++;
@@ -85,9 +83,9 @@ static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_
 	/* Make progress now and then, or an application that only posts would never get credit. */
 	if (tern_unlikely(!tern_list_empty(&active->waiting)) &&
 	    active->tx_op_count % POLL_EVERY_WAITING_OPS == 0)
-		tern_transport_progress(active->flow.transport);
+		tern_engine_progress(active->engine);
 	else
-		tern_transport_post(&active->flow, request->flags & FI_MORE);
+		tern_channel_post(tern_active_peer_channel(active), request->flags & FI_MORE);
 	return 0;
 }
 

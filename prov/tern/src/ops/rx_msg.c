@@ -24,8 +24,8 @@ static void free_if_done(struct tern_rx_msg *rx_msg)
 		return;
 	tern_list_remove(&rx_msg->link);
 	TERN_ASSERT(!rx_msg->receive && !rx_msg->message);
-	tern_active_peer_end_wait(active);
-	tern_pool_put(&tern_active_peer_engine(active)->rx_msgs, rx_msg);
+	tern_channel_stop_expecting(tern_active_peer_channel(active));
+	tern_pool_put(&active->engine->rx_msgs, rx_msg);
 }
 
 void tern_rx_msg_on_settled(struct tern_tx_item *grant)
@@ -53,7 +53,7 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	/*
 	 * The cache is emptied when the engine goes idle, so a block cached after that would stay.
 	 */
-	if (tern_transport_idle(&engine->transport))
+	if (engine->idle)
 		free(message);
 	else
 		tern_block_cache_put(&engine->block_cache, message,
@@ -63,14 +63,13 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 /* Ends the payload: it is complete if cause is NULL, and has failed otherwise. */
 static void end_payload(struct tern_rx_msg *rx_msg, const struct tern_cause *cause)
 {
-	struct tern_engine *engine = tern_active_peer_engine(rx_msg->active);
+	struct tern_engine *engine = rx_msg->active->engine;
 	struct tern_unexpected *message = rx_msg->message;
 
 	tern_rx_sink_unregister(&rx_msg->sink);
 	tern_list_remove(&rx_msg->unbuffered_link);
 	if (rx_msg->receive) {
-		tern_receive_complete(engine, rx_msg->receive,
-				      tern_active_peer_peer(rx_msg->active), cause);
+		tern_receive_complete(engine, rx_msg->receive, rx_msg->active->peer, cause);
 	} else if (message && !cause) {
 		message->rx_msg = NULL;
 	} else if (message && message->claimed) {
@@ -100,7 +99,7 @@ static void on_sink_ended(struct tern_rx_sink *sink, bool withdrawn)
 		end_if_arrived(rx_msg);
 		return;
 	}
-	cause = tern_peer_cause(tern_active_peer_peer(rx_msg->active), TERN_CAUSE_WITHDRAWN);
+	cause = tern_peer_cause(rx_msg->active->engine, rx_msg->active->peer, TERN_CAUSE_WITHDRAWN);
 	end_payload(rx_msg, &cause);
 }
 
@@ -118,7 +117,7 @@ static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 	record.id = rx_msg->sink.id;
 	record.len = len;
 	tern_record_load(&rx_msg->grant, rx_msg->grant_head, &record);
-	tern_tx_item_queue(&rx_msg->active->flow, &rx_msg->grant, true);
+	tern_channel_queue(tern_active_peer_channel(rx_msg->active), &rx_msg->grant, true);
 }
 
 /* Sends the rest of the payload to the receive's buffer, or discards it if receive is NULL. */
@@ -143,7 +142,7 @@ static void start_rx_msg(struct tern_active_peer *active, struct tern_rx_msg *rx
 	tern_tx_item_init(&rx_msg->grant);
 	tern_rx_sink_register(active, &rx_msg->sink, record->id);
 	tern_list_append(&active->rx_msgs, &rx_msg->link);
-	active->flow.waits++;
+	tern_channel_expect_answer(tern_active_peer_channel(active));
 }
 
 /* Whether the message is small enough to be eager, but its sender had no byte credit. */
@@ -163,7 +162,7 @@ static bool prefill_pools(struct tern_engine *engine)
 
 	return tern_pool_prefill(&engine->config.domain->receives, count) &&
 	       tern_pool_prefill(&engine->rx_msgs, count) &&
-	       tern_pool_prefill(&engine->transport.packets, count);
+	       engine->config.channels->ops->reserve(engine->config.channels, count);
 }
 
 static void count_bytes(struct tern_engine *engine, uint32_t bytes)
@@ -179,7 +178,7 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 					      const struct tern_envelope *envelope,
 					      uint32_t buffer_len)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_engine *engine = active->engine;
 	struct tern_unexpected *message;
 
 	if (engine->unexpected_msgs >= UNEXPECTED_MSGS_MAX ||
@@ -189,7 +188,7 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 	    !(message = tern_block_cache_get(&engine->block_cache, sizeof(*message) + buffer_len)))
 		return NULL;
 	message->arrived.tag = envelope->tag;
-	message->arrived.source = tern_active_peer_peer(active);
+	message->arrived.source = active->peer;
 	message->envelope = *envelope;
 	message->rx_msg = NULL;
 	message->payload = message->inline_payload;
@@ -208,8 +207,8 @@ static enum tern_verdict on_whole_message(struct tern_active_peer *active,
 					  const struct tern_record *record,
 					  const struct tern_envelope *envelope)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
-	struct tern_peer *source = tern_active_peer_peer(active);
+	struct tern_engine *engine = active->engine;
+	struct tern_peer *source = active->peer;
 	struct tern_unexpected *message;
 	struct tern_receive *receive;
 
@@ -238,7 +237,7 @@ static struct tern_unexpected *new_partial_unexpected(struct tern_active_peer *a
 	struct tern_unexpected *message = NULL;
 
 	if (lacked_credit(record) && !tern_record_wants_match(record->type) &&
-	    tern_credit_pool_has(tern_active_peer_engine(active), record->len))
+	    tern_credit_pool_has(active->engine, record->len))
 		message = new_unexpected(active, record, envelope, record->len);
 	return message ? message : new_unexpected(active, record, envelope, record->eager_len);
 }
@@ -247,7 +246,7 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 					const struct tern_record *record,
 					const struct tern_envelope *envelope)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_engine *engine = active->engine;
 	struct tern_unexpected *message = NULL;
 	struct tern_rx_msg *rx_msg;
 	struct tern_receive *receive;
@@ -257,8 +256,8 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 	rx_msg = tern_pool_get(&engine->rx_msgs);
 	if (!rx_msg)
 		return TERN_LATER;
-	if (tern_receive_match(engine, tern_active_peer_peer(active),
-			       record->type & TERN_REC_TAGGED, envelope, &receive) ||
+	if (tern_receive_match(engine, active->peer, record->type & TERN_REC_TAGGED, envelope,
+			       &receive) ||
 	    (!receive && !(message = new_partial_unexpected(active, record, envelope)))) {
 		tern_pool_put(&engine->rx_msgs, rx_msg);
 		return TERN_LATER;
@@ -359,7 +358,7 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 		set_destination(rx_msg, receive);
 		end_if_arrived(rx_msg);
 	} else if (receive && message->broken) {
-		struct tern_cause cause = tern_peer_cause(source, message->cause.kind);
+		struct tern_cause cause = tern_peer_cause(engine, source, message->cause.kind);
 
 		cause.detail = message->cause.detail;
 		tern_receive_complete(engine, receive, source, &cause);
@@ -371,7 +370,7 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 
 static uint32_t claim_hash(const struct tern_engine *engine, const void *context)
 {
-	return tern_hash_pair((uintptr_t)context, 0, engine->seed);
+	return tern_hash_pair((uintptr_t)context, 0, engine->config.seed);
 }
 
 static struct tern_unexpected *claim_of(struct tern_list *link)

@@ -4,7 +4,7 @@
 
 static uint32_t hash_of(const struct tern_active_peer *active, uint32_t id)
 {
-	return tern_hash_pair(active->flow.conn->slot, id, tern_active_peer_engine(active)->seed);
+	return tern_hash_pair((uintptr_t)active, id, active->engine->config.seed);
 }
 
 void tern_rx_sink_register(struct tern_active_peer *active, struct tern_rx_sink *sink, uint32_t id)
@@ -13,7 +13,7 @@ void tern_rx_sink_register(struct tern_active_peer *active, struct tern_rx_sink 
 	sink->active = active;
 	sink->id = id;
 	sink->arrived = sink->extent = 0;
-	tern_hash_insert(&tern_active_peer_engine(active)->sinks, &sink->node, hash_of(active, id));
+	tern_hash_insert(&active->engine->sinks, &sink->node, hash_of(active, id));
 }
 
 void tern_rx_sink_unregister(struct tern_rx_sink *sink)
@@ -24,7 +24,7 @@ void tern_rx_sink_unregister(struct tern_rx_sink *sink)
 		return;
 	if (active->last_sink == sink)
 		active->last_sink = NULL;
-	tern_hash_remove(&tern_active_peer_engine(active)->sinks, &sink->node);
+	tern_hash_remove(&active->engine->sinks, &sink->node);
 	sink->active = NULL;
 }
 
@@ -32,7 +32,7 @@ struct tern_rx_sink *tern_rx_sink_find(struct tern_active_peer *active, uint32_t
 {
 	if (active->last_sink && active->last_sink->id == id)
 		return active->last_sink;
-	tern_hash_for_each(link, &tern_active_peer_engine(active)->sinks, hash_of(active, id)) {
+	tern_hash_for_each(link, &active->engine->sinks, hash_of(active, id)) {
 		struct tern_rx_sink *sink = tern_container_of(link, struct tern_rx_sink, node.link);
 
 		if (sink->active == active && sink->id == id)
@@ -51,9 +51,10 @@ bool tern_rx_sink_place(struct tern_rx_sink *sink, uint64_t offset, const void *
 	return true;
 }
 
-enum tern_verdict tern_rx_sink_on_bulk(struct tern_flow *flow, const struct tern_bulk *bulk)
+enum tern_verdict tern_rx_sink_on_bulk(struct tern_active_channel *channel,
+				       const struct tern_bulk *bulk)
 {
-	struct tern_rx_sink *sink = tern_rx_sink_find(tern_active_peer_of(flow), bulk->id);
+	struct tern_rx_sink *sink = tern_rx_sink_find(tern_active_peer_of(channel), bulk->id);
 
 	if (tern_unlikely(!sink))
 		return TERN_LATER;

@@ -4,7 +4,6 @@
 #include "ops/engine.h"
 #include "ops/match.h"
 #include "ops/record.h"
-#include "transport/transport.h"
 #include "util/block_cache.h"
 
 /* Flow-control credit of one kind, in both directions, with one peer. */
@@ -14,20 +13,19 @@ struct tern_credit {
 	uint32_t held;	    /* used by the peer for messages and operations that we still store */
 };
 
+/* It lies in the room after its tern_channel. */
 struct tern_peer {
-	struct tern_conn conn;
-	struct tern_credit credit[TERN_CREDIT_KINDS];
+	_Alignas(8) struct tern_credit credit[TERN_CREDIT_KINDS];
 	uint32_t next_id : 31;
 	uint32_t cancelled : 1; /* we cancelled an operation, so stray answers are legal */
 	/* Its fi_addr_t or UINT32_MAX, cached for that generation of the address vector. */
 	uint32_t index, index_generation;
 };
 
-/* The table that finds it adds up to 8 bytes. */
-_Static_assert(sizeof(struct tern_peer) <= 248, "an idle peer costs at most 256 bytes");
-
+/* It lies in the room after its tern_active_channel. */
 struct tern_active_peer {
-	struct tern_flow flow;
+	struct tern_engine *engine;
+	struct tern_peer *peer;
 	struct tern_list waiting;	      /* tx_ops that wait for credit or a fence */
 	struct tern_list started;	      /* tx_ops that have been queued for sending */
 	struct tern_list rx_msgs, target_ops; /* started by the peer */
@@ -43,9 +41,9 @@ struct tern_active_peer {
 };
 
 struct tern_engine {
-	struct tern_transport transport;
 	struct tern_engine_config config;
 	bool closing;
+	bool idle; /* no peer is active */
 
 	/* The peer that was looked up last. This holds a reference to it. */
 	struct tern_peer *recent;
@@ -60,7 +58,6 @@ struct tern_engine {
 	uint64_t read_copy_bytes;
 
 	struct tern_pool rx_msgs, target_ops;
-	uint64_t seed;
 	struct tern_hash sinks;
 	struct tern_hash claimed;	     /* unexpected messages, by their FI_CLAIM context */
 	struct tern_matcher matchers[2];     /* untagged, tagged */
@@ -68,29 +65,22 @@ struct tern_engine {
 	struct tern_contexts receive_contexts, tx_op_contexts;
 };
 
-static inline struct tern_peer *tern_peer_of(struct tern_conn *conn)
+static inline struct tern_peer *tern_peer_of(struct tern_channel *channel)
 {
-	return tern_container_of(conn, struct tern_peer, conn);
+	return (struct tern_peer *)(channel + 1);
 }
 
-static inline struct tern_active_peer *tern_active_peer_of(struct tern_flow *flow)
+static inline struct tern_channel *tern_peer_channel(struct tern_peer *peer)
 {
-	return tern_container_of(flow, struct tern_active_peer, flow);
+	return (struct tern_channel *)peer - 1;
 }
 
-static inline struct tern_peer *tern_active_peer_peer(const struct tern_active_peer *active)
+static inline struct tern_active_peer *tern_active_peer_of(struct tern_active_channel *channel)
 {
-	return tern_peer_of(active->flow.conn);
+	return (struct tern_active_peer *)(channel + 1);
 }
 
-static inline struct tern_engine *tern_active_peer_engine(const struct tern_active_peer *active)
+static inline struct tern_active_channel *tern_active_peer_channel(struct tern_active_peer *active)
 {
-	return tern_container_of(active->flow.transport, struct tern_engine, transport);
-}
-
-/* Call when a tx_op, rx_msg or target_op of this peer ends. */
-static inline void tern_active_peer_end_wait(struct tern_active_peer *active)
-{
-	TERN_ASSERT(active->flow.waits > active->tx_op_count);
-	active->flow.waits--;
+	return (struct tern_active_channel *)active - 1;
 }

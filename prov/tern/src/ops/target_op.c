@@ -32,7 +32,7 @@ static void leave_regions(struct tern_target_op *target_op)
 static void free_target_op(struct tern_target_op *target_op)
 {
 	struct tern_active_peer *active = target_op->active;
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_engine *engine = active->engine;
 
 	tern_rx_sink_unregister(&target_op->sink);
 	tern_list_remove(&target_op->link);
@@ -45,8 +45,8 @@ static void free_target_op(struct tern_target_op *target_op)
 		free(target_op->copy);
 	}
 	tern_pool_put(&engine->target_ops, target_op);
-	tern_active_peer_end_wait(active);
-	tern_credit_release(engine, tern_active_peer_peer(active), 0);
+	tern_channel_stop_expecting(tern_active_peer_channel(active));
+	tern_credit_release(engine, active->peer, 0);
 }
 
 /* The reply has head_data_len bytes of data in its head, or else a payload of payload_len. */
@@ -65,14 +65,13 @@ static void send_reply(struct tern_target_op *target_op, enum tern_status status
 	reply->iov = target_op->iov;
 	reply->iov_count = target_op->iov_count;
 	reply->limit = payload_len;
-	tern_tx_item_queue(&target_op->active->flow, reply, true);
+	tern_channel_queue(tern_active_peer_channel(target_op->active), reply, true);
 }
 
 static enum tern_status add_range(struct tern_target_op *target_op, const struct fi_rma_iov *range,
 				  uint64_t access)
 {
-	struct tern_domain_state *domain =
-		tern_active_peer_engine(target_op->active)->config.domain;
+	struct tern_domain_state *domain = target_op->active->engine->config.domain;
 	struct tern_region *region = tern_region_find(domain, range->key);
 	uint64_t offset, size;
 
@@ -98,7 +97,7 @@ static enum tern_status authorise(struct tern_target_op *target_op,
 				  const struct tern_record *record, uint64_t kind_cap,
 				  uint64_t access)
 {
-	struct tern_engine *engine = tern_active_peer_engine(target_op->active);
+	struct tern_engine *engine = target_op->active->engine;
 	enum tern_status status = TERN_STATUS_DONE;
 
 	if (engine->closing)
@@ -114,7 +113,7 @@ static enum tern_status authorise(struct tern_target_op *target_op,
 static void notify_application(struct tern_target_op *target_op, enum tern_counter_role role,
 			       bool wrote)
 {
-	struct tern_engine *engine = tern_active_peer_engine(target_op->active);
+	struct tern_engine *engine = target_op->active->engine;
 
 	leave_regions(target_op);
 	tern_counter_count(engine->config.counters[role], false);
@@ -123,8 +122,7 @@ static void notify_application(struct tern_target_op *target_op, enum tern_count
 	if (!target_op->event)
 		return;
 	if (engine->config.caps & FI_SOURCE)
-		tern_peer_name_source(engine, tern_active_peer_peer(target_op->active),
-				      target_op->event);
+		tern_peer_name_source(engine, target_op->active->peer, target_op->event);
 	tern_completion_deliver(engine->config.rx_queue, target_op->event, true);
 	target_op->event = NULL;
 }
@@ -173,7 +171,7 @@ static enum tern_status serve_write(struct tern_target_op *target_op,
 static enum tern_status serve_read(struct tern_target_op *target_op,
 				   const struct tern_record *record)
 {
-	struct tern_engine *engine = tern_active_peer_engine(target_op->active);
+	struct tern_engine *engine = target_op->active->engine;
 	enum tern_status status = authorise(target_op, record, FI_RMA, FI_REMOTE_READ);
 	uint64_t len = record->len;
 
@@ -243,10 +241,8 @@ static enum tern_status serve_atomic(struct tern_target_op *target_op,
 	enum tern_status status;
 	size_t offset = 0;
 
-	if (!unit || !atomic_lengths_agree(record, unit)) {
-		tern_transport_drop(target_op->active->flow.transport, TERN_DROP_BAD_FRAME);
+	if (!unit || !atomic_lengths_agree(record, unit))
 		return TERN_STATUS_UNSUPPORTED;
-	}
 	status = authorise(target_op, record, FI_ATOMIC,
 			   (fetches ? FI_REMOTE_READ : 0) | (writes ? FI_REMOTE_WRITE : 0));
 	if (status != TERN_STATUS_DONE)
@@ -264,7 +260,7 @@ static enum tern_status serve_atomic(struct tern_target_op *target_op,
 static struct tern_target_op *new_target_op(struct tern_active_peer *active,
 					    const struct tern_record *record)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_engine *engine = active->engine;
 	struct tern_target_op *target_op = tern_pool_get(&engine->target_ops);
 	enum tern_record_kind kind = tern_record_kind(record->type);
 
@@ -291,8 +287,8 @@ static struct tern_target_op *new_target_op(struct tern_active_peer *active,
 	target_op->region_count = target_op->iov_count = 0;
 	target_op->streaming = target_op->uses_regions = false;
 	tern_list_append(&active->target_ops, &target_op->link);
-	active->flow.waits++;
-	tern_credit_hold(engine, tern_active_peer_peer(active), 0);
+	tern_channel_expect_answer(tern_active_peer_channel(active));
+	tern_credit_hold(engine, active->peer, 0);
 	return target_op;
 }
 
@@ -317,7 +313,7 @@ enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
 		status = serve_atomic(target_op, record);
 	if (status != TERN_STATUS_DONE)
 		send_reply(target_op, status, 0, 0);
-	return TERN_TAKEN;
+	return status == TERN_STATUS_UNSUPPORTED ? TERN_REJECTED : TERN_TAKEN;
 }
 
 void tern_target_op_on_settled(struct tern_tx_item *reply)
@@ -341,7 +337,8 @@ void tern_target_op_withdraw(struct tern_target_op *target_op)
 		return;
 	leave_regions(target_op);
 	if (target_op->streaming) {
-		tern_tx_item_withdraw(&target_op->reply);
+		tern_channel_withdraw(tern_active_peer_channel(target_op->active),
+				      &target_op->reply);
 	} else {
 		tern_rx_sink_unregister(&target_op->sink);
 		send_reply(target_op, TERN_STATUS_WITHDRAWN, 0, 0);

@@ -43,7 +43,7 @@ static void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op
 	TERN_ASSERT(active->tx_op_count && !tx_op->awaits_answer);
 	tern_list_remove(&tx_op->link);
 	active->tx_op_count--;
-	tern_active_peer_end_wait(active);
+	tern_channel_stop_expecting(tern_active_peer_channel(active));
 	if (tern_unlikely(tx_op->long_head)) {
 		free(tx_op->long_head);
 		tx_op->long_head = NULL;
@@ -51,7 +51,7 @@ static void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op
 	if (tern_unlikely(tx_op->completed_early))
 		tern_completion_free(&tx_op->completion);
 	else
-		deliver_completion(tern_active_peer_engine(active), tx_op, &tx_op->completion);
+		deliver_completion(active->engine, tx_op, &tx_op->completion);
 }
 
 static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
@@ -66,7 +66,7 @@ static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
  */
 static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 {
-	struct tern_cause cause = tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_FENCED);
+	struct tern_cause cause = tern_peer_cause(active->engine, active->peer, TERN_CAUSE_FENCED);
 	struct tern_list *last_kept = active->waiting.prev;
 
 	while (last_kept != &active->waiting &&
@@ -107,10 +107,10 @@ static void on_answer(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 {
 	stop_awaiting(active, tx_op);
 	if (kind != TERN_CAUSE_NONE) {
-		struct tern_cause cause = tern_peer_cause(tern_active_peer_peer(active), kind);
+		struct tern_cause cause = tern_peer_cause(active->engine, active->peer, kind);
 
 		tern_completion_set_cause(&tx_op->completion, &cause);
-		tern_tx_item_set_limit(&active->flow, &tx_op->item, 0);
+		tern_channel_grant(tern_active_peer_channel(active), &tx_op->item, 0);
 	}
 	finish_if_done(active, tx_op);
 }
@@ -146,21 +146,22 @@ static void await_answer(struct tern_active_peer *active, struct tern_tx_op *tx_
 	tern_rx_sink_register(active, sink, tx_op->item.id | TERN_ID_RETURNING);
 }
 
-static uint32_t eager_len(const struct tern_active_peer *active, uint64_t len, uint32_t credit)
+static uint32_t eager_len(struct tern_active_peer *active, uint64_t len, uint32_t credit)
 {
 	if (len <= TERN_EAGER_MAX)
 		return len <= credit ? len : 0;
 	/*
 	 * Other payload will keep the link busy until the grant comes, so eager bytes gain nothing.
 	 */
-	if (active->ungranted_count || active->flow.tx.queued_bytes >= FIRST_PART_BYTES)
+	if (active->ungranted_count ||
+	    tern_channel_queued_bytes(tern_active_peer_channel(active)) >= FIRST_PART_BYTES)
 		return 0;
 	return tern_min(credit, FIRST_PART_BYTES);
 }
 
 static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	uint32_t *credit = &tern_active_peer_peer(active)->credit[TERN_BYTES].spendable;
+	uint32_t *credit = &active->peer->credit[TERN_BYTES].spendable;
 	uint32_t eager = eager_len(active, tx_op->completion.len, *credit);
 
 	*credit -= eager;
@@ -181,7 +182,7 @@ static bool needs_match_grant(const struct tern_tx_op *tx_op)
 
 static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
 {
-	return tern_active_peer_peer(active)->credit[TERN_ENVELOPES].spendable &&
+	return active->peer->credit[TERN_ENVELOPES].spendable &&
 	       (tx_op->fences_before == active->started_fences ||
 		tern_list_empty(&active->started));
 }
@@ -191,7 +192,7 @@ static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_
 	enum tern_record_kind kind = kind_of(tx_op);
 
 	TERN_ASSERT(may_start(active, tx_op));
-	tern_active_peer_peer(active)->credit[TERN_ENVELOPES].spendable--;
+	active->peer->credit[TERN_ENVELOPES].spendable--;
 	active->started_fences = tx_op->fences_before;
 	tx_op->started = true;
 	tern_list_append(&active->started, &tx_op->link);
@@ -204,21 +205,21 @@ static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_
 			tx_op->item.limit = tx_op->completion.len;
 		await_answer(active, tx_op);
 	}
-	tern_tx_item_queue(&active->flow, &tx_op->item, false);
+	tern_channel_queue(tern_active_peer_channel(active), &tx_op->item, false);
 }
 
 void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced)
 {
 	TERN_ASSERT(active->tx_op_count < TERN_PEER_OPS_LIMIT);
 	active->tx_op_count++;
-	active->flow.waits++;
+	tern_channel_expect_answer(tern_active_peer_channel(active));
 	active->fence_count += fenced;
 	tx_op->fences_before = active->fence_count;
 	tx_op->active = active;
 	tx_op->started = tx_op->awaits_answer = tx_op->completed_early = false;
 	if (tx_op->completion.context)
-		tern_contexts_add(&tern_active_peer_engine(active)->tx_op_contexts,
-				  &tx_op->by_context, &tx_op->completion);
+		tern_contexts_add(&active->engine->tx_op_contexts, &tx_op->by_context,
+				  &tx_op->completion);
 	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
 			!needs_match_grant(tx_op))) {
 		start(active, tx_op);
@@ -230,21 +231,21 @@ void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op
 
 void tern_tx_op_start_waiting(struct tern_active_peer *active)
 {
-	const struct tern_conn *conn = active->flow.conn;
-
 	while (!tern_list_empty(&active->waiting)) {
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
 		struct tern_tx_op *tx_op = tx_op_of(active->waiting.next);
 
 		if (!may_start(active, tx_op))
 			return;
-		if (needs_match_grant(tx_op) && !tern_conn_connected(conn)) {
+		if (needs_match_grant(tx_op) &&
+		    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_CONNECTED)) {
 			tern_credit_send_empty(active); /* connect, to learn the peer's features */
 			return;
 		}
-		if (needs_match_grant(tx_op) && !(conn->features & TERN_FEATURE_MATCH_GRANT)) {
+		if (needs_match_grant(tx_op) &&
+		    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_MATCH_GRANT)) {
 			struct tern_cause cause =
-				tern_peer_cause(tern_active_peer_peer(active), TERN_CAUSE_OLD_PEER);
+				tern_peer_cause(active->engine, active->peer, TERN_CAUSE_OLD_PEER);
 
 			tern_completion_set_cause(&tx_op->completion, &cause);
 			finish(active, tx_op);
@@ -272,9 +273,7 @@ static struct tern_tx_op *answered(struct tern_active_peer *active,
 /* An answer that names no operation is a protocol error, unless we may have withdrawn that one. */
 static enum tern_verdict stray_answer(const struct tern_active_peer *active)
 {
-	return tern_active_peer_engine(active)->closing || tern_active_peer_peer(active)->cancelled
-		       ? TERN_TAKEN
-		       : TERN_REJECTED;
+	return active->engine->closing || active->peer->cancelled ? TERN_TAKEN : TERN_REJECTED;
 }
 
 enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
@@ -285,7 +284,7 @@ enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
 	if (!tx_op || kind_of(tx_op) != TERN_REC_LONG || record->len > tx_op->completion.len)
 		return stray_answer(active);
 	if (record->len > tx_op->item.limit)
-		tern_tx_item_set_limit(&active->flow, &tx_op->item, record->len);
+		tern_channel_grant(tern_active_peer_channel(active), &tx_op->item, record->len);
 	on_answer(active, tx_op, TERN_CAUSE_NONE);
 	return TERN_TAKEN;
 }
@@ -375,7 +374,7 @@ static bool is_in_flight(const struct tern_tx_op *tx_op)
 /* Fails the operation and stops using its buffer. True if it can be freed now. */
 static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_credit *credit = tern_active_peer_peer(active)->credit;
+	struct tern_credit *credit = active->peer->credit;
 	struct tern_tx_item *item = &tx_op->item;
 
 	if (!tx_op->completion.err)
@@ -383,12 +382,12 @@ static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 	if (!tx_op->started)
 		return true;
 	stop_awaiting(active, tx_op);
-	tern_tx_item_withdraw(item);
+	tern_channel_withdraw(tern_active_peer_channel(active), item);
 	if (!was_sent(tx_op)) {
 		credit[TERN_ENVELOPES].spendable++;
 		if (kind_of(tx_op) == TERN_REC_LONG)
 			credit[TERN_BYTES].spendable += item->limit;
-		tern_tx_item_cancel(&active->flow, item);
+		tern_channel_unqueue(tern_active_peer_channel(active), item);
 	}
 	return tern_tx_item_settled(item);
 }
@@ -396,7 +395,7 @@ static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 /* The operation must stay until the peer acks it, but its completion is due now: deliver a copy. */
 static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	struct tern_engine *engine = tern_active_peer_engine(active);
+	struct tern_engine *engine = active->engine;
 	struct tern_pool *events = &engine->config.domain->events;
 	struct tern_completion *entry = tern_pool_get(events);
 	struct tern_tx_item *item = &tx_op->item;
@@ -404,10 +403,10 @@ static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *
 
 	if (!entry)
 		return -FI_EAGAIN;
-	tern_active_peer_peer(active)->cancelled = true;
+	active->peer->cancelled = true;
 	/* Send one more bulk frame. It goes as withdrawn, so the peer drops the message. */
 	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer)
-		tern_tx_item_set_limit(&active->flow, item, item->sent + 1);
+		tern_channel_grant(tern_active_peer_channel(active), item, item->sent + 1);
 	settled = withdraw(active, tx_op);
 	*entry = tx_op->completion;
 	entry->pool = events;

@@ -14,6 +14,7 @@
 #pragma once
 #include <stdatomic.h>
 
+#include "link/link.h"
 #include "ops/engine.h"
 #include "progress/waiting.h"
 #include "util/heap.h"

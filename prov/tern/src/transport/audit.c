@@ -1,5 +1,5 @@
 /* The invariants of a flow, for builds with assertions. */
-#include "transport/transport.h"
+#include "transport/state.h"
 
 #if TERN_ASSERTING
 
@@ -84,7 +84,7 @@ void tern_flow_assert_consistent(struct tern_flow *flow)
 	struct tern_flow_tx *tx = &flow->tx;
 	size_t walked;
 
-	TERN_ASSERT(flow->conn->flow == flow);
+	TERN_ASSERT(tern_conn_flow(flow->conn) == flow);
 	TERN_ASSERT(!tx->oldest || tern_conn_connected(flow->conn));
 	TERN_ASSERT(tx->peer_stalled ? tx->oldest != NULL : tern_list_empty(&tx->refused));
 	TERN_ASSERT(tx->echo_stamp <= tx->echoable_stamp && tx->echoable_stamp <= tx->last_stamp);

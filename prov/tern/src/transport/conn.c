@@ -17,7 +17,7 @@ static void chain(struct tern_conn_table *table, struct tern_conn *conn)
 	uint32_t *bucket = bucket_of(table, &conn->dest.addr);
 
 	conn->hash_next = *bucket;
-	*bucket = conn->slot + 1;
+	*bucket = conn->channel.slot + 1;
 }
 
 /* Without memory the old buckets stay, and still work. */
@@ -110,7 +110,7 @@ struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern
 	index = __builtin_ctzll(~chunk->used);
 	chunk->used |= UINT64_C(1) << index;
 	conn = memset(chunk->conns + index * table->conn_size, 0, table->conn_size);
-	conn->slot = table->first_with_room * TERN_CHUNK_CONNS + index;
+	conn->channel.slot = table->first_with_room * TERN_CHUNK_CONNS + index;
 	conn->dest.addr = *addr;
 	chain(table, conn);
 	table->count++;
@@ -119,15 +119,15 @@ struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern
 
 void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn)
 {
-	uint32_t chunk_index = conn->slot / TERN_CHUNK_CONNS;
+	uint32_t chunk_index = conn->channel.slot / TERN_CHUNK_CONNS;
 	struct tern_conn_chunk *chunk = &table->chunks[chunk_index];
 	uint32_t *entry = bucket_of(table, &conn->dest.addr);
 
-	while (*entry != conn->slot + 1)
+	while (*entry != conn->channel.slot + 1)
 		entry = &tern_conn_at(table, *entry - 1)->hash_next;
 	*entry = conn->hash_next;
 
-	chunk->used &= ~(UINT64_C(1) << conn->slot % TERN_CHUNK_CONNS);
+	chunk->used &= ~(UINT64_C(1) << conn->channel.slot % TERN_CHUNK_CONNS);
 	if (!chunk->used) {
 		free(chunk->conns);
 		chunk->conns = NULL;

@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "transport/rtt.h"
-#include "transport/stats.h"
+#include "transport/transport.h"
 #include "transport/wire.h"
 
 enum tern_conn_state {
@@ -16,9 +16,8 @@ enum tern_conn_state {
 	TERN_CONN_LEAVING,  /* we said goodbye */
 };
 
-/* The layer above extends it, within the 256 bytes that an idle peer may cost. */
+/* With the state of the channel's user, it must fit the 256 bytes that an idle peer may cost. */
 struct tern_conn {
-	struct tern_flow *flow; /* only while there is traffic */
 	uint64_t local_id, remote_id;
 	uint32_t tx_seq, rx_seq; /* the next to send; the cumulative ack */
 	uint16_t tx_order, rx_order;
@@ -31,8 +30,7 @@ struct tern_conn {
 	struct tern_traffic traffic;
 	struct tern_dest dest;
 
-	uint32_t slot, hash_next;
-	uint32_t refs;		   /* held by the layer above */
+	uint32_t hash_next;
 	uint64_t spare_id;	   /* ours for the next connection, or 0; never serves two */
 	uint64_t incarnation;	   /* of the connected peer */
 	struct tern_offer *offers; /* newest first */
@@ -40,6 +38,8 @@ struct tern_conn {
 	uint32_t rested_at_ms; /* when its flow ended, modulo 2^32 */
 	uint16_t retire_attempt,
 		retire_refused; /* our latest; the latest of theirs that we refused */
+
+	struct tern_channel channel; /* last: its user's state follows */
 };
 
 #define TERN_CHUNK_CONNS 64

@@ -117,7 +117,7 @@ static bool on_control(struct tern_transport *transport, const struct tern_arriv
 	} else if (header.flags & TERN_HDR_ACK_NOW) {
 		if (conn->state != TERN_CONN_LEAVING) {
 			tern_sequence_hand_up_held(flow);
-			transport->upper->pinged(flow);
+			transport->upcalls->pinged(&flow->channel);
 		}
 		tern_ack_on_ping(flow, &header, prefix->len, arrival->rx);
 	}

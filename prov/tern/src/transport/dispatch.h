@@ -1,7 +1,7 @@
 /* Checks each arriving packet, finds its connection, and passes it to the unit that deals with it.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* A packet whose prefix has been checked. */
 struct tern_arrival {

@@ -16,9 +16,9 @@ void tern_farewell_close(struct tern_transport *transport)
 		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
 
 		/* Without memory a peer gets no goodbye, and learns from our closed port. */
-		if (conn && (conn->flow || tern_conn_connected(conn)) &&
+		if (conn && (tern_conn_flow(conn) || tern_conn_connected(conn)) &&
 		    tern_transport_flow(transport, conn))
-			tern_timer_at(conn->flow, now_ns);
+			tern_timer_at(tern_conn_flow(conn), now_ns);
 	}
 }
 
@@ -31,7 +31,7 @@ uint64_t tern_farewell_step(struct tern_flow *flow)
 	if (conn->state == TERN_CONN_UNCONNECTED)
 		return TERN_NEVER;
 	if (conn->state != TERN_CONN_LEAVING) {
-		if ((flow->waits || !tern_flow_drained(flow)) &&
+		if ((flow->channel.expected_answers || !tern_flow_drained(flow)) &&
 		    now_ns < transport->linger_until_ns)
 			return transport->linger_until_ns;
 		flow->give_up_ns = now_ns;
@@ -108,13 +108,13 @@ static void retire_if_idle(struct tern_transport *transport, struct tern_conn *c
 {
 	uint32_t rested_ms = (uint32_t)(transport->now_ns / TERN_MS) - conn->rested_at_ms;
 
-	if (conn->state != TERN_CONN_CONNECTED || conn->flow ||
+	if (conn->state != TERN_CONN_CONNECTED || tern_conn_flow(conn) ||
 	    rested_ms < tern_min(transport->config.idle_timeout_ns / TERN_MS, INT32_MAX) ||
 	    !tern_flow_open(transport, conn))
 		return;
 	conn->state = TERN_CONN_RETIRING;
 	conn->retire_attempt++;
-	tern_timer_ask(conn->flow);
+	tern_timer_ask(tern_conn_flow(conn));
 }
 
 void tern_farewell_sweep(struct tern_transport *transport)

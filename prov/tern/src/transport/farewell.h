@@ -1,6 +1,6 @@
 /* Ending connections by agreement: the goodbye of a closing endpoint, and retiring idle ones. */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 #define TERN_GOODBYE_NS TERN_SECOND
 

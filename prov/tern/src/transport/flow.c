@@ -1,5 +1,6 @@
 #include "transport/flow.h"
 
+#include "transport/channel_ops.h"
 #include "transport/pieces.h"
 #include "transport/sequence.h"
 #include "transport/timer.h"
@@ -62,7 +63,7 @@ static void stop(struct tern_flow *flow)
 
 struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_conn *conn)
 {
-	struct tern_flow *flow = calloc(1, transport->upper->flow_size);
+	struct tern_flow *flow = calloc(1, sizeof(*flow) + transport->upcalls->active_user_size);
 
 	if (!flow)
 		return NULL;
@@ -72,13 +73,14 @@ struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_c
 		free(flow);
 		return NULL;
 	}
+	flow->channel.ops = &tern_transport_channel_ops;
 	flow->transport = transport;
 	flow->conn = conn;
 	tern_list_init(&flow->ready_link);
 	tern_list_init(&flow->doomed_link);
 	start(flow);
-	conn->flow = flow;
-	transport->upper->flow_opened(flow);
+	conn->channel.active = &flow->channel;
+	transport->upcalls->activated(transport->upcall_context, &conn->channel);
 	return flow;
 }
 
@@ -92,12 +94,12 @@ void tern_flow_close(struct tern_flow *flow)
 	conn->resume_window = flow->tx.cc.window;
 	conn->advised_kib = tern_min(flow->tx.advised_bytes >> 10, KEPT_ADVICE_MAX_KIB);
 	conn->rested_at_ms = transport->now_ns / TERN_MS;
-	conn->flow = NULL;
+	conn->channel.active = NULL;
 	free(flow);
 	tern_transport_reap(transport, conn);
 	if (tern_transport_idle(transport)) {
 		tern_pool_trim(&transport->packets);
-		transport->upper->went_idle(transport);
+		transport->upcalls->all_idle(transport->upcall_context);
 	}
 }
 
@@ -120,7 +122,7 @@ void tern_flow_lose(struct tern_flow *flow, enum tern_cause_kind kind, uint32_t 
 	tern_timer_at(flow, transport->now_ns);
 	if (tern_cause_is_death(kind))
 		transport->stats.deaths++;
-	transport->upper->lost(flow, &cause, unseen_after_ns);
+	transport->upcalls->lost(&flow->channel, &cause, unseen_after_ns);
 }
 
 void tern_flow_check_alive(struct tern_flow *flow)

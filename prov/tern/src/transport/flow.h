@@ -1,11 +1,10 @@
 /* The state of a peer with traffic. It is made on demand, and freed after a short rest. */
 #pragma once
-#include "transport/cause.h"
+#include "channel.h"
 #include "transport/congestion.h"
 #include "transport/conn.h"
 #include "transport/queue_delay.h"
 #include "transport/ranges.h"
-#include "transport/tx_item.h"
 #include "util/heap.h"
 #include "util/invariant.h"
 
@@ -102,13 +101,11 @@ struct tern_mtu_search {
 	uint8_t tries;
 };
 
-/* The layer above extends it. */
 struct tern_flow {
 	struct tern_transport *transport;
 	struct tern_conn *conn;
 	struct tern_list ready_link; /* on the transport's list while it has something to send */
 	struct tern_heap_node timer;
-	uint32_t waits; /* kept by the layer above: while not 0, the peer must prove alive */
 	uint8_t owed;
 	uint16_t unaudited; /* calls to skip before the next walk, in builds with assertions */
 
@@ -129,11 +126,20 @@ struct tern_flow {
 	struct tern_list doomed_link;
 	uint32_t doom_kind;
 	uint64_t doom_unseen_after_ns;
+
+	struct tern_active_channel channel; /* last: its user's state follows */
 };
 
-/* Values of unseen_after_ns below: no tx item moves, or those do that were never sent. */
-#define TERN_MOVE_NONE TERN_NEVER
-#define TERN_MOVE_UNSENT (TERN_NEVER - 1)
+static inline struct tern_flow *tern_flow_of(const struct tern_active_channel *channel)
+{
+	return tern_container_of(channel, struct tern_flow, channel);
+}
+
+/* NULL while there is no traffic. */
+static inline struct tern_flow *tern_conn_flow(const struct tern_conn *conn)
+{
+	return conn->channel.active ? tern_flow_of(conn->channel.active) : NULL;
+}
 
 /* NULL without memory. */
 struct tern_flow *tern_flow_open(struct tern_transport *transport, struct tern_conn *conn);
@@ -172,6 +178,6 @@ static inline bool tern_flow_drained(const struct tern_flow *flow)
 /* Whether nothing waits on the peer or is held for it. */
 static inline bool tern_flow_quiet(const struct tern_flow *flow)
 {
-	return tern_flow_drained(flow) && !flow->waits && !flow->rx.ranges.count &&
-	       !flow->rx.stalled && !flow->checking_alive;
+	return tern_flow_drained(flow) && !flow->channel.expected_answers &&
+	       !flow->rx.ranges.count && !flow->rx.stalled && !flow->checking_alive;
 }

@@ -35,7 +35,7 @@ static uint64_t spare_id(struct tern_transport *transport, struct tern_conn *con
 	while (conn->spare_id <= TERN_SLOT_MASK)
 		conn->spare_id = transport->config.random(transport->config.context)
 					 << TERN_SLOT_BITS |
-				 conn->slot;
+				 conn->channel.slot;
 	return conn->spare_id;
 }
 
@@ -324,20 +324,20 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if (!authentic(transport, arrival, &hello, &conn->dest.addr)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
-		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+		tern_flow_lose(tern_conn_flow(conn), TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
 	} else if (arrival->prefix.id != conn->spare_id &&
 		   hello.id != conn->offers->terms.remote_id) {
 		drop_offer(transport, &conn->offers);
-		tern_flow_owe(conn->flow, TERN_OWE_PROBE);
+		tern_flow_owe(tern_conn_flow(conn), TERN_OWE_PROBE);
 	} else {
 		terms = terms_of(transport, conn, &hello);
 		terms.local_id = arrival->prefix.id;
 		tern_rtt_note_handshake(&conn->rtt,
-					transport->now_ns - conn->flow->silent_since_ns);
-		establish(conn->flow, &terms, conn->flow->silent_since_ns);
+					transport->now_ns - tern_conn_flow(conn)->silent_since_ns);
+		establish(tern_conn_flow(conn), &terms, tern_conn_flow(conn)->silent_since_ns);
 		conn->unconfirmed = transport->auth.keyed;
 		if (conn->unconfirmed)
-			tern_flow_owe(conn->flow, TERN_OWE_CONFIRM);
+			tern_flow_owe(tern_conn_flow(conn), TERN_OWE_CONFIRM);
 	}
 	return true;
 }

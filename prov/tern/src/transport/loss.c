@@ -39,7 +39,7 @@ static void release_frame(struct tern_flow *flow, struct tern_tx_item *item)
 	TERN_ASSERT(item->unacked_frames);
 	item->unacked_frames--;
 	if (tern_tx_item_settled(item))
-		flow->transport->upper->settled(flow, item);
+		flow->transport->upcalls->settled(&flow->channel, item);
 }
 
 static uint32_t take_cumulative(struct tern_flow *flow, uint32_t ack)

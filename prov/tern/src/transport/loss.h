@@ -3,7 +3,7 @@
  * peer has seen a later one and a reordering window has passed, as in RACK-TLP (RFC 8985).
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* False for an ack of what we never sent. control may be NULL, here and below. */
 static inline bool tern_loss_ack_possible(const struct tern_conn *conn,

@@ -1,6 +1,6 @@
 /* Finds the largest datagram that a path carries, with padded probes (RFC 8899). */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 void tern_mtu_start(struct tern_conn *conn, uint16_t limit);
 

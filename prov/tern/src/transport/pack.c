@@ -32,7 +32,7 @@ static void queue_payload(struct tern_flow_tx *tx, struct tern_tx_item *item)
 				 &item->link);
 }
 
-void tern_tx_item_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent)
+void tern_pack_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent)
 {
 	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &item->link);
 	item->urgent = urgent;
@@ -42,13 +42,13 @@ void tern_tx_item_queue(struct tern_flow *flow, struct tern_tx_item *item, bool 
 		tern_handshake_connect(flow);
 }
 
-void tern_tx_item_cancel(struct tern_flow *flow, struct tern_tx_item *item)
+void tern_pack_unqueue(struct tern_flow *flow, struct tern_tx_item *item)
 {
 	tern_list_remove(&item->link);
 	flow->tx.queued_bytes -= unsent_bytes(item);
 }
 
-void tern_tx_item_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit)
+void tern_pack_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit)
 {
 	flow->tx.queued_bytes -= item->limit - item->sent;
 	tern_list_remove(&item->link);

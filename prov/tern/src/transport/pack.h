@@ -3,6 +3,11 @@
 #include "transport/stall.h"
 #include "util/iov.h"
 
+/* These implement queue, unqueue and grant of struct tern_channel_ops. */
+void tern_pack_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent);
+void tern_pack_unqueue(struct tern_flow *flow, struct tern_tx_item *item);
+void tern_pack_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit);
+
 /* Whether the queues hold anything that the peer can take. */
 static inline bool tern_pack_sendable(const struct tern_flow *flow)
 {

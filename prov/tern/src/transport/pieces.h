@@ -1,6 +1,6 @@
 /* Numbered packets that the path has become too narrow for: sending in pieces, and reassembly. */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* Packets of one peer under reassembly. Past it, the one furthest ahead gives way. */
 #define TERN_REASSEMBLIES_MAX 16

@@ -62,10 +62,10 @@ bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_a
 	if (!conn)
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	else if (arrival->bytes[TERN_PREFIX_SIZE] == TERN_REFUSE_KEY)
-		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
+		tern_flow_lose(tern_conn_flow(conn), TERN_CAUSE_WRONG_KEY, 0, TERN_MOVE_NONE);
 	else
-		tern_flow_lose(conn->flow, TERN_CAUSE_WRONG_VERSION, arrival->prefix.version,
-			       TERN_MOVE_NONE);
+		tern_flow_lose(tern_conn_flow(conn), TERN_CAUSE_WRONG_VERSION,
+			       arrival->prefix.version, TERN_MOVE_NONE);
 	return true;
 }
 
@@ -158,12 +158,12 @@ void tern_reset_on_port_closed(struct tern_transport *transport, const struct te
 	if (!tern_wire_get_quoted_id(rx->data, rx->len, &id)) {
 		tern_transport_drop(transport, TERN_DROP_MALFORMED);
 	} else if ((conn = tern_handshake_connecting(transport, id))) {
-		conn->flow->port_closed = true; /* the server may not have started yet */
+		tern_conn_flow(conn)->port_closed = true; /* the server may not have started yet */
 	} else if ((conn = quoted_conn(transport, &rx->from, id))) {
 		if (conn->state == TERN_CONN_LEAVING)
 			doom(transport, conn, TERN_CAUSE_PEER_CLOSED, TERN_MOVE_NONE);
 		else if (tern_transport_flow(transport, conn))
-			suspect_death(conn->flow);
+			suspect_death(tern_conn_flow(conn));
 	}
 }
 

@@ -32,7 +32,8 @@ uint64_t tern_retry_longest_ns(const struct tern_transport *transport)
 /* Takes up to a quarter off, so that peers which lost packets together do not retry together. */
 static uint64_t with_jitter_ns(const struct tern_flow *flow, uint64_t wait_ns)
 {
-	uint64_t seed = flow->transport->conns.seed + flow->conn->slot + flow->probe_from_ns;
+	uint64_t seed =
+		flow->transport->conns.seed + flow->conn->channel.slot + flow->probe_from_ns;
 
 	return wait_ns - wait_ns / 1024 * (seed * UINT64_C(0x9e3779b97f4a7c15) >> 56);
 }

@@ -3,7 +3,7 @@
  * would bury receivers that are only slow. So an endpoint's retries also share one rate.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* The longest wait between probes, unless they are held back by a crowd. */
 uint64_t tern_retry_longest_ns(const struct tern_transport *transport);

@@ -5,7 +5,7 @@
  * repairing a loss never needs memory.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /*
  * leader is the newest packet, just launched and full of payload alone. Gives it as many followers

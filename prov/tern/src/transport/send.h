@@ -1,7 +1,7 @@
 /* Sending: a flow's pending control packets, resends and new data, in batches, within its window.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* Queued data that fills any link's batch. */
 #define TERN_BATCH_BYTES (UINT64_C(64) << 10)

@@ -46,15 +46,15 @@ static int turns_ahead(const struct tern_flow *flow, uint16_t order)
 static inline enum tern_verdict hand_up_frame(struct tern_flow *flow,
 					      const struct tern_frame *frame)
 {
-	const struct tern_upper *upper = flow->transport->upper;
+	const struct tern_channel_upcalls *upcalls = flow->transport->upcalls;
 	enum tern_verdict verdict;
 	struct tern_bulk bulk;
 
 	if (tern_wire_is_bulk(frame->type)) {
 		tern_wire_get_bulk(frame, &bulk);
-		verdict = upper->bulk(flow, &bulk);
+		verdict = upcalls->bulk(&flow->channel, &bulk);
 	} else {
-		verdict = upper->record(flow, frame);
+		verdict = upcalls->record(&flow->channel, frame);
 	}
 	if (tern_unlikely(verdict == TERN_REJECTED))
 		tern_transport_drop(flow->transport, TERN_DROP_BAD_FRAME);

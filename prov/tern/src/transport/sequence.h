@@ -3,7 +3,7 @@
  * they were sent; bulk is placed on arrival if its transfer is known.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* Copies of early packets, for one endpoint. Past it they are dropped, and later resent. */
 #define TERN_HELD_BYTES_MAX (UINT64_C(32) << 20)

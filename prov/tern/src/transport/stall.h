@@ -4,7 +4,7 @@
  * what it would refuse is set aside, and only the oldest record is tried now and then.
  */
 #pragma once
-#include "transport/transport.h"
+#include "transport/state.h"
 
 /* Whether the peer can place this item's payload without taking another record. */
 static inline bool tern_stall_spares(const struct tern_tx_item *item)

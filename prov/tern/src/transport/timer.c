@@ -177,7 +177,7 @@ static void fire(struct tern_flow *flow)
 		tern_retry_not_overdue(flow);
 		if (due_ns == TERN_NEVER && !flow->owed && tern_list_empty(&flow->doomed_link) &&
 		    read_until_ns >= flow->silent_since_ns + rest_ns) {
-			transport->upper->resting(flow);
+			transport->upcalls->idle(&flow->channel);
 			if (tern_flow_quiet(flow)) {
 				tern_flow_close(flow);
 				return;

@@ -1,5 +1,6 @@
 #include "transport/transport.h"
 
+#include "transport/channel_ops.h"
 #include "transport/dispatch.h"
 #include "transport/farewell.h"
 #include "transport/handshake.h"
@@ -27,14 +28,16 @@
 #define POLL_EVERY_LONE_POSTS 32
 #define CATCH_UP_ROUNDS 64
 
-void tern_transport_init(struct tern_transport *transport,
-			 const struct tern_transport_config *config, const struct tern_upper *upper)
+struct tern_transport *tern_transport_open(const struct tern_transport_config *config)
 {
+	struct tern_transport *transport = malloc(sizeof(*transport));
+
+	if (!transport)
+		return NULL;
 	*transport = (struct tern_transport){
+		.set.ops = &tern_transport_set_ops,
 		.config = *config,
-		.upper = upper,
 		.epoch = 1,
-		.conns.conn_size = upper->conn_size,
 		.housekeeping_due_ns = TERN_NEVER,
 		.sweep_due_ns = TERN_NEVER,
 	};
@@ -48,10 +51,30 @@ void tern_transport_init(struct tern_transport *transport,
 	tern_pool_init(&transport->packets, sizeof(struct tern_packet), CACHED_PACKETS, UINT32_MAX);
 	tern_auth_init(&transport->auth, config->key, config->key_len);
 	transport->config.key = NULL;
+	return transport;
 }
 
-void tern_transport_fini(struct tern_transport *transport)
+void tern_transport_close(struct tern_transport *transport)
 {
+	TERN_ASSERT(!transport->conns.count);
+	tern_auth_wipe(&transport->auth);
+	free(transport);
+}
+
+struct tern_channel_set *tern_transport_channels(struct tern_transport *transport)
+{
+	return &transport->set;
+}
+
+void tern_transport_abort(struct tern_transport *transport)
+{
+	for (uint32_t slot = 0; slot < tern_conn_slots(&transport->conns); slot++) {
+		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
+
+		if (conn && tern_conn_flow(conn))
+			tern_flow_lose(tern_conn_flow(conn), TERN_CAUSE_PEER_CLOSED, 0,
+				       TERN_MOVE_NONE);
+	}
 	tern_handshake_expire(transport, TERN_NEVER);
 	for (uint32_t slot = 0; slot < tern_conn_slots(&transport->conns); slot++) {
 		struct tern_conn *conn = tern_conn_at(&transport->conns, slot);
@@ -59,13 +82,12 @@ void tern_transport_fini(struct tern_transport *transport)
 		if (!conn)
 			continue;
 		conn->state = TERN_CONN_UNCONNECTED;
-		conn->refs = 0;
-		if (conn->flow)
-			tern_flow_close(conn->flow);
+		conn->channel.refs = 0;
+		if (tern_conn_flow(conn))
+			tern_flow_close(tern_conn_flow(conn));
 		else
 			tern_transport_reap(transport, conn);
 	}
-	tern_auth_wipe(&transport->auth);
 	TERN_ASSERT(!transport->packets.in_use && !transport->held_bytes);
 	for (size_t kind = 0; kind < TERN_OVERDUE_KINDS; kind++)
 		TERN_ASSERT(!transport->overdue_flows[kind]);
@@ -77,7 +99,7 @@ struct tern_conn *tern_transport_conn(struct tern_transport *transport,
 	struct tern_conn *conn = tern_conn_find(&transport->conns, addr);
 
 	if (!conn && (conn = tern_conn_add(&transport->conns, addr)))
-		transport->upper->peer_added(conn);
+		transport->upcalls->added(transport->upcall_context, &conn->channel);
 	return conn;
 }
 
@@ -85,7 +107,8 @@ void tern_transport_reap(struct tern_transport *transport, struct tern_conn *con
 {
 	struct tern_link *link = transport->config.link;
 
-	if (conn->state != TERN_CONN_UNCONNECTED || conn->flow || conn->offers || conn->refs)
+	if (conn->state != TERN_CONN_UNCONNECTED || tern_conn_flow(conn) || conn->offers ||
+	    conn->channel.refs)
 		return;
 	link->ops->forget(link, &conn->dest);
 	tern_conn_remove(&transport->conns, conn);

@@ -1,137 +1,71 @@
 /*
- * Reliable, ordered delivery of records, and of bulk payload, to every peer of one link. The caller
- * serialises all calls. Callbacks may queue tx items, but not post, flush or make progress.
+ * The transport: reliable channels (channel.h) to every peer of one link. This is its only public
+ * header. The caller serialises all calls on a transport and its channels.
  */
 #pragma once
-#include "transport/auth.h"
-#include "transport/backlog.h"
-#include "transport/config.h"
-#include "transport/flow.h"
-#include "transport/share.h"
-#include "util/invariant.h"
-#include "util/pool.h"
+#include "channel.h"
+#include "link/link.h"
 
-/* How soon to try again when the link is full or memory is short. */
-#define TERN_RETRY_NS (50 * TERN_US)
-/* The same, once the link has stalled. */
-#define TERN_STALLED_RETRY_NS (2 * TERN_MS)
-
-enum tern_verdict {
-	TERN_TAKEN,
-	TERN_REJECTED, /* makes no sense: it is counted and skipped */
-	TERN_LATER,    /* a record: no room now; bulk: no such transfer, at least yet */
+/* All that the transport takes from the world around it. */
+struct tern_transport_config {
+	struct tern_link *link;		   /* already bound; outlives the transport */
+	uint64_t (*now_ns)(void *context); /* monotonic */
+	uint64_t (*random)(void *context); /* not guessable from outside */
+	void *context;
+	uint64_t peer_timeout_ns; /* silence after which a peer is dead; 0 is never */
+	uint64_t idle_timeout_ns; /* idle time after which a connection is retired; 0 is never */
+	uint64_t linger_ns;	  /* how long closing waits for acks */
+	const void *key;	  /* the job key, read only while opening; sodium_init has run */
+	size_t key_len;		  /* 0: no key */
 };
 
-struct tern_upper {
-	size_t conn_size, flow_size; /* of the structs that start with tern_conn and tern_flow */
-	void (*peer_added)(struct tern_conn *conn);
-	void (*flow_opened)(struct tern_flow *flow);
-	enum tern_verdict (*record)(struct tern_flow *flow, const struct tern_frame *frame);
-	enum tern_verdict (*bulk)(struct tern_flow *flow, const struct tern_bulk *bulk);
-	void (*settled)(struct tern_flow *flow, struct tern_tx_item *item);
-	/* See tern_flow_lose. The transport has forgotten every tx item. */
-	void (*lost)(struct tern_flow *flow, const struct tern_cause *cause,
-		     uint64_t unseen_after_ns);
-	void (*pinged)(struct tern_flow *flow); /* the peer is waiting for something */
-	void (*resting)(
-		struct tern_flow *flow); /* the flow ends now, unless this queues a tx item */
-	void (*went_idle)(struct tern_transport *transport); /* the last flow closed */
+enum tern_drop {
+	TERN_DROP_MALFORMED, /* too short, or an impossible length, type or ack */
+	TERN_DROP_VERSION,
+	TERN_DROP_UNKNOWN_ID, /* for no connection of ours: stale, or a stranger's */
+	TERN_DROP_DUPLICATE,
+	TERN_DROP_AUTH,
+	TERN_DROP_BAD_FRAME, /* a frame with an impossible length, offset or id, or over credit */
+	TERN_DROP_NO_ROOM,   /* a limit or a failed allocation; the sender tries again */
+	TERN_DROP_COUNT,
 };
 
-struct tern_transport {
-	struct tern_transport_config config;
-	const struct tern_upper *upper;
-	uint64_t now_ns; /* as last read */
-	uint64_t epoch;	 /* counts the application's progress calls */
-	struct tern_list ready, doomed;
-	bool blocked;		       /* the last flush met a full link or a lack of memory */
-	struct tern_heap timers;       /* has every flow */
-	struct tern_list delayed_acks; /* every flow that holds one back, and some that did */
-	uint64_t round_ns;
-	uint32_t lone_posts; /* since the last round */
-	struct tern_backlog backlog;
-	uint32_t overdue_flows[TERN_OVERDUE_KINDS];
-	uint64_t drained_ns; /* when the link was last seen empty */
-	bool waits_unknown;  /* what is being read may have lain in this host for long */
-	struct tern_conn_table conns;
-	struct tern_pool packets;
-	struct tern_share share;
-	uint64_t held_bytes;
-	struct tern_transport_stats stats;
-
-	uint64_t incarnation, born_ns;
-	struct tern_auth auth;
-	struct tern_list offers; /* oldest first */
-	uint32_t offer_count;
-	uint32_t doomed_reads; /* datagrams read since a flow was doomed */
-	uint64_t refusals_paid_ns;
-	uint64_t housekeeping_due_ns; /* the next sweep, or an offer's expiry */
-	uint64_t sweep_due_ns;
-	uint32_t sweep_slot;
-	bool closing;
-	uint64_t linger_until_ns;
+/* Packets and bytes are whole datagrams, headers and resends included. */
+struct tern_traffic {
+	uint64_t tx_pkts, tx_bytes, rx_pkts, rx_bytes;
+	uint64_t resent_pkts, spurious_pkts;
 };
 
-void tern_transport_init(struct tern_transport *transport,
-			 const struct tern_transport_config *config,
-			 const struct tern_upper *upper);
+struct tern_transport_stats {
+	struct tern_traffic traffic;
+	uint64_t drops[TERN_DROP_COUNT];
+	uint64_t congestion_marks; /* ECN marks that peers reported */
+	uint64_t connects;
+	uint64_t deaths; /* connections and attempts that ended other than by goodbye or retiring */
+	uint64_t peers, active_peers; /* at present */
+};
 
-/* Frees every flow and peer, whoever holds them, and sends nothing. */
-void tern_transport_fini(struct tern_transport *transport);
+struct tern_peer_stats {
+	struct tern_addr addr;
+	struct tern_traffic traffic;
+	uint64_t rtt_ns, min_rtt_ns;
+	uint32_t window_pkts, datagram_size;
+	bool connected;
+};
 
-/* Finds or adds a peer; NULL without memory. Take a reference, open its flow, or reap it. */
-struct tern_conn *tern_transport_conn(struct tern_transport *transport,
-				      const struct tern_addr *addr);
+struct tern_transport;
 
-/* Frees the peer unless it has a connection, a flow, an offer or a reference. */
-void tern_transport_reap(struct tern_transport *transport, struct tern_conn *conn);
+/* NULL without memory. config is copied. */
+struct tern_transport *tern_transport_open(const struct tern_transport_config *config);
 
-/* After an application's call has queued tx items: sends them now, or holds them for packing. */
-void tern_transport_post(struct tern_flow *flow, bool more_follows);
+/* The channels' user, if there was one, has detached. The link is the caller's to close. */
+void tern_transport_close(struct tern_transport *transport);
 
-/* These are tern_engine_progress, _flush, _send_acks and _due_ns. */
-bool tern_transport_progress(struct tern_transport *transport);
-void tern_transport_flush(struct tern_transport *transport);
-void tern_transport_send_acks(struct tern_transport *transport);
-uint64_t tern_transport_due_ns(const struct tern_transport *transport);
+struct tern_channel_set *tern_transport_channels(struct tern_transport *transport);
 
-static inline uint64_t tern_transport_clock(struct tern_transport *transport)
-{
-	return transport->now_ns = transport->config.now_ns(transport->config.context);
-}
+void tern_transport_stats(const struct tern_transport *transport,
+			  struct tern_transport_stats *stats);
 
-static inline void tern_transport_drop(struct tern_transport *transport, enum tern_drop why)
-{
-	transport->stats.drops[why]++;
-}
-
-/* NULL without memory. */
-static inline struct tern_flow *tern_transport_flow(struct tern_transport *transport,
-						    struct tern_conn *conn)
-{
-	return tern_likely(conn->flow) ? conn->flow : tern_flow_open(transport, conn);
-}
-
-/* The next flush looks at this flow. */
-static inline void tern_flow_ready(struct tern_flow *flow)
-{
-	if (tern_list_empty(&flow->ready_link))
-		tern_list_append(&flow->transport->ready, &flow->ready_link);
-}
-
-static inline void tern_flow_owe(struct tern_flow *flow, uint8_t owed)
-{
-	flow->owed |= owed;
-	tern_flow_ready(flow);
-}
-
-/* Adds to one field of struct tern_traffic, for the peer and for the endpoint. */
-#define TERN_TALLY(flow, field, amount)                                                            \
-	((flow)->conn->traffic.field += (amount),                                                  \
-	 (flow)->transport->stats.traffic.field += (amount))
-
-/* No peer has a flow: each flow has a timer. */
-static inline bool tern_transport_idle(const struct tern_transport *transport)
-{
-	return !transport->timers.count;
-}
+/* The first peer at or after *cursor, which starts at 0 and moves past it. False at the end. */
+bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t *cursor,
+			       struct tern_peer_stats *stats);

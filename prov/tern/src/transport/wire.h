@@ -3,6 +3,7 @@
  * for what is malformed. Writers trust their caller to have room.
  */
 #pragma once
+#include "channel/frame.h"
 #include "link/link.h"
 #include "util/bytes.h"
 
@@ -55,7 +56,6 @@ enum tern_refusal {
 enum {
 	TERN_FRAME_PADDING = 0, /* this byte and the rest of the packet */
 	TERN_FRAME_BULK = 1,
-	TERN_FRAME_WITHDRAWN = 0x80, /* a flag: the payload is left out, and its transfer fails */
 };
 
 #define TERN_PREFIX_SIZE 12
@@ -151,20 +151,6 @@ struct tern_hello {
 struct tern_reset {
 	uint64_t incarnation, age_ns;
 	struct tern_name name;
-};
-
-struct tern_frame {
-	uint8_t type;
-	uint16_t len;
-	const uint8_t *body;
-};
-
-struct tern_bulk {
-	uint32_t id;
-	uint64_t offset;
-	const uint8_t *data;
-	uint32_t len;
-	bool withdrawn;
 };
 
 struct tern_piece {

@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define tern_container_of(ptr, type, field) ((type *)((char *)(ptr)-offsetof(type, field)))
+#define TERN_IS_LAST_MEMBER(type, field)                                                           \
+	(offsetof(type, field) + sizeof(((type *)0)->field) == sizeof(type))
 #define TERN_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define tern_likely(condition) __builtin_expect(!!(condition), 1)
 #define tern_unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -47,7 +47,7 @@ static uint32_t take_id(void)
 static struct tern_header take_header(void)
 {
 	struct tern_header header = sim_impostor_header();
-	const struct tern_flow *flow = sim_impostor_conn()->flow;
+	const struct tern_flow *flow = tern_conn_flow(sim_impostor_conn());
 	uint64_t choice = take(1);
 
 	if (choice & 1)

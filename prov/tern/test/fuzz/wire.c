@@ -1,4 +1,5 @@
 /* The input is a datagram. Whatever a reader accepts lies inside it, and is written back alike. */
+#include "transport/wire.h"
 #include "fuzz/fuzz.h"
 #include "ops/record.h"
 

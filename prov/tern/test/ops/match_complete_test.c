@@ -1,9 +1,9 @@
 /* Sends with FI_MATCH_COMPLETE. */
 #include <criterion/criterion.h>
 
-#include "ops/state.h"
 #include "sim/history.h"
 #include "sim/script.h"
+#include "transport/state.h"
 
 static const size_t sizes[] = { 0, 8, 128, 129, 5000, 64 * SIM_KIB, 64 * SIM_KIB + 1, SIM_MIB };
 
@@ -63,7 +63,7 @@ Test(match_complete, a_peer_without_the_feature_gets_only_what_it_grants_on_a_ma
 {
 	sim_move(0, 1, 8, 1);
 	sim_history_other_version(sim_host(1));
-	tern_conn_find(&sim_at(0)->engine->transport.conns, &sim_host(1)->addr)->features = 0;
+	tern_conn_find(&sim_at(0)->transport->conns, &sim_host(1)->addr)->features = 0;
 	cr_assert_eq(sim_await(offer(64 * SIM_KIB)), FI_EOPNOTSUPP);
 	sim_run_for(TERN_SECOND);
 	cr_assert_eq(sim_process_stats(sim_at(1)).unexpected_msgs, 0);

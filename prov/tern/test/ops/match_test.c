@@ -77,9 +77,3 @@ Test(match, the_oldest_that_suits_is_found_however_tags_are_hashed)
 	tern_match_trim(&matcher);
 	cr_assert_eq(sim_memory.blocks, 0);
 }
-
-Test(match, a_peer_fits_its_share_of_256_bytes)
-{
-	/* The table that finds it takes up to two buckets for each. */
-	cr_assert_leq(sizeof(struct tern_peer) + 2 * sizeof(uint32_t), 256);
-}

@@ -1,6 +1,6 @@
 #include "sim/impostor.h"
 
-#include "ops/state.h"
+#include "transport/state.h"
 
 void sim_impostor_open(void)
 {
@@ -13,8 +13,7 @@ const struct tern_conn *sim_impostor_conn(void)
 {
 	const struct sim_process *victim = sim_process_on(sim_host(0));
 	const struct tern_conn *conn =
-		victim ? tern_conn_find(&victim->engine->transport.conns, &sim_host(1)->addr)
-		       : NULL;
+		victim ? tern_conn_find(&victim->transport->conns, &sim_host(1)->addr) : NULL;
 
 	return conn && tern_conn_connected(conn) ? conn : NULL;
 }

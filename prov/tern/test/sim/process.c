@@ -100,7 +100,8 @@ static void check_memory(const struct sim_process *process)
 
 	SIM_CHECK(stats.unexpected_peak_bytes <=
 			  process->config.unexpected_limit_bytes +
-				  stats.transport.connects * TERN_MIN_CREDIT_BYTES,
+				  sim_process_transport_stats(process).connects *
+					  TERN_MIN_CREDIT_BYTES,
 		  "%u held %" PRIu64 " unexpected bytes", process->host->index,
 		  stats.unexpected_peak_bytes);
 }
@@ -112,7 +113,10 @@ static void end(struct sim_process *process, enum sim_life life)
 		check_memory(process);
 		tern_engine_free(process->engine);
 	}
+	if (process->transport)
+		tern_transport_close(process->transport);
 	process->engine = NULL;
+	process->transport = NULL;
 	process->life = life;
 	process->link.base.ops->close(&process->link.base);
 	sim_unschedule(&process->wake);
@@ -166,7 +170,7 @@ static void wake(struct sim_event *event)
 	uint64_t sent = sim_network.sent;
 	bool arrived;
 
-	sim_active_peer_ns += sim_process_stats(process).transport.active_peers *
+	sim_active_peer_ns += sim_process_transport_stats(process).active_peers *
 			      (sim_now_ns - process->woke_at_ns);
 	process->woke_at_ns = sim_now_ns;
 	arrived = tern_engine_progress(process->engine);
@@ -179,16 +183,19 @@ static void wake(struct sim_event *event)
 static int open_engine(struct sim_process *process)
 {
 	const struct sim_process_config *own = &process->config;
+	struct tern_transport_config transport_config = {
+		.link = &process->link.base,
+		.now_ns = read_clock,
+		.random = draw,
+		.context = process,
+		.peer_timeout_ns = own->peer_timeout_ns,
+		.idle_timeout_ns = own->idle_timeout_ns,
+		.linger_ns = own->linger_ns,
+		.key = own->key,
+		.key_len = own->key ? strlen(own->key) : 0,
+	};
 	struct tern_engine_config config = {
-		.transport = { .link = &process->link.base,
-			       .now_ns = read_clock,
-			       .random = draw,
-			       .context = process,
-			       .peer_timeout_ns = own->peer_timeout_ns,
-			       .idle_timeout_ns = own->idle_timeout_ns,
-			       .linger_ns = own->linger_ns,
-			       .key = own->key,
-			       .key_len = own->key ? strlen(own->key) : 0 },
+		.seed = sim_random(),
 		.domain = &process->domain,
 		.directory = &process->directory.base,
 		.caps = own->caps,
@@ -197,10 +204,15 @@ static int open_engine(struct sim_process *process)
 		.unexpected_limit_bytes = own->unexpected_limit_bytes,
 		.min_multi_recv = own->min_multi_recv,
 		.on_death = on_death,
+		.context = process,
 	};
 
 	for (size_t role = 0; role < TERN_COUNT_ROLES; role++)
 		config.counters[role] = &process->counters[role];
+	process->transport = tern_transport_open(&transport_config);
+	if (!process->transport)
+		return -FI_ENOMEM;
+	config.channels = tern_transport_channels(process->transport);
 	return tern_engine_open(&config, &process->engine);
 }
 
@@ -280,5 +292,13 @@ struct tern_engine_stats sim_process_stats(const struct sim_process *process)
 	struct tern_engine_stats stats;
 
 	tern_engine_stats(process->engine, &stats);
+	return stats;
+}
+
+struct tern_transport_stats sim_process_transport_stats(const struct sim_process *process)
+{
+	struct tern_transport_stats stats;
+
+	tern_transport_stats(process->transport, &stats);
 	return stats;
 }

@@ -5,6 +5,7 @@
 #pragma once
 #include "sim/directory.h"
 #include "sim/link.h"
+#include "transport/transport.h"
 
 struct sim_process_config {
 	struct sim_link_traits link;
@@ -31,6 +32,7 @@ struct sim_process {
 	struct sim_process_config config;
 	enum sim_life life;
 	struct tern_engine *engine;
+	struct tern_transport *transport;
 	struct tern_domain_state domain;
 	struct sim_link link;
 	struct sim_directory directory;
@@ -86,3 +88,4 @@ void sim_process_close(struct sim_process *process);
 void sim_process_crash(struct sim_process *process);
 
 struct tern_engine_stats sim_process_stats(const struct sim_process *process);
+struct tern_transport_stats sim_process_transport_stats(const struct sim_process *process);

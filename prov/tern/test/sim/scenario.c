@@ -87,13 +87,13 @@ static void check_recovery(void)
 /* A peer stays known while a message of its waits, and so does the last one that was named. */
 static bool has_no_peers(const void *process)
 {
-	struct tern_engine_stats stats = sim_process_stats(process);
+	struct tern_transport_stats stats = sim_process_transport_stats(process);
 	struct tern_peer_stats peer;
 
-	if (stats.transport.active_peers || stats.transport.peers > stats.unexpected_msgs + 1)
+	if (stats.active_peers || stats.peers > sim_process_stats(process).unexpected_msgs + 1)
 		return false;
-	for (uint32_t cursor = 0;
-	     tern_engine_peer_stats(((const struct sim_process *)process)->engine, &cursor, &peer);)
+	for (uint32_t cursor = 0; tern_transport_peer_stats(
+		     ((const struct sim_process *)process)->transport, &cursor, &peer);)
 		if (peer.connected)
 			return false;
 	return true;

@@ -97,7 +97,8 @@ struct tern_peer_stats sim_peer_stats(uint32_t at, uint32_t peer)
 {
 	struct tern_peer_stats stats;
 
-	for (uint32_t cursor = 0; tern_engine_peer_stats(sim_at(at)->engine, &cursor, &stats);)
+	for (uint32_t cursor = 0;
+	     tern_transport_peer_stats(sim_at(at)->transport, &cursor, &stats);)
 		if (sim_host_named(&stats.addr) == sim_host(peer))
 			return stats;
 	SIM_FAIL("%u knows nothing of %u", at, peer);
@@ -105,5 +106,5 @@ struct tern_peer_stats sim_peer_stats(uint32_t at, uint32_t peer)
 
 struct tern_transport_stats sim_transport_stats(uint32_t at)
 {
-	return sim_process_stats(sim_at(at)).transport;
+	return sim_process_transport_stats(sim_at(at));
 }

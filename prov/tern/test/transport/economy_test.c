@@ -1,7 +1,9 @@
 /* What ordinary traffic costs in datagrams, allocations and memory. */
 #include <criterion/criterion.h>
 
+#include "ops/state.h"
 #include "sim/script.h"
+#include "transport/conn.h"
 
 TestSuite(economy, .timeout = 300);
 
@@ -115,6 +117,10 @@ Test(economy, idle_connections_are_silent)
 	cr_assert_eq(sim_transport_stats(0).active_peers, 0);
 	sim_close();
 }
+
+/* At worst, the table that finds a connection has two buckets for each. */
+_Static_assert(sizeof(struct tern_conn) + sizeof(struct tern_peer) + 2 * sizeof(uint32_t) <= 256,
+	       "an idle peer costs at most 256 bytes");
 
 Test(economy, an_idle_peer_takes_at_most_256_bytes)
 {

@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "ops/record.h"
+#include "transport/wire.h"
 
 #define ID UINT64_C(0x8877665544332211)
 #define ID_HEX "1122334455667788"

@@ -1,6 +1,6 @@
 /* Why an operation failed, in enough detail to tell the user. */
 #pragma once
-#include "link/link.h"
+#include "util/addr.h"
 
 /* These numbers reach applications as prov_errno: add to the end. */
 enum tern_cause_kind {
