@@ -1,7 +1,7 @@
 suites = [
   'addresses', 'application', 'atomics', 'close', 'completions', 'counters', 'endpoints',
-  'favourite', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'mtu', 'multi_recv',
-  'progress', 'restart', 'rma', 'settings', 'statistics', 'strays', 'threads', 'waits',
+  'favourite', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'monitor', 'mtu',
+  'multi_recv', 'progress', 'restart', 'rma', 'settings', 'statistics', 'strays', 'threads', 'waits',
 ]
 
 sources = runner_sources

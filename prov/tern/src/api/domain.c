@@ -76,6 +76,7 @@ static int domain_close(struct fid *fid)
 				 children);
 
 	cancel_state = tern_cancel_disable();
+	tern_monitor_release(domain);
 	tern_thread_stop(&domain->thread);
 	tern_eq_unbind(&domain->eq);
 	tern_domain_state_fini(&domain->state);

@@ -19,6 +19,7 @@ struct tern_domain {
 	struct tern_link_domain *link_domain;
 	struct tern_eq *eq;   /* or NULL */
 	bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
+	bool monitored;	      /* it keeps the monitor running; under the monitor's lock */
 	size_t children;
 	int mr_mode;
 	uint32_t tclass;

@@ -4,7 +4,7 @@
 #include "api/explain.h"
 #include "api/post.h"
 #include "api/stats.h"
-#include "api/stats_dump.h"
+#include "api/stats_file.h"
 #include "util/clock.h"
 
 #define MIN_MULTI_RECV_DEFAULT 64
@@ -143,6 +143,7 @@ static int enable(struct tern_ep *ep)
 
 	if (ep->polled.engine)
 		return 0;
+	tern_stats_origin_init(&ep->origin);
 	ret = check_bindings(ep);
 	if (!ret)
 		ret = tern_ep_open_link(ep);
@@ -163,6 +164,8 @@ static int ep_control(struct fid *fid, int command, void *arg)
 	tern_lock_take(&ep->domain->lock);
 	ret = enable(ep);
 	tern_lock_release(&ep->domain->lock);
+	if (!ret)
+		tern_monitor_add(ep);
 	return ret;
 }
 
@@ -208,22 +211,32 @@ static int ep_close(struct fid *fid)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
 	struct tern_domain *domain = ep->domain;
-	struct tern_stats_dump dump = { 0 };
+	const struct tern_settings *settings = &domain->settings;
+	struct tern_stats_record record = { 0 };
+	bool recorded;
 	int cancel_state, ret;
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
 	cancel_state = tern_cancel_disable();
+	tern_monitor_remove(ep);
+	/* Draining forgets the peers, and adds to the totals. */
+	recorded = ep->polled.engine && settings->stats_format != TERN_STATS_NONE &&
+		   tern_stats_record_take(&record, ep, TERN_NEVER);
 	tern_lock_take(&domain->lock);
 	if (ep->polled.engine) {
-		tern_stats_dump_take_peers(&dump, ep);
 		drain(ep);
-		tern_stats_dump_take_totals(&dump, ep);
+		if (recorded)
+			tern_stats_record_update(&record, ep);
 		tern_poller_remove(&domain->poller, &ep->polled);
 		close_engine(ep);
 	}
 	tern_lock_release(&domain->lock);
-	tern_stats_dump_write(&dump, &domain->settings);
+	if (recorded) {
+		record.final = 1;
+		tern_stats_file_append(&record, settings->stats_format, settings->stats_path);
+		tern_stats_record_free(&record);
+	}
 	ret = tern_domain_close_child(domain, fid, NULL, ep_destroy);
 	tern_cancel_restore(cancel_state);
 	return ret;

@@ -6,6 +6,7 @@
 #include "api/av.h"
 #include "api/cntr.h"
 #include "api/cq.h"
+#include "api/monitor.h"
 #include "progress/link_guard.h"
 #include "transport/transport.h"
 
@@ -15,6 +16,13 @@ struct tern_ep_side {
 	_Atomic uint64_t op_flags;
 	uint64_t completion; /* FI_COMPLETION, unless completions are selective */
 	struct tern_cq *cq;
+};
+
+/* When an endpoint was enabled, and by whom. */
+struct tern_stats_origin {
+	int rank;	   /* -1 if no launcher gave one */
+	uint64_t start_ms; /* since 1970 */
+	uint64_t start_ns; /* on the monotonic clock */
 };
 
 struct tern_ep {
@@ -32,6 +40,8 @@ struct tern_ep {
 	uint8_t dscp;
 	struct tern_key key; /* empty if the domain's applies */
 	struct tern_link_guard link_guard;
+	struct tern_stats_origin origin;
+	struct tern_monitored monitored;
 };
 
 int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,

@@ -8,6 +8,9 @@
 /* The kernel doubles a socket buffer's size, and the result must fit an int. */
 #define SOCKET_BUFFER_MAX (UINT64_C(1) << 30)
 
+/* Also refuses a bare 10 that was meant as seconds, and would fill the disk. */
+#define STATS_INTERVAL_MIN_NS (100 * TERN_MS)
+
 struct setting {
 	const char *name;
 	bool (*parse)(const char *text, struct tern_settings *settings);
@@ -138,7 +141,11 @@ static bool parse_unexpected_limit(const char *text, struct tern_settings *setti
 
 static bool parse_progress_thread(const char *text, struct tern_settings *settings)
 {
-	return tern_parse_bool(text, &settings->progress_thread);
+	if (!tern_parse_bool(text, &settings->progress_thread))
+		return false;
+	/* Who wants no thread gets none, unless MONITOR, which is parsed later, says otherwise. */
+	settings->monitor = settings->progress_thread;
+	return true;
 }
 
 static bool parse_auth_key_file(const char *text, struct tern_settings *settings)
@@ -160,6 +167,18 @@ static bool parse_stats(const char *text, struct tern_settings *settings)
 	settings->stats_format = index;
 	return !text[len] ||
 	       copy_text(text + len + 1, settings->stats_path, sizeof(settings->stats_path));
+}
+
+static bool parse_stats_interval(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_duration(text, &settings->stats_interval_ns) &&
+	       (!settings->stats_interval_ns ||
+		settings->stats_interval_ns >= STATS_INTERVAL_MIN_NS);
+}
+
+static bool parse_monitor(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_bool(text, &settings->monitor);
 }
 
 static const struct setting table[] = {
@@ -197,7 +216,13 @@ static const struct setting table[] = {
 	  "A file with the job key, for programs that pass no auth_key (default: no key)" },
 	{ "STATS", parse_stats, "off",
 	  "Statistics to write when an endpoint closes: off, text or json, then optionally :PATH, "
-	  "where %p is the process id; without a path, to standard error" },
+	  "where %p is the process id and %h the host; without a path, to standard error" },
+	{ "STATS_INTERVAL", parse_stats_interval, "0",
+	  "How often to write the statistics meanwhile, in ms or with s, min or h; at least 100 "
+	  "ms, "
+	  "or 0 for never" },
+	{ "MONITOR", parse_monitor, NULL,
+	  "Whether tern-stat can see the process: on or off (default: as PROGRESS_THREAD)" },
 };
 
 void tern_settings_define(void)

@@ -18,7 +18,9 @@ struct tern_settings {
 	uint64_t unexpected_limit_bytes;
 	uint8_t dscp;
 	bool progress_thread;
+	bool monitor; /* answer tern-stat */
 	enum tern_stats_format stats_format;
+	uint64_t stats_interval_ns;   /* 0: only at close */
 	char stats_path[PATH_MAX];    /* empty: standard error */
 	char auth_key_file[PATH_MAX]; /* empty: none */
 };

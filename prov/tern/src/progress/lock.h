@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "progress/cancel.h"
-#include "util/base.h"
+#include "util/clock.h"
 
 enum {
 	TERN_LOCK_FREE,
@@ -71,6 +71,23 @@ static inline void tern_lock_take(struct tern_lock *lock)
 {
 	tern_lock_take_fast(lock);
 	tern_lock_defer_cancel(lock);
+}
+
+/* Gives up after timeout_ns, unless that is TERN_NEVER. It does not defer cancellation. */
+static inline bool tern_lock_take_within(struct tern_lock *lock, uint64_t timeout_ns)
+{
+	uint64_t start_ns = tern_clock_ns(), left_ns;
+	bool taken = tern_lock_try(lock);
+
+	if (taken)
+		return true;
+	atomic_fetch_add_explicit(&lock->waiting, 1, memory_order_relaxed);
+	while (!(taken = atomic_exchange(&lock->state, TERN_LOCK_CONTENDED) == TERN_LOCK_FREE) &&
+	       (left_ns = tern_excess(timeout_ns, tern_clock_ns() - start_ns)))
+		syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, TERN_LOCK_CONTENDED,
+			&(struct timespec){ .tv_nsec = (long)tern_min(left_ns, TERN_SECOND - 1) });
+	atomic_fetch_sub_explicit(&lock->waiting, 1, memory_order_relaxed);
+	return taken;
 }
 
 /* A caller that loops would retake the lock long before a waiting thread has woken up. */
