@@ -48,3 +48,4 @@ endif
 subdir('examples')
 subdir('man')
 subdir('tools/wireshark')
+subdir('tools/stat')
