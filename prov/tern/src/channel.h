@@ -84,6 +84,7 @@ struct tern_channel_upcalls {
 	void (*activated)(void *context, struct tern_channel *channel);
 	/* The active channel is freed now, unless this queues an item or checks on the peer. */
 	void (*idle)(struct tern_active_channel *channel);
+	void (*removed)(void *context, struct tern_channel *channel);
 
 	/* The last active channel has been freed. One that was lost is freed with no idle upcall.
 	 */

@@ -14,6 +14,12 @@ static void on_added(void *context, struct tern_channel *channel)
 {
 	tern_credit_reset(NULL, tern_peer_of(channel));
 	tern_peer_of(channel)->next_id = FIRST_TRANSFER_ID;
+	tern_peer_of(channel)->listed_at = UINT32_MAX;
+}
+
+static void on_removed(void *context, struct tern_channel *channel)
+{
+	tern_peer_unlist(context, tern_peer_of(channel));
 }
 
 static void on_activated(void *context, struct tern_channel *channel)
@@ -173,6 +179,7 @@ static const struct tern_channel_upcalls upcalls = {
 	.added = on_added,
 	.activated = on_activated,
 	.idle = on_idle,
+	.removed = on_removed,
 	.all_idle = on_all_idle,
 };
 

@@ -13,7 +13,7 @@
 
 /* The engine's read-only view of the address vector. */
 struct tern_directory {
-	/* False if index names no address. */
+	/* False if index names no address, as none from UINT32_MAX on does. */
 	bool (*lookup)(const struct tern_directory *directory, fi_addr_t index,
 		       struct tern_addr *addr);
 	/* The address's index, which is below UINT32_MAX, or FI_ADDR_NOTAVAIL. */

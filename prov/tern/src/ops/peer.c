@@ -1,5 +1,7 @@
 #include "ops/peer.h"
 
+#include <string.h>
+
 void tern_peer_forget_recent(struct tern_engine *engine)
 {
 	if (engine->recent)
@@ -8,18 +10,55 @@ void tern_peer_forget_recent(struct tern_engine *engine)
 	engine->recent_generation = 0;
 }
 
-int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
+void tern_peer_unlist(struct tern_engine *engine, struct tern_peer *peer)
+{
+	if (peer->listed_at != UINT32_MAX)
+		tern_peer_index_remove(&engine->peer_index, peer->listed_at);
+	peer->listed_at = UINT32_MAX;
+}
+
+/*
+ * Looks the index up in the address vector, and records its channel in the peer index. On entry,
+ * *channel is the one that was recorded there before the address vector last changed, or NULL.
+ */
+static int refresh(struct tern_engine *engine, fi_addr_t index, struct tern_channel **channel)
 {
 	const struct tern_directory *directory = engine->config.directory;
 	struct tern_channel_set *channels = engine->config.channels;
-	struct tern_channel *channel;
 	struct tern_addr addr;
 
 	if (!directory->lookup(directory, index, &addr))
 		return -FI_EINVAL;
-	channel = channels->ops->get(channels, &addr);
-	if (!channel)
-		return -FI_EAGAIN;
+	if (!*channel || memcmp(channels->ops->address(*channel), &addr, sizeof(addr)) != 0) {
+		if (*channel)
+			tern_peer_unlist(engine, tern_peer_of(*channel));
+		*channel = channels->ops->get(channels, &addr);
+		if (!*channel)
+			return -FI_EAGAIN;
+		/* An address that was inserted twice is listed under the index that was used last.
+		 */
+		tern_peer_unlist(engine, tern_peer_of(*channel));
+	}
+	/* Without memory the peer stays unlisted, and is found by its address next time. */
+	if (tern_peer_index_set(&engine->peer_index, index, (*channel)->slot,
+				directory->generation))
+		tern_peer_of(*channel)->listed_at = index;
+	return 0;
+}
+
+int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
+{
+	const struct tern_directory *directory = engine->config.directory;
+	struct tern_channel_set *channels = engine->config.channels;
+	bool current;
+	uint32_t slot =
+		tern_peer_index_get(&engine->peer_index, index, directory->generation, &current);
+	struct tern_channel *channel =
+		slot == TERN_NO_SLOT ? NULL : channels->ops->at(channels, slot);
+	int ret = current ? 0 : refresh(engine, index, &channel);
+
+	if (ret)
+		return ret;
 	tern_peer_hold(tern_peer_of(channel));
 	tern_peer_forget_recent(engine);
 	engine->recent = tern_peer_of(channel);

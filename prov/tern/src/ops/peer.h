@@ -5,6 +5,9 @@
 int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index);
 void tern_peer_forget_recent(struct tern_engine *engine);
 
+/* Removes the peer's entry from the engine's peer_index, if it has one. */
+void tern_peer_unlist(struct tern_engine *engine, struct tern_peer *peer);
+
 /* Sets engine->recent to the peer at index. -FI_EINVAL if there is none, or -FI_EAGAIN. */
 static inline int tern_peer_resolve(struct tern_engine *engine, fi_addr_t index)
 {

@@ -3,6 +3,7 @@
 #include "ops/contexts.h"
 #include "ops/engine.h"
 #include "ops/match.h"
+#include "ops/peer_index.h"
 #include "ops/record.h"
 #include "util/block_cache.h"
 
@@ -20,6 +21,7 @@ struct tern_peer {
 	uint32_t cancelled : 1; /* we cancelled an operation, so stray answers are legal */
 	/* Its fi_addr_t or UINT32_MAX, cached for that generation of the address vector. */
 	uint32_t index, index_generation;
+	uint32_t listed_at; /* its one entry in the engine's peer_index, or UINT32_MAX */
 };
 
 /* It lies in the room after its tern_active_channel. */
@@ -49,6 +51,7 @@ struct tern_engine {
 	struct tern_peer *recent;
 	fi_addr_t recent_index;
 	uint32_t recent_generation;
+	struct tern_peer_index peer_index;
 
 	/* The credit pool: what all peers together hold above their minimums, and its limit. */
 	uint64_t credit_used[TERN_CREDIT_KINDS], credit_limit[TERN_CREDIT_KINDS];

@@ -110,6 +110,7 @@ void tern_transport_reap(struct tern_transport *transport, struct tern_conn *con
 	if (conn->state != TERN_CONN_UNCONNECTED || tern_conn_flow(conn) || conn->offers ||
 	    conn->channel.refs)
 		return;
+	transport->upcalls->removed(transport->upcall_context, &conn->channel);
 	link->ops->forget(link, &conn->dest);
 	tern_conn_remove(&transport->conns, conn);
 }

@@ -118,8 +118,9 @@ Test(economy, idle_connections_are_silent)
 	sim_close();
 }
 
-/* At worst, the table that finds a connection has two buckets for each. */
-_Static_assert(sizeof(struct tern_conn) + sizeof(struct tern_peer) + 2 * sizeof(uint32_t) <= 256,
+/* At worst, the table that finds a connection has two buckets for each; the peer index has one
+ * entry. */
+_Static_assert(sizeof(struct tern_conn) + sizeof(struct tern_peer) + 3 * sizeof(uint32_t) <= 256,
 	       "an idle peer costs at most 256 bytes");
 
 Test(economy, an_idle_peer_takes_at_most_256_bytes)
