@@ -81,6 +81,7 @@ Test(cancel, reads_and_writes_end_in_mid_transfer)
 	}
 }
 
+#ifndef SIM_MEMORY_CHANNEL /* it cannot be partitioned */
 Test(cancel, nothing_waits_for_a_silent_peer)
 {
 	sim_partition(sim_host(1), TERN_SECOND, true, true);
@@ -98,6 +99,7 @@ Test(cancel, nothing_waits_for_a_silent_peer)
 		cancel(ops[i]);
 	expect_no_trace();
 }
+#endif
 
 Test(cancel, an_unsent_message_gives_its_credit_back)
 {

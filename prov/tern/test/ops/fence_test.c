@@ -45,6 +45,7 @@ Test(fence, a_refused_write_fails_what_is_behind_the_fence_and_no_more)
 	cr_assert_eq(sim_await(send_fenced()), 0);
 }
 
+#ifndef SIM_MEMORY_CHANNEL /* it does not tell a restart from a crash */
 Test(fence, a_fenced_message_does_not_move_to_the_next_connection)
 {
 	struct sim_op *write = start_write(TERN_CAUSE_NONE);
@@ -57,6 +58,7 @@ Test(fence, a_fenced_message_does_not_move_to_the_next_connection)
 	cr_assert_eq(sim_await(write), FI_ECONNRESET);
 	expect_fenced_off(fenced);
 }
+#endif
 
 Test(fence, a_cancellation_is_a_failure)
 {

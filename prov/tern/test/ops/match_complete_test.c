@@ -59,6 +59,7 @@ Test(match_complete, a_peek_is_no_match_but_a_discard_is)
 	cr_assert_eq(sim_await(send), 0);
 }
 
+#ifndef SIM_MEMORY_CHANNEL /* it has every feature */
 Test(match_complete, a_peer_without_the_feature_gets_only_what_it_grants_on_a_match)
 {
 	sim_move(0, 1, 8, 1);
@@ -69,3 +70,4 @@ Test(match_complete, a_peer_without_the_feature_gets_only_what_it_grants_on_a_ma
 	cr_assert_eq(sim_process_stats(sim_at(1)).unexpected_msgs, 0);
 	expect_to_wait_for_its_receive(64 * SIM_KIB + 1);
 }
+#endif

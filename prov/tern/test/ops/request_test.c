@@ -81,6 +81,7 @@ Test(request, a_claim_that_no_peek_made)
 	cr_assert_eq(tern_engine_recv(engine, &request), -FI_EINVAL);
 }
 
+#ifndef SIM_MEMORY_CHANNEL /* it cannot be partitioned */
 Test(request, more_than_one_peer_may_have_unfinished)
 {
 	sim_partition(sim_host(1), TERN_SECOND, true, true);
@@ -91,3 +92,4 @@ Test(request, more_than_one_peer_may_have_unfinished)
 	cr_assert_eq(tern_engine_send(engine, &request), 0);
 	sim_process_crash(sim_at(0));
 }
+#endif

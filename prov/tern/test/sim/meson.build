@@ -10,12 +10,16 @@ sim_sources = files('atomic.c', 'bottleneck.c', 'buffer.c', 'directory.c', 'hist
 
 # Link-time optimisation would resolve malloc before the linker could wrap it.
 sim_options = ['b_lto=false']
-sim_library = static_library('sim', util_sources, transport_sources, ops_sources, sim_sources,
+sim_library = static_library('sim', util_sources, ops_sources, sim_sources,
                              c_args: sim_args, include_directories: sim_include,
                              dependencies: sim_deps, override_options: sim_options)
-simulator = declare_dependency(
+simulator_without_transport = declare_dependency(
   link_with: sim_library, compile_args: sim_args, include_directories: sim_include,
   dependencies: sim_deps, link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free')
+sim_transport = static_library('sim-transport', transport_sources, c_args: sim_args,
+                               include_directories: sim_include, dependencies: sim_deps,
+                               override_options: sim_options)
+simulator = declare_dependency(link_with: sim_transport, dependencies: simulator_without_transport)
 
 tern_sim = executable('tern-sim', 'faults.c', 'main.c', 'mix.c', 'scenario.c', 'workload.c',
                       dependencies: simulator, override_options: sim_options)
