@@ -22,6 +22,9 @@
 extern "C" {
 #endif
 
+/* ep_attr->protocol: provider-specific, and "tern" in ASCII. It does not fit a signed int. */
+#define FI_PROTO_TERN UINT32_C(0xf465726e)
+
 #define FI_TERN_STATS_OPS "tern_stats"
 #define FI_TERN_LINK_NAME_MAX 16
 #define FI_TERN_ADDRESS_MAX 128

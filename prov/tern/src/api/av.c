@@ -47,7 +47,7 @@ static int resolved_address(const struct insertion *insertion, size_t i, struct 
 			return -FI_EINVAL;
 		service = next_service;
 	}
-	if (tern_device_resolve(device, node, service, 0, &resolved))
+	if (tern_device_resolve(device, node, service, 0, NULL, &resolved))
 		return -FI_EADDRNOTAVAIL;
 	return tern_device_import(device, resolved.bytes, device->name_len, addr);
 }

@@ -11,6 +11,7 @@
 #include "api/info.h"
 #include "api/mr.h"
 #include "api/post.h"
+#include "api/registry.h"
 #include "util/compat.h"
 
 TERN_UNSUPPORTED(int, scalable_ep, struct fid_domain *domain, struct fi_info *info,
@@ -77,6 +78,7 @@ static int domain_close(struct fid *fid)
 
 	cancel_state = tern_cancel_disable();
 	tern_monitor_release(domain);
+	tern_registry_remove(&domain->registered);
 	tern_thread_stop(&domain->thread);
 	tern_eq_unbind(&domain->eq);
 	tern_domain_state_fini(&domain->state);
@@ -130,11 +132,6 @@ static struct fi_ops_domain domain_ops = {
 	.endpoint2 = domain_endpoint2,
 };
 
-struct tern_domain *tern_domain_of_ours(struct fid_domain *fid)
-{
-	return fid->ops == &domain_ops ? tern_domain_of(fid) : NULL;
-}
-
 static int configure(struct tern_domain *domain, const struct fi_info *info)
 {
 	const struct fi_domain_attr *attr = info->domain_attr;
@@ -183,6 +180,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 		.ops = &domain_ops,
 		.mr = &tern_mr_ops,
 	};
+	tern_registry_add_domain(domain);
 	*fid = &domain->fid;
 	return 0;
 

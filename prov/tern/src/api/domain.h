@@ -21,6 +21,7 @@ struct tern_domain {
 	bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
 	bool monitored;	      /* it keeps the monitor running; under the monitor's lock */
 	size_t children;
+	struct tern_list registered;
 	int mr_mode;
 	uint32_t tclass;
 	uint64_t next_warning[TERN_CAUSE_COUNT]; /* for fi_log_ready's rate limit */
@@ -36,9 +37,6 @@ static inline struct tern_domain *tern_domain_of(struct fid_domain *fid)
 {
 	return tern_container_of(fid, struct tern_domain, fid);
 }
-
-/* NULL if fid is another provider's. */
-struct tern_domain *tern_domain_of_ours(struct fid_domain *fid);
 
 /* Counts a new object, which keeps the domain from closing. It takes the lock. */
 void tern_domain_add_child(struct tern_domain *domain);

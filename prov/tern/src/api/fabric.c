@@ -1,12 +1,14 @@
 #include "api/fabric.h"
 
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/cntr.h"
 #include "api/cq.h"
 #include "api/domain.h"
 #include "api/eq.h"
+#include "api/registry.h"
 
 TERN_UNSUPPORTED(int, passive_ep, struct fid_fabric *fabric, struct fi_info *info,
 		 struct fid_pep **pep, void *context)
@@ -22,6 +24,7 @@ static int fabric_close(struct fid *fid)
 	if (atomic_load(&fabric->children))
 		return TERN_FAIL(FI_EBUSY, FI_LOG_FABRIC,
 				 "the fabric still has a domain or an event queue\n");
+	tern_registry_remove(&fabric->registered);
 	free(fabric);
 	return 0;
 }
@@ -96,6 +99,8 @@ int tern_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void 
 	fabric->fid.ops = &fabric_ops;
 	fabric->fid.api_version = attr->api_version;
 	fabric->pid = getpid();
+	snprintf(fabric->name, sizeof(fabric->name), "%s", attr->name ? attr->name : "");
+	tern_registry_add_fabric(fabric);
 	*fid = &fabric->fid;
 	return 0;
 }

@@ -4,11 +4,15 @@
 #include <unistd.h>
 
 #include "api/fid.h"
+#include "link/device.h"
+#include "util/list.h"
 
 struct tern_fabric {
 	struct fid_fabric fid;
 	atomic_uint children;
 	pid_t pid;
+	struct tern_list registered;
+	char name[TERN_DEVICE_NAME_MAX];
 };
 
 int tern_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);

@@ -1,11 +1,20 @@
 #include "api/info.h"
 
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/domain.h"
+#include "api/nic.h"
 #include "api/profile.h"
+#include "api/registry.h"
 #include "util/compat.h"
+
+/*
+ * Zeroed room after each struct of an fi_info, for the members that newer headers have.
+ * fi_allocinfo would not do: in a program with a static libfabric it is a second copy's, whose
+ * structs may be shorter than the program's.
+ */
+#define SPARE_BYTES 256
 
 /* The values of tern_device_reach. */
 enum {
@@ -20,12 +29,15 @@ struct query {
 	uint64_t flags;
 	const struct fi_info *hints; /* never NULL */
 	struct tern_settings settings;
+	struct tern_lookups lookups;
 };
 
-/* The addresses of one entry. */
-struct addresses {
+/* What the query has found on one device. */
+struct match {
 	struct tern_addr source, dest;
 	bool has_dest;
+	struct fid_fabric *fabric; /* already open, or NULL */
+	struct fid_domain *domain;
 };
 
 static bool format_fits(uint32_t asked, uint32_t format)
@@ -45,13 +57,6 @@ static bool device_fits(const struct tern_device *device, const struct fi_info *
 {
 	const struct fi_domain_attr *domain = hints->domain_attr;
 
-	if (domain && domain->domain) {
-		const struct tern_domain *open = tern_domain_of_ours(domain->domain);
-
-		if (!open || strcmp(open->device.domain_name, device->domain_name) != 0 ||
-		    memcmp(&open->device.addr, &device->addr, sizeof(device->addr)) != 0)
-			return false;
-	}
 	return format_fits(hints->addr_format, device->addr_format) &&
 	       (!domain || name_fits(domain->name, device->domain_name)) &&
 	       (!hints->fabric_attr || name_fits(hints->fabric_attr->name, device->fabric_name));
@@ -81,31 +86,83 @@ static bool find_dest(const struct tern_device *device, const struct fi_info *hi
 	return true;
 }
 
+/* A name from a peer has the peer's numbering of zones, so this can only be a preference. */
+static bool zone_differs(const struct tern_device *device, const void *given,
+			 const struct tern_addr *dest)
+{
+	struct sockaddr_in6 theirs, ours;
+
+	if (device->addr_format != FI_SOCKADDR_IN6)
+		return false;
+	memcpy(&theirs, given, sizeof(theirs));
+	memcpy(&ours, dest, sizeof(ours));
+	return theirs.sin6_scope_id && ours.sin6_scope_id &&
+	       theirs.sin6_scope_id != ours.sin6_scope_id;
+}
+
 /* Fills in the addresses that the query has on this device, and returns a REACH_* value. */
-static int find_addresses(const struct tern_device *device, const struct query *query,
-			  struct addresses *addresses)
+static int find_addresses(const struct tern_device *device, struct query *query,
+			  struct match *match)
 {
 	bool named = query->node || query->service;
+	const struct fi_info *hints = query->hints;
 	struct tern_addr name;
+	int reach;
 
 	if (named && tern_device_resolve(device, query->node, query->service,
-					 query->flags & (FI_SOURCE | FI_NUMERICHOST), &name))
+					 query->flags & (FI_SOURCE | FI_NUMERICHOST),
+					 &query->lookups, &name))
 		return REACH_NONE;
 	if (named && query->flags & FI_SOURCE) {
-		if (tern_device_localise(device, name.bytes, device->name_len, &addresses->source))
+		if (tern_device_localise(device, name.bytes, device->name_len, &match->source))
 			return REACH_NONE;
-	} else if (!find_source(device, query->hints, &addresses->source)) {
+	} else if (!find_source(device, hints, &match->source)) {
 		return REACH_NONE;
 	}
 
-	addresses->has_dest = true;
-	if (named && !(query->flags & FI_SOURCE))
-		addresses->dest = name;
-	else if (!query->hints->dest_addr)
-		addresses->has_dest = false;
-	else if (!find_dest(device, query->hints, &addresses->dest))
+	if (named && !(query->flags & FI_SOURCE)) {
+		match->has_dest = true;
+		match->dest = name;
+		return tern_device_reach(device, &match->dest, &query->lookups);
+	}
+	match->has_dest = hints->dest_addr;
+	if (!match->has_dest)
+		return REACH_ROUTED;
+	if (!find_dest(device, hints, &match->dest))
 		return REACH_NONE;
-	return addresses->has_dest ? tern_device_reach(device, &addresses->dest) : REACH_ROUTED;
+	reach = tern_device_reach(device, &match->dest, &query->lookups);
+	return reach && zone_differs(device, hints->dest_addr, &match->dest) ? REACH_PERHAPS
+									     : reach;
+}
+
+static int find_match(const struct tern_device *device, struct query *query, struct match *match)
+{
+	const struct fi_info *hints = query->hints;
+
+	match->fabric = hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
+	match->domain = hints->domain_attr ? hints->domain_attr->domain : NULL;
+	if (!device_fits(device, hints) ||
+	    !tern_registry_find(device, &match->fabric, &match->domain))
+		return REACH_NONE;
+	return find_addresses(device, query, match);
+}
+
+static struct fi_info *allocate_info(void)
+{
+	struct fi_info *info = calloc(1, sizeof(*info) + SPARE_BYTES);
+
+	if (!info)
+		return NULL;
+	info->tx_attr = calloc(1, sizeof(*info->tx_attr) + SPARE_BYTES);
+	info->rx_attr = calloc(1, sizeof(*info->rx_attr) + SPARE_BYTES);
+	info->ep_attr = calloc(1, sizeof(*info->ep_attr) + SPARE_BYTES);
+	info->domain_attr = calloc(1, sizeof(*info->domain_attr) + SPARE_BYTES);
+	info->fabric_attr = calloc(1, sizeof(*info->fabric_attr) + SPARE_BYTES);
+	if (info->tx_attr && info->rx_attr && info->ep_attr && info->domain_attr &&
+	    info->fabric_attr)
+		return info;
+	fi_freeinfo(info);
+	return NULL;
 }
 
 static void *duplicate(const void *bytes, size_t len, bool *ok)
@@ -136,9 +193,9 @@ static void copy_keys(struct fi_info *info, const struct fi_info *hints, bool *o
 }
 
 static struct fi_info *describe(const struct tern_device *device, const struct query *query,
-				const struct addresses *addresses)
+				const struct match *match)
 {
-	struct fi_info *info = fi_allocinfo();
+	struct fi_info *info = allocate_info();
 	bool ok = true;
 
 	if (!info)
@@ -146,26 +203,40 @@ static struct fi_info *describe(const struct tern_device *device, const struct q
 	tern_profile_fill(info, query->api_version, query->hints, &query->settings);
 	copy_keys(info, query->hints, &ok);
 	info->addr_format = device->addr_format;
-	info->src_addr = duplicate(addresses->source.bytes, device->name_len, &ok);
+	info->src_addr = duplicate(match->source.bytes, device->name_len, &ok);
 	info->src_addrlen = device->name_len;
-	if (addresses->has_dest) {
-		info->dest_addr = duplicate(addresses->dest.bytes, device->name_len, &ok);
+	if (match->has_dest) {
+		info->dest_addr = duplicate(match->dest.bytes, device->name_len, &ok);
 		info->dest_addrlen = device->name_len;
 	}
 	info->domain_attr->name =
 		duplicate(device->domain_name, strlen(device->domain_name) + 1, &ok);
 	info->fabric_attr->name =
 		duplicate(device->fabric_name, strlen(device->fabric_name) + 1, &ok);
-	if (query->hints->fabric_attr)
-		info->fabric_attr->fabric = query->hints->fabric_attr->fabric;
-	if (ok)
+	info->fabric_attr->fabric = match->fabric;
+	info->domain_attr->domain = match->domain;
+	info->nic = tern_nic_fid_new(&device->nic);
+	if (ok && info->nic)
 		return info;
 	fi_freeinfo(info);
 	return NULL;
 }
 
+/*
+ * MPICH ignores the order of entries that have a bus address, prefers them to those without, and
+ * takes the first by name. So only those that are as good as the first entry keep theirs.
+ */
+static void hide_other_buses(struct fi_info *first)
+{
+	for (struct fi_info *info = first->next; info; info = info->next)
+		if (first->nic->bus_attr->bus_type != FI_BUS_PCI ||
+		    (strcmp(info->domain_attr->name, first->domain_attr->name) != 0 &&
+		     strcmp(info->fabric_attr->name, first->fabric_attr->name) != 0))
+			*info->nic->bus_attr = (struct fi_bus_attr){ .bus_type = FI_BUS_UNKNOWN };
+}
+
 /* Clients take the first entry, so the devices that the system would route through come first. */
-static int list_entries(const struct tern_device *devices, size_t count, const struct query *query,
+static int list_entries(const struct tern_device *devices, size_t count, struct query *query,
 			struct fi_info **list)
 {
 	struct fi_info *routed = NULL, *others = NULL;
@@ -173,15 +244,13 @@ static int list_entries(const struct tern_device *devices, size_t count, const s
 	int ret = 0;
 
 	for (const struct tern_device *device = devices; device < devices + count; device++) {
-		struct addresses addresses;
-		int reach = device_fits(device, query->hints)
-				    ? find_addresses(device, query, &addresses)
-				    : REACH_NONE;
+		struct match match;
+		int reach = find_match(device, query, &match);
 		struct fi_info ***end = reach == REACH_ROUTED ? &routed_end : &others_end;
 
 		if (reach == REACH_NONE)
 			continue;
-		**end = describe(device, query, &addresses);
+		**end = describe(device, query, &match);
 		if (!**end) {
 			ret = -FI_ENOMEM;
 			break;
@@ -198,6 +267,7 @@ static int list_entries(const struct tern_device *devices, size_t count, const s
 			  "no domain has the names, address format and addresses asked for\n");
 		return -FI_ENODATA;
 	}
+	hide_other_buses(routed);
 	*list = routed;
 	return 0;
 }
@@ -217,6 +287,8 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 	size_t count;
 	int ret;
 
+	if (!unmet)
+		unmet = tern_profile_unmet_newer(api_version, hints);
 	/*
 	 * Checked first: this also ends the recursion when the core link asks for FI_EP_DGRAM
 	 * providers.

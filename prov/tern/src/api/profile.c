@@ -1,5 +1,8 @@
 #include "api/profile.h"
 
+#include <rdma/fi_ext_tern.h>
+#include <string.h>
+
 #include "api/key.h"
 #include "ops/limits.h"
 #include "util/compat.h"
@@ -19,8 +22,8 @@
 	(FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |          \
 	 FI_ORDER_ATOMIC_WAW)
 
-#define PROTOCOL (TERN_PROV_SPECIFIC | 0x7465726e) /* "tern" */
 #define PROTOCOL_VERSION 1
+#define KEYS_PER_ENDPOINT 1
 #define TOP_TAG_BIT (UINT64_C(1) << 63)
 #define ONE_BIT_TAG_FIELDS UINT64_C(0xaaaaaaaaaaaaaaaa)
 
@@ -93,7 +96,7 @@ static const char *unmet_rx(const struct fi_rx_attr *rx)
 static const char *unmet_ep(const struct fi_ep_attr *ep)
 {
 	REQUIRE(ep->type == FI_EP_UNSPEC || ep->type == FI_EP_RDM, "ep_attr->type");
-	REQUIRE(!ep->protocol || ep->protocol == PROTOCOL, "ep_attr->protocol");
+	REQUIRE(!ep->protocol || ep->protocol == FI_PROTO_TERN, "ep_attr->protocol");
 	REQUIRE(ep->protocol_version <= PROTOCOL_VERSION, "ep_attr->protocol_version");
 	REQUIRE(ep->max_msg_size <= TERN_MAX_MSG_SIZE, "ep_attr->max_msg_size");
 	REQUIRE(ep->max_order_raw_size <= TERN_ATOMIC_SIZE, "ep_attr->max_order_raw_size");
@@ -131,6 +134,21 @@ const char *tern_profile_unmet(const struct fi_info *hints)
 	if (!unmet)
 		unmet = unmet_rx(asked.rx);
 	return unmet ? unmet : unmet_domain(asked.domain);
+}
+
+const char *tern_profile_unmet_newer(uint32_t api_version, const struct fi_info *hints)
+{
+	const char *domain = hints ? (const char *)hints->domain_attr : NULL;
+	size_t max_ep_auth_key = 0;
+	uint32_t max_group_id = 0;
+
+	if (domain && api_version >= TERN_API_MAX_EP_AUTH_KEY)
+		memcpy(&max_ep_auth_key, domain + TERN_MAX_EP_AUTH_KEY_OFFSET, sizeof(size_t));
+	if (domain && api_version >= TERN_API_MAX_GROUP_ID)
+		memcpy(&max_group_id, domain + TERN_MAX_GROUP_ID_OFFSET, sizeof(uint32_t));
+	REQUIRE(max_ep_auth_key <= KEYS_PER_ENDPOINT, "domain_attr->max_ep_auth_key");
+	REQUIRE(!max_group_id, "domain_attr->max_group_id");
+	return NULL;
 }
 
 uint64_t tern_profile_caps(const struct fi_info *hints)
@@ -179,7 +197,6 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 		settings->progress_thread ? FI_PROGRESS_AUTO : FI_PROGRESS_MANUAL;
 
 	*domain = (struct fi_domain_attr){
-		.domain = asked->domain,
 		.threading = asked->threading ? asked->threading : FI_THREAD_SAFE,
 		.control_progress =
 			asked->control_progress ? asked->control_progress : FI_PROGRESS_AUTO,
@@ -202,6 +219,9 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 		.mr_cnt = tern_max(asked->mr_cnt, REGION_COUNT),
 		.tclass = asked->tclass,
 	};
+	if (api_version >= TERN_API_MAX_EP_AUTH_KEY)
+		memcpy((char *)domain + TERN_MAX_EP_AUTH_KEY_OFFSET, &(size_t){ KEYS_PER_ENDPOINT },
+		       sizeof(size_t));
 }
 
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
@@ -230,7 +250,7 @@ void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct 
 	};
 	*info->ep_attr = (struct fi_ep_attr){
 		.type = FI_EP_RDM,
-		.protocol = PROTOCOL,
+		.protocol = FI_PROTO_TERN,
 		.protocol_version = PROTOCOL_VERSION,
 		.max_msg_size = tern_min(TERN_MAX_MSG_SIZE, SIZE_MAX),
 		.max_order_raw_size = TERN_ATOMIC_SIZE,

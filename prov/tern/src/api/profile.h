@@ -15,9 +15,12 @@
 /* The name of the first attribute of hints that tern cannot meet, or NULL. hints may be NULL. */
 const char *tern_profile_unmet(const struct fi_info *hints);
 
+/* The same for the attributes that only callers of later API versions have. */
+const char *tern_profile_unmet_newer(uint32_t api_version, const struct fi_info *hints);
+
 /* The capabilities that hints ask for, with those that they imply. */
 uint64_t tern_profile_caps(const struct fi_info *hints);
 
-/* Fills in all but names, addresses and keys, for hints that can be met. */
+/* Fills in all but names, addresses, keys and open objects, for hints that can be met. */
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
 		       const struct tern_settings *settings);

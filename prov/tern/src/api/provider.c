@@ -4,6 +4,7 @@
 #include "api/fabric.h"
 #include "api/info.h"
 #include "progress/cancel.h"
+#include "util/compat.h"
 
 /* Nothing to do: the destructor in progress/thread.c has stopped the threads by now. */
 static void cleanup(void)
@@ -33,8 +34,11 @@ struct fi_provider *fi_prov_ini(void);
 
 FI_EXT_INI
 {
-	/* fi_getinfo skips a provider that is older than its caller, so claim the library's own. */
-	tern_provider.fi_version = fi_version();
+	/*
+	 * fi_getinfo skips a provider that is older than its caller, so claim the library's own. In
+	 * a program with a static libfabric, fi_version is that of a second, perhaps older, copy.
+	 */
+	tern_provider.fi_version = tern_max(fi_version(), TERN_API_NEWEST);
 	tern_settings_define();
 	return &tern_provider;
 }

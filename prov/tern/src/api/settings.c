@@ -187,7 +187,9 @@ static const struct setting table[] = {
 	{ "CORE_PROVIDER", parse_core_provider, "udp",
 	  "The datagram provider under the core link" },
 	{ "IFACE", parse_iface, NULL,
-	  "Interface names and subnets to use, by commas, best first (default: all)" },
+	  "Interface names, patterns and subnets to use, by commas, best first; ^ before one "
+	  "excludes "
+	  "it (default: all)" },
 	{ "PORT_RANGE", parse_port_range, NULL,
 	  "UDP ports for endpoints that name none, as min-max (default: any)" },
 	{ "DSCP", parse_dscp, "0", "The DSCP, 0 to 63, of endpoints that ask for no tclass" },

@@ -9,8 +9,9 @@ struct tern_name_ops {
 	int (*localise)(const struct tern_device *device, const void *name, size_t len,
 			struct tern_addr *addr);
 	int (*resolve)(const struct tern_device *device, const char *node, const char *service,
-		       uint64_t flags, struct tern_addr *addr);
-	int (*reach)(const struct tern_device *device, const struct tern_addr *dest);
+		       uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr);
+	int (*reach)(const struct tern_device *device, const struct tern_addr *dest,
+		     struct tern_lookups *lookups);
 	int (*format)(const struct tern_device *device, const void *name, char *text, size_t size);
 };
 

@@ -54,14 +54,15 @@ int tern_device_localise(const struct tern_device *device, const void *name, siz
 }
 
 int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
-			uint64_t flags, struct tern_addr *addr)
+			uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr)
 {
-	return device->class->names->resolve(device, node, service, flags, addr);
+	return device->class->names->resolve(device, node, service, flags, lookups, addr);
 }
 
-int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest)
+int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest,
+		      struct tern_lookups *lookups)
 {
-	return device->class->names->reach(device, dest);
+	return device->class->names->reach(device, dest, lookups);
 }
 
 int tern_device_format(const struct tern_device *device, const void *name, char *text, size_t size)

@@ -5,6 +5,7 @@
  */
 #pragma once
 #include "link/link.h"
+#include "link/nic.h"
 
 #define TERN_DEVICE_NAME_MAX 128
 
@@ -46,7 +47,19 @@ struct tern_device {
 	struct tern_addr addr; /* our own address, without a port or queue pair */
 	uint32_t max_datagram;
 	bool loopback;
+	struct tern_nic nic;
 	uint64_t private[8]; /* for the class's own use */
+};
+
+/*
+ * What the system has answered about one node and service, so that it is asked once and not for
+ * each device. Starts zeroed.
+ */
+struct tern_lookups {
+	struct tern_family_lookups {
+		bool name_asked, name_found, route_asked, route_found;
+		struct tern_addr name, route_dest, route_source;
+	} ipv4, ipv6;
 };
 
 /* What the endpoints of one domain share. */
@@ -78,13 +91,17 @@ int tern_device_localise(const struct tern_device *device, const void *name, siz
  * Resolves a node and a service, either of which may be NULL, to a name in the device's format.
  * node may be a string that tern_device_format wrote. flags may hold FI_NUMERICHOST, and FI_SOURCE,
  * with which a NULL node means the wildcard instead of this host. -FI_ENODATA if there is no such
- * name.
+ * name, or its zone is another link. lookups may be NULL.
  */
 int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
-			uint64_t flags, struct tern_addr *addr);
+			uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr);
 
-/* 2 if the system would route to dest through this device, 1 if it might reach dest, else 0. */
-int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest);
+/*
+ * 2 if the system would route to dest through this device, 1 if it might reach dest, else 0.
+ * lookups may be NULL.
+ */
+int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest,
+		      struct tern_lookups *lookups);
 
 /* Writes a name as text, like snprintf. */
 int tern_device_format(const struct tern_device *device, const void *name, char *text, size_t size);

@@ -110,7 +110,7 @@ static bool parse_host(const char *text, struct in6_addr *gid)
 
 /* Queue pairs have no well-known ports, so a peer resolves only from its full name. */
 static int ib_resolve(const struct tern_device *device, const char *node, const char *service,
-		      uint64_t flags, struct tern_addr *addr)
+		      uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr)
 {
 	union tern_ib_name name = { 0 };
 	bool found;
@@ -125,7 +125,8 @@ static int ib_resolve(const struct tern_device *device, const char *node, const 
 	return found ? 0 : -FI_ENODATA;
 }
 
-static int ib_reach(const struct tern_device *device, const struct tern_addr *dest)
+static int ib_reach(const struct tern_device *device, const struct tern_addr *dest,
+		    struct tern_lookups *lookups)
 {
 	union tern_ib_name ours = { device->addr }, theirs = { *dest };
 

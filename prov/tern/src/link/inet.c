@@ -128,10 +128,22 @@ static int inet_import(const struct tern_device *device, const void *name, size_
 	return 0;
 }
 
+/* Whether a name that this host made is link-local, and says that it is on another link. */
+static bool in_other_zone(const struct tern_device *device, const void *name)
+{
+	union tern_sockaddr copy = { 0 };
+
+	memcpy(&copy, name, device->name_len);
+	return copy.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&copy.in6.sin6_addr) &&
+	       copy.in6.sin6_scope_id &&
+	       copy.in6.sin6_scope_id != device->private[TERN_INET_IFINDEX];
+}
+
 static int inet_localise(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr)
 {
-	if (!tern_inet_canonical(device, name, len, addr))
+	if (len < device->name_len || in_other_zone(device, name) ||
+	    !tern_inet_canonical(device, name, len, addr))
 		return -FI_EADDRNOTAVAIL;
 	if (is_wildcard(addr))
 		*addr = with_port(&device->addr, port_of(addr));
@@ -179,28 +191,46 @@ static bool service_out_of_range(const char *service)
 	return !*end && (number < 0 || number > UINT16_MAX);
 }
 
-static int inet_resolve(const struct tern_device *device, const char *node, const char *service,
-			uint64_t flags, struct tern_addr *addr)
+static bool look_up(const struct tern_device *device, const char *node, const char *service,
+		    uint64_t flags, struct tern_addr *name)
 {
 	struct addrinfo *found, hints = {
 		.ai_family = family_of(device),
 		.ai_socktype = SOCK_DGRAM,
 		.ai_flags = AI_PASSIVE | (flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0),
 	};
+
+	if (!service || !*service)
+		service = "0";
+	if (service_out_of_range(service) || getaddrinfo(node, service, &hints, &found))
+		return false;
+	memcpy(name, found->ai_addr, tern_min(found->ai_addrlen, sizeof(*name)));
+	freeaddrinfo(found);
+	return true;
+}
+
+static struct tern_family_lookups *of_family(const struct tern_device *device,
+					     struct tern_lookups *lookups)
+{
+	return family_of(device) == AF_INET ? &lookups->ipv4 : &lookups->ipv6;
+}
+
+static int inet_resolve(const struct tern_device *device, const char *node, const char *service,
+			uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr)
+{
+	struct tern_lookups none = { 0 };
+	struct tern_family_lookups *known = of_family(device, lookups ? lookups : &none);
 	char uri[NI_MAXHOST];
-	bool valid;
 
 	if (node && strstr(node, "://") &&
 	    (snprintf(uri, sizeof(uri), "%s", node) >= (int)sizeof(uri) ||
 	     !split_uri(uri, &node, &service)))
 		return -FI_ENODATA;
-	if (!service || !*service)
-		service = "0";
-	if (service_out_of_range(service) || getaddrinfo(node, service, &hints, &found))
-		return -FI_ENODATA;
-	valid = tern_inet_canonical(device, found->ai_addr, found->ai_addrlen, addr);
-	freeaddrinfo(found);
-	if (!valid)
+	if (!known->name_asked)
+		known->name_found = look_up(device, node, service, flags, &known->name);
+	known->name_asked = true;
+	if (!known->name_found || in_other_zone(device, &known->name) ||
+	    !tern_inet_canonical(device, &known->name, sizeof(known->name), addr))
 		return -FI_ENODATA;
 	if (!node && !(flags & FI_SOURCE))
 		*addr = with_port(&device->addr, port_of(addr));
@@ -227,16 +257,24 @@ static bool find_route(const struct tern_device *device, const struct tern_addr 
 	return found;
 }
 
-static int inet_reach(const struct tern_device *device, const struct tern_addr *dest)
+static int inet_reach(const struct tern_device *device, const struct tern_addr *dest,
+		      struct tern_lookups *lookups)
 {
+	struct tern_lookups none = { 0 };
+	struct tern_family_lookups *known = of_family(device, lookups ? lookups : &none);
 	union tern_sockaddr chosen = { 0 }, ours = { device->addr };
-	bool routed = find_route(device, dest, false, &chosen);
 
-	if (routed && same_host(&chosen.addr, &device->addr))
+	if (!known->route_asked || memcmp(&known->route_dest, dest, sizeof(*dest)) != 0) {
+		known->route_asked = true;
+		known->route_found = find_route(device, dest, false, &chosen);
+		known->route_dest = *dest;
+		known->route_source = chosen.addr;
+	}
+	if (known->route_found && same_host(&known->route_source, &device->addr))
 		return 2;
 	/* Loopback reaches only this host's addresses, whose route has source == dest. */
 	if (device->loopback)
-		return routed && same_host(&chosen.addr, dest);
+		return known->route_found && same_host(&known->route_source, dest);
 	return find_route(device, dest, true, &ours);
 }
 

@@ -1,52 +1,19 @@
 #include "link/interface.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
+#include <linux/if_addr.h>
 #include <net/if.h>
-#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
+#include "link/host.h"
 #include "link/inet.h"
 #include "util/log.h"
 
 #define IPV4_UDP_HEADER_BYTES 28
 #define IPV6_UDP_HEADER_BYTES 48
-
-static bool has_default_route(const char *interface, bool ipv6)
-{
-	FILE *table = fopen(ipv6 ? "/proc/net/ipv6_route" : "/proc/net/route", "re");
-	char line[256], name[IF_NAMESIZE], mask[9];
-	bool found = false;
-
-	if (!table)
-		return false;
-	while (!found && fgets(line, sizeof(line), table)) {
-		int fields =
-			ipv6 ? sscanf(line, "%*s %8s %*s %*s %*s %*s %*s %*s %*s %15s", mask, name)
-			     : sscanf(line, "%15s %*s %*s %*s %*s %*s %*s %8s", name, mask);
-
-		found = fields == 2 && !mask[strspn(mask, "0")] && !strcmp(name, interface);
-	}
-	fclose(table);
-	return found;
-}
-
-/* 0 if the interface has disappeared since it was listed. */
-static uint32_t mtu_of(const struct ifaddrs *entry)
-{
-	struct ifreq request = { 0 };
-	int fd = socket(entry->ifa_addr->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), ret;
-
-	if (fd < 0)
-		return 0;
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", entry->ifa_name);
-	ret = ioctl(fd, SIOCGIFMTU, &request);
-	close(fd);
-	return ret ? 0 : request.ifr_mtu;
-}
 
 static void name_subnet(struct tern_interface *interface, const struct sockaddr *netmask, bool ipv6)
 {
@@ -70,32 +37,49 @@ static void name_subnet(struct tern_interface *interface, const struct sockaddr 
 	snprintf(interface->device.fabric_name, TERN_DEVICE_NAME_MAX, "%s/%u", text, bits);
 }
 
-static unsigned rank_of(const struct ifaddrs *entry, const struct in6_addr *host, bool ipv6)
+static unsigned rank_of(const struct tern_interface *interface, const struct tern_netdev *netdev,
+			unsigned ipv6_flags)
 {
-	unsigned rank = ipv6 ? TERN_RANK_IPV6 : 0;
+	unsigned rank = interface->device.addr_format == FI_SOCKADDR_IN6 ? TERN_RANK_IPV6 : 0;
 
-	if (entry->ifa_flags & IFF_LOOPBACK)
+	if (interface->device.loopback)
 		return rank | TERN_RANK_LOOPBACK;
-	if (!has_default_route(entry->ifa_name, false) && !has_default_route(entry->ifa_name, true))
+	if (ipv6_flags & IFA_F_TEMPORARY)
+		rank |= TERN_RANK_TEMPORARY;
+	/* RFC 4429 has an optimistic address treated like a deprecated one. */
+	if (ipv6_flags & (IFA_F_DEPRECATED | IFA_F_OPTIMISTIC))
+		rank |= TERN_RANK_DEPRECATED;
+	if (!netdev->has_default_route)
 		rank |= TERN_RANK_NO_DEFAULT_ROUTE;
-	if (tern_inet_is_link_local(host))
+	if (tern_inet_is_link_local(&interface->host))
 		rank |= TERN_RANK_LINK_LOCAL;
-	if (!(entry->ifa_flags & IFF_RUNNING))
+	if (netdev->nic.state != FI_LINK_UP)
 		rank |= TERN_RANK_NO_CARRIER;
 	return rank;
 }
 
-/* False for an entry that cannot carry our datagrams. */
-static bool describe(const struct ifaddrs *entry, struct tern_interface *interface)
+/* An address cannot be bound until duplicate address detection has passed it. */
+static bool is_tentative(unsigned ipv6_flags)
 {
+	return ipv6_flags & IFA_F_DADFAILED ||
+	       (ipv6_flags & (IFA_F_TENTATIVE | IFA_F_OPTIMISTIC)) == IFA_F_TENTATIVE;
+}
+
+/* False for an entry that cannot carry our datagrams. */
+static bool describe(const struct tern_host *host, const struct ifaddrs *entry,
+		     struct tern_interface *interface)
+{
+	const struct tern_netdev *netdev = tern_host_netdev(host, entry->ifa_name);
 	struct tern_device *device = &interface->device;
 	int family = entry->ifa_addr ? entry->ifa_addr->sa_family : AF_UNSPEC;
 	bool ipv6 = family == AF_INET6;
+	unsigned ipv6_flags;
 	uint32_t payload;
 
-	if (!(entry->ifa_flags & IFF_UP) || (family != AF_INET && !ipv6))
+	if (!netdev || (family != AF_INET && !ipv6))
 		return false;
-	payload = tern_excess(mtu_of(entry), ipv6 ? IPV6_UDP_HEADER_BYTES : IPV4_UDP_HEADER_BYTES);
+	payload =
+		tern_excess(netdev->nic.mtu, ipv6 ? IPV6_UDP_HEADER_BYTES : IPV4_UDP_HEADER_BYTES);
 	if (payload < TERN_DATAGRAM_MIN) {
 		TERN_INFO(FI_LOG_CORE, "skipping %s: its MTU is too small\n", entry->ifa_name);
 		return false;
@@ -106,31 +90,37 @@ static bool describe(const struct ifaddrs *entry, struct tern_interface *interfa
 		.name_len = ipv6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in),
 		.max_datagram = tern_min(payload, TERN_DATAGRAM_MAX),
 		.loopback = entry->ifa_flags & IFF_LOOPBACK,
-		.private[TERN_INET_IFINDEX] = if_nametoindex(entry->ifa_name),
+		.nic = netdev->nic,
+		.private[TERN_INET_IFINDEX] = netdev->index,
 	};
 	snprintf(device->domain_name, sizeof(device->domain_name), "%s", entry->ifa_name);
 	tern_inet_canonical(device, entry->ifa_addr, device->name_len, &device->addr);
 	interface->host = tern_inet_host(&device->addr);
-	interface->rank = rank_of(entry, &interface->host, ipv6);
+	ipv6_flags = ipv6 ? tern_host_ipv6_flags(host, netdev, &interface->host) : 0;
+	if (is_tentative(ipv6_flags)) {
+		TERN_INFO(FI_LOG_CORE, "skipping a tentative address of %s\n", entry->ifa_name);
+		return false;
+	}
+	interface->rank = rank_of(interface, netdev, ipv6_flags);
 	name_subnet(interface, entry->ifa_netmask, ipv6);
 	return true;
 }
 
-int tern_interface_each(int (*visit)(void *context, struct tern_interface *interface),
-			void *context)
+int tern_interface_list(struct tern_interface **interfaces, size_t *count)
 {
-	struct tern_interface interface;
-	struct ifaddrs *entries;
-	int ret = 0;
+	struct tern_host host;
+	size_t capacity = 1;
+	int ret = tern_host_read(&host);
 
-	if (getifaddrs(&entries)) {
-		ret = -errno;
-		TERN_WARN(FI_LOG_CORE, "cannot list the interfaces: %s\n", strerror(-ret));
+	if (ret)
 		return ret;
-	}
-	for (const struct ifaddrs *entry = entries; entry && !ret; entry = entry->ifa_next)
-		if (describe(entry, &interface))
-			ret = visit(context, &interface);
-	freeifaddrs(entries);
-	return ret;
+	for (const struct ifaddrs *entry = host.addresses; entry; entry = entry->ifa_next)
+		capacity++;
+	*count = 0;
+	*interfaces = calloc(capacity, sizeof(**interfaces));
+	for (const struct ifaddrs *entry = host.addresses; *interfaces && entry;
+	     entry = entry->ifa_next)
+		*count += describe(&host, entry, &(*interfaces)[*count]);
+	tern_host_free(&host);
+	return *interfaces ? 0 : -FI_ENOMEM;
 }

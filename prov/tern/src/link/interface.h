@@ -8,6 +8,8 @@ struct tern_interface {
 	unsigned rank;
 };
 
-/* Calls visit for each address of each interface that is up. Stops at a non-zero result. */
-int tern_interface_each(int (*visit)(void *context, struct tern_interface *interface),
-			void *context);
+/*
+ * Lists each usable address of each interface that is up, in an array that the caller frees. 0 or
+ * -FI_E*.
+ */
+int tern_interface_list(struct tern_interface **interfaces, size_t *count);

@@ -1,6 +1,7 @@
 #include "link/listing.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <net/if.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ struct tern_listing_entry {
 	uint64_t order; /* by the first filter that matches, then by rank, then as added */
 };
 
-/* An item is an address, a subnet, or else a name. False for a malformed subnet. */
+/* An item is an address, a subnet, or else a pattern of names. False if it is malformed. */
 static bool parse_filter(struct tern_filter *filter)
 {
 	char host[sizeof(filter->text)], *slash, *end;
@@ -29,7 +30,7 @@ static bool parse_filter(struct tern_filter *filter)
 		filter->subnet = tern_inet_map(ipv4);
 		max_bits = 32;
 	} else if (inet_pton(AF_INET6, host, &filter->subnet) != 1) {
-		return !slash;
+		return !slash && *host && *host != '^';
 	}
 	bits = max_bits;
 	if (slash) {
@@ -58,7 +59,9 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 				  TERN_LISTING_MAX_FILTERS);
 			return -FI_EINVAL;
 		}
-		memcpy(filter->text, item, tern_min(len, sizeof(filter->text) - 1));
+		filter->excludes = *item == '^';
+		memcpy(filter->text, item + filter->excludes,
+		       tern_min(len - filter->excludes, sizeof(filter->text) - 1));
 		if (len >= sizeof(filter->text) || !parse_filter(filter)) {
 			TERN_WARN(FI_LOG_CORE,
 				  "FI_TERN_IFACE: \"%.*s\" is neither an interface nor a subnet\n",
@@ -72,7 +75,7 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 
 static bool has_name(const struct tern_filter *filter, const char *alias)
 {
-	return alias && !strcasecmp(filter->text, alias);
+	return alias && !fnmatch(filter->text, alias, FNM_CASEFOLD | FNM_NOESCAPE);
 }
 
 static bool matches(const struct tern_filter *filter, const struct tern_device_aliases *aliases)
@@ -91,15 +94,22 @@ static bool matches(const struct tern_filter *filter, const struct tern_device_a
 
 int tern_listing_preference(struct tern_listing *listing, const struct tern_device_aliases *aliases)
 {
-	int first_match = listing->filter_count ? -1 : 0;
+	bool selective = false, excluded = false;
+	int first_match = -1;
 
 	for (int i = (int)listing->filter_count - 1; i >= 0; i--) {
-		if (matches(&listing->filters[i], aliases)) {
-			listing->filters[i].matched = true;
-			first_match = i;
-		}
+		struct tern_filter *filter = &listing->filters[i];
+
+		selective |= !filter->excludes;
+		if (!matches(filter, aliases))
+			continue;
+		filter->matched = true;
+		excluded |= filter->excludes;
+		first_match = i;
 	}
-	return first_match;
+	if (excluded)
+		return -1;
+	return selective ? first_match : 0;
 }
 
 int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
@@ -128,20 +138,31 @@ static int compare_order(const void *a, const void *b)
 	return (left->order > right->order) - (left->order < right->order);
 }
 
-int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count)
+/*
+ * Logs the names that this host lacks, and returns whether there are any. Other hosts may have
+ * them, so they are an error only if nothing else is left.
+ */
+static bool log_unknown_names(const struct tern_listing *listing)
 {
+	bool any = false;
+
 	for (size_t i = 0; i < listing->filter_count; i++) {
 		const struct tern_filter *filter = &listing->filters[i];
 
-		/*
-		 * Only an unknown name is an error: an interface may be down, or a subnet absent.
-		 */
-		if (!filter->matched && !filter->is_subnet && !if_nametoindex(filter->text)) {
-			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
-				  filter->text);
-			return -FI_EINVAL;
-		}
+		if (filter->matched || filter->excludes || filter->is_subnet ||
+		    strpbrk(filter->text, "*?[") || if_nametoindex(filter->text))
+			continue;
+		TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
+			  filter->text);
+		any = true;
 	}
+	return any;
+}
+
+int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count)
+{
+	if (log_unknown_names(listing) && !listing->count)
+		return -FI_EINVAL;
 	if (!listing->count) {
 		TERN_WARN(FI_LOG_CORE, "no interface or device of this link is up%s\n",
 			  listing->filter_count ? " and matches FI_TERN_IFACE" : "");

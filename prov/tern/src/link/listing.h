@@ -8,8 +8,8 @@
 
 /* One item of FI_TERN_IFACE. */
 struct tern_filter {
-	char text[64];
-	bool is_subnet, matched;
+	char text[64]; /* without the ^ of an exclusion */
+	bool excludes, is_subnet, matched;
 	struct in6_addr subnet; /* IPv4 is mapped */
 	unsigned prefix_bits;
 };
@@ -29,21 +29,24 @@ struct tern_device_aliases {
 
 /* A device's rank is the sum of these, and lower is better. Each outweighs all before it. */
 enum {
-	TERN_RANK_IPV6 = 1 << 0,
-	TERN_RANK_NO_DEFAULT_ROUTE = 1 << 1,
-	TERN_RANK_LINK_LOCAL = 1 << 2,
-	TERN_RANK_NO_CARRIER = 1 << 3,
-	TERN_RANK_LOOPBACK = 1 << 4,
-	TERN_RANK_NOT_IP = 1 << 5,
-	TERN_RANK_LIMIT = 1 << 6,
+	TERN_RANK_TEMPORARY = 1 << 0,
+	TERN_RANK_DEPRECATED = 1 << 1,
+	TERN_RANK_IPV6 = 1 << 2,
+	TERN_RANK_NO_DEFAULT_ROUTE = 1 << 3,
+	TERN_RANK_LINK_LOCAL = 1 << 4,
+	TERN_RANK_NO_CARRIER = 1 << 5,
+	TERN_RANK_LOOPBACK = 1 << 6,
+	TERN_RANK_NOT_IP = 1 << 7,
+	TERN_RANK_LIMIT = 1 << 8,
 };
 
 /* -FI_EINVAL if the setting is malformed. Allocates nothing until a device is added. */
 int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
 
 /*
- * The index of the first filter that matches, 0 if there are no filters, or -1 if none matches.
- * Marks each that matches, so that it is not reported as an unknown interface.
+ * The index of the first filter that selects the device, 0 if there are only exclusions or no
+ * filters, or -1 if it is not wanted. Marks each that matches, so that it is not reported as
+ * unknown.
  */
 int tern_listing_preference(struct tern_listing *listing,
 			    const struct tern_device_aliases *aliases);
@@ -52,7 +55,7 @@ int tern_listing_preference(struct tern_listing *listing,
 int tern_listing_add(struct tern_listing *listing, const struct tern_device *device,
 		     const struct tern_device_aliases *aliases, unsigned rank);
 
-/* Gives the devices in order. -FI_EINVAL for an unknown interface, -FI_ENODATA for none. */
+/* Gives the devices in order. If there are none: -FI_ENODATA, or -FI_EINVAL for an unknown name. */
 int tern_listing_finish(struct tern_listing *listing, struct tern_device **devices, size_t *count);
 
 void tern_listing_free(struct tern_listing *listing);

@@ -32,7 +32,7 @@ static int opaque_localise(const struct tern_device *device, const void *name, s
 }
 
 static int opaque_resolve(const struct tern_device *device, const char *node, const char *service,
-			  uint64_t flags, struct tern_addr *addr)
+			  uint64_t flags, struct tern_lookups *lookups, struct tern_addr *addr)
 {
 	size_t len;
 
@@ -50,7 +50,8 @@ static int opaque_resolve(const struct tern_device *device, const char *node, co
 	return 0;
 }
 
-static int opaque_reach(const struct tern_device *device, const struct tern_addr *dest)
+static int opaque_reach(const struct tern_device *device, const struct tern_addr *dest,
+			struct tern_lookups *lookups)
 {
 	return 1;
 }

@@ -6,7 +6,6 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_eq.h>
 
-#define TERN_PROV_SPECIFIC (UINT32_C(1) << 31)
 #define TERN_MR_BASIC 1
 #define TERN_MR_SCALABLE 2
 #define TERN_REG_MR (UINT64_C(1) << 59)
@@ -26,17 +25,26 @@ enum {
 	TERN_OPT_INJECT_ATOMIC_SIZE,
 };
 
+/* The newest libfabric that tern has been tried with. */
+#define TERN_API_NEWEST FI_VERSION(2, 6)
+
 /* The API versions that made callers' structs longer. */
 #define TERN_API_ERR_DATA_SIZE FI_VERSION(1, 5)
 #define TERN_API_MR_MODE_BITS FI_VERSION(1, 5)
 #define TERN_API_AUTH_KEY FI_VERSION(1, 5)
 #define TERN_API_ERR_SRC_ADDR FI_VERSION(1, 20)
+#define TERN_API_MAX_EP_AUTH_KEY FI_VERSION(1, 20)
+#define TERN_API_MAX_GROUP_ID FI_VERSION(2, 0)
 
 /* Where fi_cq_err_entry has its src_addr, from TERN_API_ERR_SRC_ADDR on. */
 #define TERN_ERR_SRC_ADDR_OFFSET                                                                   \
 	((offsetof(struct fi_cq_err_entry, err_data_size) + sizeof(size_t) + _Alignof(fi_addr_t) - \
 	  1) /                                                                                     \
 	 _Alignof(fi_addr_t) * _Alignof(fi_addr_t))
+
+/* Where fi_domain_attr has its size_t max_ep_auth_key, and its uint32_t max_group_id. */
+#define TERN_MAX_EP_AUTH_KEY_OFFSET (offsetof(struct fi_domain_attr, tclass) + sizeof(size_t))
+#define TERN_MAX_GROUP_ID_OFFSET (TERN_MAX_EP_AUTH_KEY_OFFSET + sizeof(size_t))
 
 #if FI_MAJOR_VERSION >= 2
 #include <rdma/fi_endpoint.h>
@@ -45,5 +53,9 @@ _Static_assert((int)TERN_OPT_MAX_MSG_SIZE == (int)FI_OPT_MAX_MSG_SIZE, "libfabri
 _Static_assert((int)TERN_OPT_INJECT_ATOMIC_SIZE == (int)FI_OPT_INJECT_ATOMIC_SIZE,
 	       "libfabric's ABI");
 _Static_assert(TERN_ERR_SRC_ADDR_OFFSET == offsetof(struct fi_cq_err_entry, src_addr),
+	       "libfabric's ABI");
+_Static_assert(TERN_MAX_EP_AUTH_KEY_OFFSET == offsetof(struct fi_domain_attr, max_ep_auth_key),
+	       "libfabric's ABI");
+_Static_assert(TERN_MAX_GROUP_ID_OFFSET == offsetof(struct fi_domain_attr, max_group_id),
 	       "libfabric's ABI");
 #endif

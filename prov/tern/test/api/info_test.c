@@ -1,3 +1,7 @@
+#include <dlfcn.h>
+#include <malloc.h>
+#include <rdma/providers/fi_prov.h>
+
 #include "fixture.h"
 #include "util/compat.h"
 
@@ -21,6 +25,7 @@ Test(info, no_hints_give_every_primary_capability)
 	cr_assert_not(fix.info->rx_attr->caps & (FI_SEND | FI_WRITE | FI_FENCE));
 	cr_assert_eq(fix.info->domain_attr->av_type, FI_AV_UNSPEC);
 	cr_assert_str_eq(fix.info->fabric_attr->prov_name, "tern");
+	cr_assert_eq(fix.info->ep_attr->protocol, FI_PROTO_TERN);
 	cr_assert_eq(fix.info->fabric_attr->prov_version,
 		     FI_VERSION(TERN_VERSION_MAJOR, TERN_VERSION_MINOR));
 	assert_addr(fix.info->src_addr, "127.0.0.1", 0);
@@ -125,4 +130,96 @@ Test(info, old_versions_get_an_old_registration_mode)
 	fix.hints->domain_attr->mr_mode = TERN_MR_BASIC;
 	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
 	cr_assert_eq(fix.info->domain_attr->mr_mode, TERN_MR_BASIC);
+}
+
+Test(info, open_objects_are_returned_and_restrict_the_entries)
+{
+	struct fid_fabric *second, foreign = { 0 };
+	struct fid_domain foreign_domain = { 0 };
+
+	fixture_open();
+	cr_assert(!fix.info->fabric_attr->fabric && !fix.info->domain_attr->domain);
+	cr_assert_ok(fi_fabric(fix.info->fabric_attr, &second, NULL));
+	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+	cr_assert_eq(fix.info->fabric_attr->fabric, fix.fabric);
+	cr_assert_eq(fix.info->domain_attr->domain, fix.domain);
+	assert_unmet(fabric_attr->fabric, &foreign);
+	assert_unmet(domain_attr->domain, &foreign_domain);
+
+	setenv("FI_TERN_IFACE", "::1,lo", 1);
+	fix.hints->fabric_attr->fabric = second;
+	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+	cr_assert(fix.info->fabric_attr->fabric == second && !fix.info->domain_attr->domain);
+	cr_assert_null(fix.info->next);
+	assert_addr(fix.info->src_addr, "127.0.0.1", 0);
+	cr_assert_ok(fi_close(&second->fid));
+}
+
+Test(info, an_entry_outlives_the_domain_that_it_names)
+{
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+
+	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+	cr_assert_ok(fi_fabric(fix.info->fabric_attr, &fabric, NULL));
+	for (int i = 0; i < 2; i++) {
+		cr_assert_ok(fi_domain(fabric, fix.info, &domain, NULL));
+		cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+		cr_assert_eq(fix.info->domain_attr->domain, domain);
+		cr_assert_ok(fi_close(&domain->fid));
+	}
+	cr_assert_ok(fi_close(&fabric->fid));
+	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+	cr_assert(!fix.info->fabric_attr->fabric && !fix.info->domain_attr->domain);
+}
+
+/* fi_domain_attr from its tclass on, as libfabric 2.6 has it. */
+struct newer_domain_attr {
+	char older[offsetof(struct fi_domain_attr, tclass)];
+	uint32_t tclass;
+	size_t max_ep_auth_key;
+	uint32_t max_group_id;
+	uint64_t max_cntr_value, max_err_cntr_value;
+};
+
+/* Loads tern as a static libfabric does, whose own symbols the provider cannot see. */
+static const struct fi_provider *load_directly(void)
+{
+	void *library = dlopen(TERN_PROVIDER_DIR "/libtern-fi.so", RTLD_NOW);
+	struct fi_provider *(*start)(void);
+
+	setenv("FI_TERN_IFACE", "127.0.0.0/8", 1);
+	cr_assert(library);
+	*(void **)&start = dlsym(library, "fi_prov_ini");
+	return start();
+}
+
+Test(static_libfabric, of_a_newer_version_finds_tern_and_gets_whole_structs)
+{
+	const struct fi_provider *provider = load_directly();
+	struct fi_info *info;
+
+	cr_assert_geq(provider->fi_version, FI_VERSION(2, 6));
+	cr_assert_ok(provider->getinfo(FI_VERSION(1, 17), NULL, NULL, 0, NULL, &info));
+	cr_assert_geq(malloc_usable_size(info->domain_attr), sizeof(struct newer_domain_attr));
+	assert_addr(info->src_addr, "127.0.0.1", 0);
+	fi_freeinfo(info);
+}
+
+Test(newer_hints, for_peer_groups_or_several_keys_are_not_met)
+{
+	const struct fi_provider *provider = load_directly();
+	struct newer_domain_attr asked = { .max_ep_auth_key = 1 }, given;
+	struct fi_info hints = { .domain_attr = (void *)&asked }, *info;
+
+	cr_assert_ok(provider->getinfo(FI_VERSION(2, 0), NULL, NULL, 0, &hints, &info));
+	memcpy(&given, info->domain_attr, sizeof(given));
+	cr_assert(given.max_ep_auth_key == 1 && !given.max_group_id);
+	fi_freeinfo(info);
+	asked.max_group_id = 1;
+	cr_assert_ret(provider->getinfo(FI_VERSION(2, 0), NULL, NULL, 0, &hints, &info),
+		      -FI_ENODATA);
+	asked = (struct newer_domain_attr){ .max_ep_auth_key = 2 };
+	cr_assert_ret(provider->getinfo(FI_VERSION(1, 20), NULL, NULL, 0, &hints, &info),
+		      -FI_ENODATA);
 }

@@ -10,7 +10,7 @@ api_tests = executable('api-tests',
   c_args: [version_args,
            '-DTERN_PROVIDER_DIR="@0@"'.format(tern_provider_dir),
            '-DTERN_MANUAL="@0@"'.format(meson.project_source_root() / 'man/fi_tern.7.md')],
-  dependencies: [criterion, libfabric, xxhash, threads],
+  dependencies: [criterion, dependency('dl'), libfabric, xxhash, threads],
   gnu_symbol_visibility: 'hidden')
 # Run in parallel, Criterion's own runner leaks, which fails the test under AddressSanitizer.
 test('api', api_tests, args: '--jobs=1', depends: tern_lib, suite: 'unit', timeout: 300)

@@ -32,7 +32,7 @@ static void check_name(const struct tern_name_ops *names, const struct tern_devi
 	assert(!names->import(device, &addr, device->name_len, &again));
 	assert(!memcmp(&addr, &again, sizeof(addr)));
 	assert(names->format(device, &addr, text, sizeof(text)) < (int)sizeof(text));
-	assert(!names->resolve(device, text, NULL, FI_NUMERICHOST, &again));
+	assert(!names->resolve(device, text, NULL, FI_NUMERICHOST, NULL, &again));
 	assert(!memcmp(&addr, &again, sizeof(addr)));
 }
 
@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct tern_addr addr;
 
 	check_name(format->names, &device, data + 1, size - 1);
-	if (!format->names->resolve(&device, *node ? node : NULL, service, flags, &addr))
+	if (!format->names->resolve(&device, *node ? node : NULL, service, flags, NULL, &addr))
 		check_name(format->names, &device, &addr, device.name_len);
 	free(service);
 	free(node);

@@ -133,11 +133,11 @@ ON_EVERY_LINK(names_survive_the_wire_and_text)
 
 	memset(&addr, 0xff, sizeof(addr));
 	tern_device_format(&a->device, name, text, sizeof(text));
-	cr_assert_eq(tern_device_resolve(&a->device, text, NULL, 0, &addr), 0, "%s", text);
+	cr_assert_eq(tern_device_resolve(&a->device, text, NULL, 0, NULL, &addr), 0, "%s", text);
 	cr_assert_arr_eq(&addr, name, sizeof(addr));
-	cr_assert_gt(tern_device_reach(&a->device, name), 0);
+	cr_assert_gt(tern_device_reach(&a->device, name, NULL), 0);
 
-	cr_assert_eq(tern_device_resolve(&a->device, NULL, NULL, FI_SOURCE, &addr), 0);
+	cr_assert_eq(tern_device_resolve(&a->device, NULL, NULL, FI_SOURCE, NULL, &addr), 0);
 	cr_assert_eq(tern_device_localise(&a->device, &addr, link->name_len, &addr), 0);
 	cr_assert_arr_eq(&addr, &a->device.addr, sizeof(addr));
 }

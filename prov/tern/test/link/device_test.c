@@ -83,10 +83,45 @@ Test(device, the_setting_picks_and_orders_by_name_and_subnet)
 	cr_assert_eq(warnings_with("FI_TERN_IFACE"), 1);
 }
 
+Test(device, the_setting_takes_patterns_and_exclusions)
+{
+	make_interfaces();
+	cr_assert_str_eq(listed("S*,?dl[a-f]"), "side=10.3.0.0/16 idle=10.1.0.0/24 ");
+	cr_assert_str_eq(listed("^main,^l*"), "side=10.3.0.0/16 idle=10.1.0.0/24 ");
+	cr_assert_str_eq(listed("^::/0,*i*,^idle"), "main=10.4.0.0/24 side=10.3.0.0/16 ");
+	cr_assert_str_eq(listed("^absent0,data*,side"), "side=10.3.0.0/16 ");
+	cr_assert_eq(warnings_with("FI_TERN_IFACE"), 0);
+	cr_assert_str_eq(listed("side,^side"), "none");
+	cr_assert_str_eq(listed("data*"), "none");
+}
+
+Test(device, the_setting_may_name_interfaces_of_other_hosts)
+{
+	cr_assert_str_eq(listed("absent0,127.0.0.0/8"), "lo=127.0.0.0/8 ");
+	cr_assert_eq(warnings_with("\"absent0\""), 1);
+}
+
+Test(device, only_a_pci_address_gives_a_bus)
+{
+	static const char *const others[] = {
+		"", "N/A", "usb-0000:00:14.0-1", "10000:00:00.0", "0000:3b:00", "0000:3b:00.1x"
+	};
+	struct tern_nic nic = { 0 };
+	const struct fi_pci_attr *pci = &nic.bus.attr.pci;
+
+	for (size_t i = 0; i < TERN_COUNT_OF(others); i++) {
+		tern_nic_set_bus(&nic, others[i]);
+		cr_assert_eq(nic.bus.bus_type, FI_BUS_UNKNOWN, "%s", others[i]);
+	}
+	tern_nic_set_bus(&nic, "0001:3b:1f.2");
+	cr_assert(nic.bus.bus_type == FI_BUS_PCI && pci->domain_id == 1 && pci->bus_id == 0x3b &&
+		  pci->device_id == 0x1f && pci->function_id == 2);
+}
+
 Test(device, a_mistyped_interface_is_refused_by_name)
 {
-	static const char *const settings[] = { "lo,absent0", "10.0.0.0/33", "10.0.0/8", "::1/",
-						"10.0.0.0/8x" };
+	static const char *const settings[] = { "absent0",  "lo,^", "^^lo",	  "10.0.0.0/33",
+						"10.0.0/8", "::1/", "10.0.0.0/8x" };
 
 	for (unsigned i = 0; i < TERN_COUNT_OF(settings); i++) {
 		cr_assert_str_eq(listed(settings[i]), "invalid", "%s", settings[i]);
@@ -110,7 +145,8 @@ static struct tern_addr resolved(const struct tern_device *device, const char *n
 {
 	struct tern_addr addr;
 
-	cr_assert_eq(tern_device_resolve(device, node, "7", FI_NUMERICHOST, &addr), 0, "%s", node);
+	cr_assert_eq(tern_device_resolve(device, node, "7", FI_NUMERICHOST, NULL, &addr), 0, "%s",
+		     node);
 	return addr;
 }
 
@@ -119,7 +155,7 @@ static int reach(const char *iface, const char *node)
 	struct tern_device device = device_of(iface);
 	struct tern_addr dest = resolved(&device, node);
 
-	return tern_device_reach(&device, &dest);
+	return tern_device_reach(&device, &dest, NULL);
 }
 
 Test(device, reach_follows_the_routes)
@@ -190,7 +226,7 @@ static const char *resolve_text(const struct tern_device *device, const char *no
 	static char text[TERN_DEVICE_NAME_MAX];
 	struct tern_addr addr;
 
-	if (tern_device_resolve(device, node, service, flags | FI_NUMERICHOST, &addr))
+	if (tern_device_resolve(device, node, service, flags | FI_NUMERICHOST, NULL, &addr))
 		return "unknown";
 	if (flags & FI_SOURCE && tern_device_localise(device, &addr, device->name_len, &addr))
 		return "elsewhere";
@@ -259,7 +295,7 @@ static void check_port_range(enum tern_link_choice choice)
 	cr_assert_eq(tern_link_open(node->domain, &node->link->name, 0, &extra), -FI_EADDRINUSE);
 
 	/* A port that is asked for by number may lie outside the range. */
-	cr_assert_eq(tern_device_resolve(&node->device, NULL, "6000", 0, &named), 0);
+	cr_assert_eq(tern_device_resolve(&node->device, NULL, "6000", 0, NULL, &named), 0);
 	cr_assert_eq(tern_link_open(node->domain, &named, 0, &extra), 0);
 	cr_assert_arr_eq(&extra->name, &named, sizeof(named));
 	extra->ops->close(extra);

@@ -3,6 +3,7 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
+#include "link/verbs/verbs.h"
 #include "support.h"
 #include "wrap.h"
 
@@ -66,7 +67,7 @@ Test(verbs_device, the_interface_setting_may_name_an_adapter_that_is_down)
 	cr_assert_eq(list("down0,lo"), 0);
 	cr_assert_eq(list("down0:1,lo"), 0);
 	cr_assert_eq(list("down0"), -FI_ENODATA);
-	cr_assert_eq(list("down0:2,lo"), -FI_EINVAL);
+	cr_assert_eq(list("down0:2"), -FI_EINVAL);
 }
 
 Test(verbs_device, the_interface_setting_may_name_an_adapter_that_is_unusable)
@@ -76,4 +77,18 @@ Test(verbs_device, the_interface_setting_may_name_an_adapter_that_is_unusable)
 	cr_assert_eq(list("down0:1,lo"), 0);
 	refuses_to_open = true;
 	cr_assert_eq(list("down0,lo"), 0);
+}
+
+Test(verbs_device, a_port_has_the_speed_of_all_its_lanes)
+{
+	const struct ibv_port_attr edr_4x = { .state = IBV_PORT_ACTIVE,
+					      .active_mtu = IBV_MTU_4096,
+					      .active_width = 2,
+					      .active_speed = 32 };
+	struct tern_nic nic = { 0 };
+
+	tern_verbs_describe_nic(&nic, &down, &edr_4x, &in6addr_loopback);
+	cr_assert_eq(nic.speed_bps, UINT64_C(100000000000));
+	cr_assert(nic.mtu == 4096 && nic.state == FI_LINK_UP);
+	cr_assert_str_eq(nic.name, "down0");
 }

@@ -246,7 +246,7 @@ Test(soft_roce, a_peer_without_a_route_is_loss)
 
 	cr_assert_eq(tern_device_resolve(&a->device,
 					 "fi_addr_ib_ud://::ffff:10.98.0.99:20/0/ffff/0", NULL, 0,
-					 &nowhere.addr),
+					 NULL, &nowhere.addr),
 		     0);
 	send_run(a, &nowhere, 0, 3, 100, 100);
 	cr_assert_eq(a->link->send_errors, 3);

@@ -29,6 +29,13 @@ struct candidate {
 	unsigned rank;
 };
 
+/* The core's domains, and the host's addresses to look them up in. */
+struct offer {
+	struct fi_info *infos;
+	struct tern_interface *interfaces;
+	size_t interface_count;
+};
+
 static const char *core_name(const struct tern_link_settings *settings)
 {
 	return settings->core_provider[0] ? settings->core_provider : "udp";
@@ -79,6 +86,21 @@ static int get_core_info(const struct tern_link_settings *settings, struct fi_in
 	return ret;
 }
 
+static int get_offer(const struct tern_link_settings *settings, struct offer *offer)
+{
+	int ret = get_core_info(settings, &offer->infos);
+
+	if (!ret && (ret = tern_interface_list(&offer->interfaces, &offer->interface_count)))
+		fi_freeinfo(offer->infos);
+	return ret;
+}
+
+static void free_offer(struct offer *offer)
+{
+	fi_freeinfo(offer->infos);
+	free(offer->interfaces);
+}
+
 static int core_domain_open(struct tern_link_domain *base);
 static void core_domain_close(struct tern_link_domain *base);
 
@@ -93,25 +115,29 @@ static const struct tern_link_class inet_class = CORE_CLASS(tern_inet_names);
 static const struct tern_link_class ib_class = CORE_CLASS(tern_ib_names);
 static const struct tern_link_class opaque_class = CORE_CLASS(tern_opaque_names);
 
-/* A core on an IP interface gets that interface's rank, scope and MTU. Returns 1 on a match. */
-static int match_interface(void *context, struct tern_interface *interface)
+/* A core on an IP interface gets that interface's rank, scope and MTU. False if it is on none. */
+static bool match_interface(const struct offer *offer, struct candidate *candidate)
 {
-	struct candidate *candidate = context;
-	struct tern_addr addr;
+	for (size_t i = 0; i < offer->interface_count; i++) {
+		const struct tern_interface *interface = &offer->interfaces[i];
+		struct tern_addr addr;
 
-	if (!tern_inet_canonical(&interface->device, candidate->info->src_addr,
-				 candidate->info->src_addrlen, &addr) ||
-	    memcmp(&addr, &interface->device.addr, sizeof(addr)) != 0)
-		return 0;
-	candidate->device = interface->device;
-	candidate->device.class = &inet_class;
-	candidate->host = interface->host;
-	candidate->rank = interface->rank;
-	return 1;
+		if (!tern_inet_canonical(&interface->device, candidate->info->src_addr,
+					 candidate->info->src_addrlen, &addr) ||
+		    memcmp(&addr, &interface->device.addr, sizeof(addr)) != 0)
+			continue;
+		candidate->device = interface->device;
+		candidate->device.class = &inet_class;
+		candidate->host = interface->host;
+		candidate->rank = interface->rank;
+		return true;
+	}
+	return false;
 }
 
 /* False if we cannot use the domain: its names, datagram size or queues are unsuitable. */
-static bool describe(const struct fi_info *info, struct candidate *candidate)
+static bool describe(const struct offer *offer, const struct fi_info *info,
+		     struct candidate *candidate)
 {
 	struct tern_device *device = &candidate->device;
 	const char *provider = info->fabric_attr->prov_name;
@@ -121,6 +147,8 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 		.device = { .addr_format = info->addr_format, .max_datagram = TERN_DATAGRAM_MAX },
 		.rank = TERN_RANK_NOT_IP,
 	};
+	if (info->nic)
+		tern_nic_copy(&device->nic, info->nic);
 	if (info->addr_format == FI_ADDR_IB_UD) {
 		device->class = &ib_class;
 		device->name_len = sizeof(union tern_ib_name);
@@ -129,7 +157,7 @@ static bool describe(const struct fi_info *info, struct candidate *candidate)
 		return false;
 	} else if (info->addr_format == FI_SOCKADDR || info->addr_format == FI_SOCKADDR_IN ||
 		   info->addr_format == FI_SOCKADDR_IN6) {
-		if (tern_interface_each(match_interface, candidate) != 1)
+		if (!match_interface(offer, candidate))
 			return false;
 	} else {
 		device->class = &opaque_class;
@@ -157,12 +185,12 @@ static void name_rdma_device(char rdma_device[TERN_DEVICE_NAME_MAX], const char 
 int tern_core_list(const struct tern_link_settings *settings, struct tern_listing *listing)
 {
 	struct candidate candidate;
-	struct fi_info *infos;
-	int ret = get_core_info(settings, &infos);
+	struct offer offer;
+	int ret = get_offer(settings, &offer);
 
 	if (ret)
 		return ret;
-	for (const struct fi_info *info = infos; info && !ret; info = info->next) {
+	for (const struct fi_info *info = offer.infos; info && !ret; info = info->next) {
 		char rdma_device[TERN_DEVICE_NAME_MAX];
 		struct tern_device_aliases aliases = {
 			.interface = info->domain_attr->name,
@@ -170,7 +198,7 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 		};
 
 		name_rdma_device(rdma_device, info->domain_attr->name);
-		if (!describe(info, &candidate)) {
+		if (!describe(&offer, info, &candidate)) {
 			tern_listing_preference(listing, &aliases);
 			TERN_INFO(FI_LOG_CORE, "skipping %s: unusable names or datagram size\n",
 				  info->domain_attr->name);
@@ -181,7 +209,7 @@ int tern_core_list(const struct tern_link_settings *settings, struct tern_listin
 			aliases.host = &candidate.host;
 		ret = tern_listing_add(listing, &candidate.device, &aliases, candidate.rank);
 	}
-	fi_freeinfo(infos);
+	free_offer(&offer);
 	return ret;
 }
 
@@ -190,13 +218,14 @@ static int find_info(struct tern_core_domain *domain)
 {
 	const struct tern_device *device = &domain->base.device;
 	struct candidate candidate;
-	struct fi_info *infos, *info;
-	int ret = get_core_info(&domain->base.settings, &infos);
+	struct fi_info *info;
+	struct offer offer;
+	int ret = get_offer(&domain->base.settings, &offer);
 
 	if (ret)
 		return ret;
-	for (info = infos; info; info = info->next)
-		if (describe(info, &candidate) &&
+	for (info = offer.infos; info; info = info->next)
+		if (describe(&offer, info, &candidate) &&
 		    !strcmp(candidate.device.domain_name, device->domain_name) &&
 		    !memcmp(&candidate.device.addr, &device->addr, sizeof(device->addr)))
 			break;
@@ -204,7 +233,7 @@ static int find_info(struct tern_core_domain *domain)
 		ret = tern_core_check(domain, "fi_getinfo", -FI_ENODEV);
 	else if (!(domain->info = fi_dupinfo(info)))
 		ret = -FI_ENOMEM;
-	fi_freeinfo(infos);
+	free_offer(&offer);
 	return ret;
 }
 

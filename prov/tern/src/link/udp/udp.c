@@ -157,7 +157,7 @@ static const struct tern_link_class udp_class = {
 	.open = udp_open,
 };
 
-static int list_interface(void *listing, struct tern_interface *interface)
+static int list_interface(struct tern_listing *listing, struct tern_interface *interface)
 {
 	struct tern_device_aliases aliases = {
 		.interface = interface->device.domain_name,
@@ -170,5 +170,12 @@ static int list_interface(void *listing, struct tern_interface *interface)
 
 int tern_udp_list(struct tern_listing *listing)
 {
-	return tern_interface_each(list_interface, listing);
+	struct tern_interface *interfaces = NULL;
+	size_t count = 0;
+	int ret = tern_interface_list(&interfaces, &count);
+
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = list_interface(listing, &interfaces[i]);
+	free(interfaces);
+	return ret;
 }

@@ -190,6 +190,7 @@ static int list_port(struct port_query *query)
 	if (!choose_gid(query, &gid) || (pkey_index = choose_pkey(query, &name.pkey)) < 0)
 		return 0;
 
+	tern_verbs_describe_nic(&device->nic, query->context->device, &query->attr, &gid.host);
 	name.gid = gid.host;
 	name.lid = query->attr.lid;
 	device->addr = name.addr;

@@ -1,6 +1,7 @@
 /* The verbs link: one unreliable-datagram queue pair. Shared by its three files. */
 #pragma once
 #include <infiniband/verbs.h>
+#include <netinet/in.h>
 
 #include "link/class.h"
 #include "link/queues.h"
@@ -65,3 +66,6 @@ extern const struct tern_queues_ops tern_verbs_queues_ops;
 bool tern_verbs_reset(struct tern_verbs *verbs);
 void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
 bool tern_verbs_arm(struct tern_link *link);
+
+void tern_verbs_describe_nic(struct tern_nic *nic, struct ibv_device *adapter,
+			     const struct ibv_port_attr *port, const struct in6_addr *gid);
