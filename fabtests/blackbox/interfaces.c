@@ -49,7 +49,7 @@ static void add_interfaces(void)
 	shell("ip link set e0 up && ip link set e1 up");
 	/* The kernel reports a carrier up to a second late. */
 	shell("until ip -o link | grep -c 'state UP' | grep -qx 2; do sleep 0.05; done");
-	set("FI_TERN_IFACE", "e?");
+	set("FI_TERN_IFACE", "e0,e1");
 }
 
 TEST_WITH(OWN_NETWORK | UDP_LINK, a_usable_and_stable_ipv6_address_comes_first)

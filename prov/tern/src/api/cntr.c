@@ -1,5 +1,7 @@
 #include "api/cntr.h"
 
+#include "api/notice.h"
+
 /* A blocked fi_cntr_wait. */
 struct waiter {
 	const struct tern_counter *counter;
@@ -25,13 +27,26 @@ static uint64_t cntr_read(struct fid_cntr *fid)
 	return value;
 }
 
+/* Call when the application learns of the counter's errors. Needs the lock. */
+static void acknowledge_errors(struct tern_cntr *cntr)
+{
+	struct tern_domain *domain = cntr->domain;
+
+	if (cntr->known_errors == cntr->counter.errors)
+		return;
+	cntr->known_errors = cntr->counter.errors;
+	tern_notice_failure(&domain->settings, &domain->device, &domain->last_death);
+	domain->last_death.kind = TERN_CAUSE_NONE;
+}
+
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
 	struct tern_cntr *cntr = lock_cntr(fid);
 	uint64_t errors;
 
 	tern_poller_progress(&cntr->domain->poller);
-	errors = cntr->known_errors = cntr->seen_errors = cntr->counter.errors;
+	acknowledge_errors(cntr);
+	errors = cntr->seen_errors = cntr->counter.errors;
 	tern_lock_release(&cntr->domain->lock);
 	return errors;
 }
@@ -106,7 +121,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 		ret = tern_wait_obj_until(&cntr->wait, waiter_done, &waiter, deadline_ns);
 	while (ret == -FI_EINTR);
 	if (!ret && cntr->counter.value < threshold) {
-		cntr->known_errors = cntr->counter.errors;
+		acknowledge_errors(cntr);
 		ret = -FI_EAVAIL;
 	}
 	tern_lock_release(&cntr->domain->lock);

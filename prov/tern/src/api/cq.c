@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/explain.h"
+#include "api/notice.h"
 #include "util/compat.h"
 
 /* Reads that find entries only flush. One in this many makes a round, for acks and timers. */
@@ -223,6 +224,7 @@ static void write_error(struct tern_cq *cq, struct fi_cq_err_entry *entry,
 static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
+	struct tern_cause cause = { 0 };
 	ssize_t ret = -FI_EAGAIN;
 
 	if (!entry)
@@ -230,11 +232,13 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 	tern_lock_take_fairly(&cq->domain->lock);
 	make_progress(cq, 1);
 	if (cq->queue.head && cq->queue.head->err) {
+		cause = cq->queue.head->cause;
 		write_error(cq, entry, cq->queue.head);
 		tern_completion_queue_pop(&cq->queue);
 		ret = 1;
 	}
 	tern_lock_release(&cq->domain->lock);
+	tern_notice_failure(&cq->domain->settings, &cq->domain->device, &cause);
 	return ret;
 }
 

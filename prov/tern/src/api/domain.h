@@ -25,6 +25,7 @@ struct tern_domain {
 	int mr_mode;
 	uint32_t tclass;
 	uint64_t next_warning[TERN_CAUSE_COUNT]; /* for fi_log_ready's rate limit */
+	struct tern_cause last_death; /* to explain a counter's errors, which have no cause */
 	struct tern_key key;
 	struct tern_device device;
 	struct tern_settings settings;

@@ -22,6 +22,7 @@ static void on_death(void *context, const struct tern_cause *cause)
 	const struct tern_ep *ep = context;
 	char text[TERN_ERR_DATA_MAX];
 
+	ep->domain->last_death = *cause;
 	tern_lock_defer_cancel(&ep->domain->lock);
 	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
 			  &ep->domain->next_warning[cause->kind]))

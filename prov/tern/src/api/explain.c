@@ -35,6 +35,31 @@ static const struct {
 	[TERN_CAUSE_FENCED] = { .summary = "not sent: an operation before its fence failed" },
 };
 
+#define SEE_THE_PEER "Look for the first error in that process's output"
+#define SAME_RELEASE "Install the same release of tern on every host"
+
+static const char *const remedies[TERN_CAUSE_COUNT] = {
+	[TERN_CAUSE_TIMED_OUT] =
+		"Check that its host and link are up, that no firewall blocks UDP, "
+		"and that FI_TERN_IFACE names a network that both hosts share",
+	[TERN_CAUSE_NEVER_LISTENED] = "Its process has ended, a firewall rejects UDP, or several "
+				      "hosts have that address, "
+				      "as on docker0: then set FI_TERN_IFACE",
+	[TERN_CAUSE_PORT_CLOSED] = SEE_THE_PEER,
+	[TERN_CAUSE_RESTARTED] = SEE_THE_PEER,
+	[TERN_CAUSE_RESET] = "It may have timed out on this process, so see its output",
+	[TERN_CAUSE_PEER_CLOSED] = "It ended while this process still needed it",
+	[TERN_CAUSE_WRONG_KEY] = "Give every host the same key in FI_TERN_AUTH_KEY_FILE",
+	[TERN_CAUSE_WRONG_VERSION] = SAME_RELEASE,
+	[TERN_CAUSE_PROTOCOL] = SAME_RELEASE,
+	[TERN_CAUSE_OLD_PEER] = SAME_RELEASE,
+};
+
+const char *tern_explain_remedy(uint32_t kind)
+{
+	return kind < TERN_CAUSE_COUNT ? remedies[kind] : NULL;
+}
+
 const char *tern_explain_kind(int kind)
 {
 	return kind >= 0 && kind < TERN_CAUSE_COUNT && words[kind].summary ? words[kind].summary

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/nic.h"
+#include "api/notice.h"
 #include "api/profile.h"
 #include "api/registry.h"
 #include "util/compat.h"
@@ -222,19 +223,6 @@ static struct fi_info *describe(const struct tern_device *device, const struct q
 	return NULL;
 }
 
-/*
- * MPICH ignores the order of entries that have a bus address, prefers them to those without, and
- * takes the first by name. So only those that are as good as the first entry keep theirs.
- */
-static void hide_other_buses(struct fi_info *first)
-{
-	for (struct fi_info *info = first->next; info; info = info->next)
-		if (first->nic->bus_attr->bus_type != FI_BUS_PCI ||
-		    (strcmp(info->domain_attr->name, first->domain_attr->name) != 0 &&
-		     strcmp(info->fabric_attr->name, first->fabric_attr->name) != 0))
-			*info->nic->bus_attr = (struct fi_bus_attr){ .bus_type = FI_BUS_UNKNOWN };
-}
-
 /* Clients take the first entry, so the devices that the system would route through come first. */
 static int list_entries(const struct tern_device *devices, size_t count, struct query *query,
 			struct fi_info **list)
@@ -267,7 +255,7 @@ static int list_entries(const struct tern_device *devices, size_t count, struct 
 			  "no domain has the names, address format and addresses asked for\n");
 		return -FI_ENODATA;
 	}
-	hide_other_buses(routed);
+	tern_nic_hide_other_buses(routed);
 	*list = routed;
 	return 0;
 }
@@ -298,6 +286,7 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 		return -FI_ENODATA;
 	}
 	ret = tern_settings_load(&query.settings);
+	tern_notice_settings(&query.settings);
 	if (ret)
 		return ret;
 	if (domain && domain->data_progress == FI_PROGRESS_AUTO && !query.settings.progress_thread)
@@ -305,8 +294,10 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 			FI_ENODATA, FI_LOG_CORE,
 			"the hints ask for FI_PROGRESS_AUTO, but FI_TERN_PROGRESS_THREAD is off\n");
 	ret = tern_device_list(&query.settings.link, &devices, &count);
-	if (ret)
+	if (ret) {
+		tern_notice_no_device(&query.settings);
 		return ret;
+	}
 	ret = list_entries(devices, count, &query, info);
 	free(devices);
 	return ret;

@@ -117,3 +117,12 @@ struct fid_nic *tern_nic_fid_new(const struct tern_nic *nic)
 	};
 	return &made->fid;
 }
+
+void tern_nic_hide_other_buses(struct fi_info *first)
+{
+	for (struct fi_info *info = first->next; info; info = info->next)
+		if (first->nic->bus_attr->bus_type != FI_BUS_PCI ||
+		    (strcmp(info->domain_attr->name, first->domain_attr->name) != 0 &&
+		     strcmp(info->fabric_attr->name, first->fabric_attr->name) != 0))
+			*info->nic->bus_attr = (struct fi_bus_attr){ .bus_type = FI_BUS_UNKNOWN };
+}

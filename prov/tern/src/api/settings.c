@@ -148,6 +148,11 @@ static bool parse_progress_thread(const char *text, struct tern_settings *settin
 	return true;
 }
 
+static bool parse_quiet(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_bool(text, &settings->quiet);
+}
+
 static bool parse_auth_key_file(const char *text, struct tern_settings *settings)
 {
 	return copy_text(text, settings->auth_key_file, sizeof(settings->auth_key_file));
@@ -214,6 +219,8 @@ static const struct setting table[] = {
 	  "The unmatched payload that an endpoint holds, in bytes or with K, M or G" },
 	{ "PROGRESS_THREAD", parse_progress_thread, "on",
 	  "Whether a thread makes progress while the application does not: on or off" },
+	{ "QUIET", parse_quiet, "off",
+	  "Whether to keep failed peers and bad settings off standard error: on or off" },
 	{ "AUTH_KEY_FILE", parse_auth_key_file, NULL,
 	  "A file with the job key, for programs that pass no auth_key (default: no key)" },
 	{ "STATS", parse_stats, "off",
@@ -241,6 +248,11 @@ void tern_settings_define(void)
 	}
 }
 
+const char *tern_settings_name(size_t index)
+{
+	return index < TERN_COUNT_OF(table) ? table[index].name : NULL;
+}
+
 static const char *text_of(const struct setting *setting)
 {
 	char *text = NULL;
@@ -265,6 +277,9 @@ int tern_settings_load(struct tern_settings *settings)
 		if (text && !setting->parse(text, settings)) {
 			TERN_WARN(FI_LOG_CORE, "FI_TERN_%s=\"%.200s\" is not valid. %s\n",
 				  setting->name, text, setting->help);
+			settings->invalid.name = setting->name;
+			settings->invalid.text = text;
+			settings->invalid.help = setting->help;
 			ret = -FI_EINVAL;
 		}
 	}

@@ -19,10 +19,14 @@ struct tern_settings {
 	uint8_t dscp;
 	bool progress_thread;
 	bool monitor; /* answer tern-stat */
+	bool quiet;
 	enum tern_stats_format stats_format;
 	uint64_t stats_interval_ns;   /* 0: only at close */
 	char stats_path[PATH_MAX];    /* empty: standard error */
 	char auth_key_file[PATH_MAX]; /* empty: none */
+	struct {
+		const char *name, *text, *help;
+	} invalid; /* after a failed load, one of the bad values */
 };
 
 /* Makes the settings known to libfabric. Call once, before the first load. */
@@ -30,3 +34,6 @@ void tern_settings_define(void);
 
 /* Reads the environment. Unset or blank means the default; a bad value is a logged -FI_EINVAL. */
 int tern_settings_load(struct tern_settings *settings);
+
+/* The name of each setting, without FI_TERN_. NULL past the last. */
+const char *tern_settings_name(size_t index);
