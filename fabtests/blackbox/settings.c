@@ -76,3 +76,29 @@ TEST_WITH(OWN_NETWORK | UDP_LINK, every_packet_carries_the_dscp)
 
 	exchange(a, b);
 }
+
+static void check_priority(uint32_t addr_format, uint32_t tclass, const char *other_priorities)
+{
+	PAIR(a, b, .addr_format = addr_format, .tclass = tclass);
+
+	drop_packets("output", other_priorities);
+	exchange(a, b);
+	CHECK_EQ(node_stats(a).send_errors, 0);
+	node_close(a);
+	node_close(b);
+	heal_network();
+}
+
+/* Linux's priority queues serve 6 first, then 0, and 1 and 2 last. */
+TEST_WITH(OWN_NETWORK | UDP_LINK, traffic_classes_queue_in_the_order_of_their_names)
+{
+	use_short_timeout();
+	check_priority(FI_SOCKADDR_IN, FI_TC_LOW_LATENCY, "meta priority != 0:6");
+	check_priority(FI_SOCKADDR_IN, FI_TC_DEDICATED_ACCESS, "meta priority != 0:6");
+	check_priority(FI_SOCKADDR_IN, FI_TC_NETWORK_CTRL, "meta priority != 0:6");
+	check_priority(FI_SOCKADDR_IN, FI_TC_BEST_EFFORT, "meta priority != none");
+	check_priority(FI_SOCKADDR_IN, FI_TC_BULK_DATA, "meta priority != 0:2");
+	check_priority(FI_SOCKADDR_IN, FI_TC_SCAVENGER, "meta priority != 0:1");
+	if (!access("/proc/net/if_inet6", R_OK))
+		check_priority(FI_SOCKADDR_IN6, FI_TC_LOW_LATENCY, "meta priority != 0:6");
+}

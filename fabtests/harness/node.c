@@ -22,6 +22,7 @@ int node_getinfo(const struct node_options *options, struct fi_info **info)
 	hints->fabric_attr->prov_name = strdup("tern");
 	hints->caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | options->caps;
 	hints->addr_format = options->addr_format;
+	hints->tx_attr->tclass = options->tclass;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->tx_attr->op_flags = options->tx_op_flags;
 	hints->domain_attr->threading = FI_THREAD_SAFE;

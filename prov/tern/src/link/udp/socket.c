@@ -1,5 +1,6 @@
 /* Opening the udp link's sockets. */
 #include <errno.h>
+#include <linux/pkt_sched.h>
 #include <netinet/ip.h>
 #include <rdma/fabric.h>
 #include <unistd.h>
@@ -30,6 +31,22 @@ static bool set_ip_options(int fd, bool ipv6, uint8_t dscp)
 	       tern_udp_set_option(fd, IPPROTO_IP, IP_TOS, traffic_class);
 }
 
+/*
+ * The priority in this host's queues, after RFC 4594's classes. Linux would derive it from the
+ * obsolete TOS bits, which put AF21 behind CS1, and for IPv6 not at all. Setting IP_TOS resets it.
+ */
+static int priority_of(uint8_t dscp)
+{
+	static const int by_class[] = {
+		TC_PRIO_BESTEFFORT,	  TC_PRIO_BULK,
+		TC_PRIO_INTERACTIVE,	  TC_PRIO_INTERACTIVE_BULK,
+		TC_PRIO_INTERACTIVE_BULK, TC_PRIO_INTERACTIVE,
+		TC_PRIO_INTERACTIVE,	  TC_PRIO_INTERACTIVE,
+	};
+
+	return dscp << 2 == IPTOS_CLASS_CS1 ? TC_PRIO_FILLER : by_class[dscp >> 3];
+}
+
 static bool size_buffers(int fd, int bytes)
 {
 	return !bytes || (tern_udp_set_option(fd, SOL_SOCKET, SO_RCVBUF, bytes) &&
@@ -46,8 +63,10 @@ int tern_udp_open_socket(const struct tern_udp *udp)
 		return -errno;
 	if (set_ip_options(fd, ipv6, udp->dscp) &&
 	    tern_udp_set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1) &&
-	    size_buffers(fd, (int)udp->socket_buffer_bytes))
+	    size_buffers(fd, (int)udp->socket_buffer_bytes)) {
+		tern_udp_set_option(fd, SOL_SOCKET, SO_PRIORITY, priority_of(udp->dscp));
 		return fd;
+	}
 	error = errno;
 	close(fd);
 	return -error;
