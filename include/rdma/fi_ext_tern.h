@@ -28,6 +28,7 @@ extern "C" {
 #define FI_TERN_STATS_OPS "tern_stats"
 #define FI_TERN_LINK_NAME_MAX 16
 #define FI_TERN_ADDRESS_MAX 128
+#define FI_TERN_ADVICE_MAX 256
 
 /*
  * Counts run from fi_enable. Packets and bytes are whole datagrams, headers and resends included.
@@ -63,6 +64,10 @@ struct fi_tern_ep_stats {
 
 	/* Messages that no receive has matched yet, and the payload held for them. */
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
+
+	/* Two sentences if the host has a faster interface, or one with a larger MTU. Else empty.
+	 */
+	char interface_advice[FI_TERN_ADVICE_MAX];
 };
 
 struct fi_tern_peer_stats {

@@ -73,15 +73,17 @@ make_hosts() {
 	await_carriers
 }
 
-# The kernel reports a carrier up to a second late, and providers skip a link without one.
-await_carriers() {
-	local host
-
-	for host in a b; do
-		until [[ $(ip -n "$host" link show eth0) == *"state UP"* ]]; do
-			sleep 0.05
-		done
+# await_carrier HOST INTERFACE: the kernel reports a carrier up to a second late, and providers skip
+# a link without one.
+await_carrier() {
+	until [[ $(ip -n "$1" link show "$2") == *"state UP"* ]]; do
+		sleep 0.05
 	done
+}
+
+await_carriers() {
+	await_carrier a eth0
+	await_carrier b eth0
 }
 
 # set_offloads on|off: off makes every packet cross the veth on its own.

@@ -63,7 +63,7 @@ case_mistakes() {
 
 case_advice() {
 	pair 0 --json --test latency
-	expect 0 '"note":"(gso|gro|mtu|blocked|send-errors)"'
+	expect 0 '"note":"(interface|gso|gro|mtu|blocked|send-errors)"'
 	FI_TERN_SOCKET_BUFFER=208K FI_TERN_OFFLOAD=off pair 0 --json --test latency
 	expect 6 '"note":"(socket-buffer|gso|gro)"'
 	FI_TERN_FAULTS=drop=10% pair 0 --json --test bandwidth --size 1M
@@ -71,6 +71,12 @@ case_advice() {
 	ip -n b link set eth0 mtu 9000
 	pair 0 --json --test bandwidth --size 16M
 	expect 1 '"note":"mtu","side":"client".*this interface allows 8972'
+	ip -n a link add data0 mtu 9000 up type veth peer name data0 netns b
+	ip -n b link set data0 up
+	ip -n a address add 10.98.0.1/24 dev data0
+	await_carrier a data0
+	pair 0 --json --test latency
+	expect 1 '"note":"interface","side":"server".*uses eth0 .*FI_TERN_IFACE=data0'
 }
 
 case_blocked_port() {

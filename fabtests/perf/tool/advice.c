@@ -84,6 +84,8 @@ void advice_on_path(struct fabric *fabric, const struct advice_sink *sink)
 
 	if (!statistics_of_endpoint(fabric, &ep))
 		return;
+	if (ep.interface_advice[0])
+		say(sink, "interface", "%s", ep.interface_advice);
 	if (!strcmp(ep.link, "udp")) {
 		advise_on_socket(&ep, sink);
 		if (statistics_of_first_peer(fabric, &peer))

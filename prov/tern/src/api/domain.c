@@ -138,7 +138,8 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 	int ret = tern_settings_load(&domain->settings);
 
 	if (!ret)
-		ret = tern_info_device(info, &domain->settings, &domain->device);
+		ret = tern_info_device(info, &domain->settings, &domain->device,
+				       domain->interface_advice);
 	if (ret)
 		return ret;
 	domain->tclass = attr->tclass;

@@ -1,6 +1,7 @@
 /* The domain: one device, and one lock that serialises everything opened on it. */
 #pragma once
 #include <rdma/fi_domain.h>
+#include <rdma/fi_ext_tern.h>
 
 #include "api/fabric.h"
 #include "api/key.h"
@@ -28,6 +29,7 @@ struct tern_domain {
 	struct tern_cause last_death; /* to explain a counter's errors, which have no cause */
 	struct tern_key key;
 	struct tern_device device;
+	char interface_advice[FI_TERN_ADVICE_MAX];
 	struct tern_settings settings;
 };
 

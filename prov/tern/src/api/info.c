@@ -8,6 +8,7 @@
 #include "api/notice.h"
 #include "api/profile.h"
 #include "api/registry.h"
+#include "link/advice.h"
 #include "util/compat.h"
 
 /*
@@ -304,7 +305,7 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 }
 
 int tern_info_device(const struct fi_info *info, const struct tern_settings *settings,
-		     struct tern_device *device)
+		     struct tern_device *device, char advice[FI_TERN_ADVICE_MAX])
 {
 	struct tern_device *devices;
 	struct tern_addr source;
@@ -316,12 +317,14 @@ int tern_info_device(const struct fi_info *info, const struct tern_settings *set
 	for (i = 0; i < count; i++)
 		if (device_fits(&devices[i], info) && find_source(&devices[i], info, &source))
 			break;
-	if (i < count)
+	if (i < count) {
 		*device = devices[i];
-	else
+		tern_advise_on_device(device, devices, count, advice, FI_TERN_ADVICE_MAX);
+	} else {
 		ret = TERN_FAIL(
 			FI_EINVAL, FI_LOG_DOMAIN,
 			"no domain has this fi_info's names, address format and source address\n");
+	}
 	free(devices);
 	return ret;
 }

@@ -1,6 +1,7 @@
 #include "api/stats.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "api/post.h"
 
@@ -53,6 +54,7 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 	tern_device_format(&ep->domain->device, link->name.bytes, stats->address,
 			   sizeof(stats->address));
 	snprintf(stats->link, sizeof(stats->link), "%s", link_name(ep->domain));
+	memcpy(stats->interface_advice, ep->domain->interface_advice, FI_TERN_ADVICE_MAX);
 }
 
 bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,

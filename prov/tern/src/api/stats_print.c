@@ -151,6 +151,10 @@ void tern_stats_print(FILE *out, const struct tern_stats_record *record,
 	print_fields(&printer, &record->totals, total_fields);
 	if (record->rank >= 0)
 		print_number(&printer, "rank", record->rank);
+	if (printer.json && record->totals.interface_advice[0]) {
+		print_name(&printer, "interface_advice");
+		print_string(&printer, record->totals.interface_advice);
+	}
 	print_peers(&printer, "peers", "\n  peer ", record->peers, record->peer_count);
 	fputs(printer.json ? "}\n" : "\n", out);
 }

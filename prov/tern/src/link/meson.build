@@ -1,5 +1,5 @@
 link_sources = files(
-  'device.c', 'faults.c', 'host.c', 'ib_name.c', 'inet.c', 'interface.c', 'listing.c',
+  'advice.c', 'device.c', 'faults.c', 'host.c', 'ib_name.c', 'inet.c', 'interface.c', 'listing.c',
   'nic.c', 'opaque_name.c', 'queues.c', 'routes.c')
 subdir('udp')
 subdir('core')
