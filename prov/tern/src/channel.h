@@ -42,9 +42,12 @@ struct tern_channel_ops {
 		      uint64_t limit);
 	/* The item's payload is not read again. What the peer still lacks is sent as withdrawn. */
 	void (*withdraw)(struct tern_active_channel *channel, struct tern_tx_item *item);
-	/* Ends an application's call that queued items: sends now, or holds them to fill a batch.
+	/*
+	 * Ends an application's call: queues item unless it is NULL, and then sends what is queued
+	 * or holds it to fill a batch. Taking the item saves each post an indirect call.
 	 */
-	void (*post)(struct tern_active_channel *channel, bool more_follows);
+	void (*post)(struct tern_active_channel *channel, struct tern_tx_item *item,
+		     bool more_follows);
 	/* Checks once that a quiet peer is alive. If it is not, the connection is lost. */
 	void (*check_alive)(struct tern_active_channel *channel);
 	/* How much is queued and not yet sent. */
@@ -191,9 +194,10 @@ static inline void tern_channel_withdraw(struct tern_active_channel *channel,
 	channel->ops->withdraw(channel, item);
 }
 
-static inline void tern_channel_post(struct tern_active_channel *channel, bool more_follows)
+static inline void tern_channel_post(struct tern_active_channel *channel, struct tern_tx_item *item,
+				     bool more_follows)
 {
-	channel->ops->post(channel, more_follows);
+	channel->ops->post(channel, item, more_follows);
 }
 
 static inline void tern_channel_check_alive(struct tern_active_channel *channel)

@@ -78,14 +78,16 @@ static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
 static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 			 const uint8_t *head_end, const struct tern_request *request)
 {
+	struct tern_tx_item *item;
+
 	tx_op->item.head_len = head_end - tx_op->item.head;
-	tern_tx_op_submit(active, tx_op, request->flags & FI_FENCE);
+	item = tern_tx_op_submit(active, tx_op, request->flags & FI_FENCE);
 	/* Make progress now and then, or an application that only posts would never get credit. */
 	if (tern_unlikely(!tern_list_empty(&active->waiting)) &&
 	    active->tx_op_count % POLL_EVERY_WAITING_OPS == 0)
 		tern_engine_progress(active->engine);
 	else
-		tern_channel_post(tern_active_peer_channel(active), request->flags & FI_MORE);
+		tern_channel_post(tern_active_peer_channel(active), item, request->flags & FI_MORE);
 	return 0;
 }
 

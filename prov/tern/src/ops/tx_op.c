@@ -187,7 +187,8 @@ static bool may_start(const struct tern_active_peer *active, const struct tern_t
 		tern_list_empty(&active->started));
 }
 
-static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+/* Spends the operation's credit, and returns its item for the caller to queue. */
+static inline struct tern_tx_item *start(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	enum tern_record_kind kind = kind_of(tx_op);
 
@@ -205,10 +206,11 @@ static inline void start(struct tern_active_peer *active, struct tern_tx_op *tx_
 			tx_op->item.limit = tx_op->completion.len;
 		await_answer(active, tx_op);
 	}
-	tern_channel_queue(tern_active_peer_channel(active), &tx_op->item, false);
+	return &tx_op->item;
 }
 
-void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced)
+struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+				       bool fenced)
 {
 	TERN_ASSERT(active->tx_op_count < TERN_PEER_OPS_LIMIT);
 	active->tx_op_count++;
@@ -221,12 +223,11 @@ void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op
 		tern_contexts_add(&active->engine->tx_op_contexts, &tx_op->by_context,
 				  &tx_op->completion);
 	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
-			!needs_match_grant(tx_op))) {
-		start(active, tx_op);
-		return;
-	}
+			!needs_match_grant(tx_op)))
+		return start(active, tx_op);
 	tern_list_append(&active->waiting, &tx_op->link);
 	tern_tx_op_start_waiting(active);
+	return NULL;
 }
 
 void tern_tx_op_start_waiting(struct tern_active_peer *active)
@@ -250,7 +251,9 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 			tern_completion_set_cause(&tx_op->completion, &cause);
 			finish(active, tx_op);
 		} else {
-			start(active, tx_op_of(tern_list_shift(&active->waiting)));
+			tern_list_shift(&active->waiting);
+			tern_channel_queue(tern_active_peer_channel(active), start(active, tx_op),
+					   false);
 		}
 	}
 }

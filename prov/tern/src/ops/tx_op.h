@@ -25,8 +25,12 @@ struct tern_tx_op {
 	struct iovec iov[TERN_IOV_LIMIT];
 };
 
-/* Starts or queues an operation. The caller has set its tx item's type, head, id and iov. */
-void tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op, bool fenced);
+/*
+ * Takes over an operation whose tx item has its type, head, id and iov. If it can start at once,
+ * returns the item, which the caller must pass to tern_channel_post. Otherwise returns NULL.
+ */
+struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+				       bool fenced);
 
 /* Starts the operations that no longer wait for credit or a fence. */
 void tern_tx_op_start_waiting(struct tern_active_peer *active);

@@ -42,8 +42,10 @@ static void withdraw(struct tern_active_channel *channel, struct tern_tx_item *i
 	item->withdrawn = true;
 }
 
-static void post(struct tern_active_channel *channel, bool more_follows)
+static void post(struct tern_active_channel *channel, struct tern_tx_item *item, bool more_follows)
 {
+	if (tern_likely(item))
+		queue(channel, item, false);
 	tern_transport_post(tern_flow_of(channel), more_follows);
 }
 

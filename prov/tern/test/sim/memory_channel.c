@@ -82,8 +82,10 @@ static void withdraw(struct tern_active_channel *channel, struct tern_tx_item *i
 }
 
 /* Everything leaves in the next round. */
-static void post(struct tern_active_channel *channel, bool more_follows)
+static void post(struct tern_active_channel *channel, struct tern_tx_item *item, bool more_follows)
 {
+	if (item)
+		queue(channel, item, false);
 }
 
 /* A connected peer is alive, or it would have told us. */
