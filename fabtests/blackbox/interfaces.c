@@ -167,6 +167,22 @@ TEST_WITH(OWN_NETWORK, entries_describe_their_nic)
 	fi_freeinfo(copy);
 }
 
+/* Sandia OpenSHMEM and MPICH would spread their ranks over them. */
+TEST_WITH(OWN_NETWORK | UDP_LINK, other_networks_have_a_nic_only_in_a_plain_listing)
+{
+	struct fi_info *entries, *hints = fi_allocinfo();
+
+	add_interfaces();
+	shell("ip address add 10.1.0.1/24 dev e0 && ip address add 10.2.0.1/24 dev e1");
+	entries = entries_for(NULL, 0, NULL);
+	CHECK(hints && entries->nic && entries->next->nic);
+	fi_freeinfo(entries);
+	hints->caps = FI_RMA;
+	entries = entries_for(NULL, 0, hints);
+	CHECK(entries->nic && !entries->next->nic);
+	fi_freeinfo(entries);
+}
+
 TEST_WITH(OWN_NETWORK | UDP_LINK, an_interface_without_a_carrier_is_down)
 {
 	struct fi_info *entries;

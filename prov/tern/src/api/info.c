@@ -256,7 +256,9 @@ static int list_entries(const struct tern_device *devices, size_t count, struct 
 			  "no domain has the names, address format and addresses asked for\n");
 		return -FI_ENODATA;
 	}
-	tern_nic_hide_other_buses(routed);
+	/* Without capabilities the caller is taking stock, not choosing. */
+	if (query->hints->caps)
+		tern_nic_drop_on_other_networks(routed);
 	*list = routed;
 	return 0;
 }

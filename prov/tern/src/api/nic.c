@@ -118,11 +118,20 @@ struct fid_nic *tern_nic_fid_new(const struct tern_nic *nic)
 	return &made->fid;
 }
 
-void tern_nic_hide_other_buses(struct fi_info *first)
+static bool is_as_good(const struct fi_info *info, const struct fi_info *first)
 {
-	for (struct fi_info *info = first->next; info; info = info->next)
-		if (first->nic->bus_attr->bus_type != FI_BUS_PCI ||
-		    (strcmp(info->domain_attr->name, first->domain_attr->name) != 0 &&
-		     strcmp(info->fabric_attr->name, first->fabric_attr->name) != 0))
-			*info->nic->bus_attr = (struct fi_bus_attr){ .bus_type = FI_BUS_UNKNOWN };
+	return !strcmp(info->domain_attr->name, first->domain_attr->name) ||
+	       (!strcmp(info->fabric_attr->name, first->fabric_attr->name) &&
+		info->nic->bus_attr->bus_type == first->nic->bus_attr->bus_type &&
+		info->nic->link_attr->state == first->nic->link_attr->state);
+}
+
+void tern_nic_drop_on_other_networks(struct fi_info *first)
+{
+	for (struct fi_info *info = first->next; info; info = info->next) {
+		if (!is_as_good(info, first)) {
+			nic_close(&info->nic->fid);
+			info->nic = NULL;
+		}
+	}
 }

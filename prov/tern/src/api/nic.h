@@ -6,7 +6,7 @@
 struct fid_nic *tern_nic_fid_new(const struct tern_nic *nic);
 
 /*
- * MPICH ignores the order of entries that have a bus address, prefers them to those without, and
- * takes the first by name. So only those that are as good as the first entry keep theirs.
+ * Frees the nic of each entry that is not as good as the first. MPICH and Sandia OpenSHMEM ignore
+ * the order of entries that have one, and would spread ranks over other networks, docker0 included.
  */
-void tern_nic_hide_other_buses(struct fi_info *first);
+void tern_nic_drop_on_other_networks(struct fi_info *first);

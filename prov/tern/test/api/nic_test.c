@@ -16,27 +16,27 @@ static struct fi_info *entry(const char *domain, const char *fabric, enum fi_bus
 }
 
 /* Frees the entries. */
-static const char *with_buses(struct fi_info *entries)
+static const char *with_nics(struct fi_info *entries)
 {
 	static char marks[8];
 	size_t count = 0;
 
-	tern_nic_hide_other_buses(entries);
+	tern_nic_drop_on_other_networks(entries);
 	for (const struct fi_info *info = entries; info; info = info->next)
-		marks[count++] = info->nic->bus_attr->bus_type == FI_BUS_PCI ? 'y' : 'n';
+		marks[count++] = info->nic ? 'y' : 'n';
 	marks[count] = '\0';
 	fi_freeinfo(entries);
 	return marks;
 }
 
-Test(nic, no_bus_address_draws_mpich_to_another_network)
+Test(nic, only_entries_as_good_as_the_first_keep_theirs)
 {
 	struct fi_info *entries = entry("eth0", "10.2.0.0/16", FI_BUS_PCI, NULL);
 
 	entries = entry("eth2", "10.1.0.0/16", FI_BUS_PCI, entries);
 	entries = entry("eth1", "fd00::/64", FI_BUS_PCI, entries);
-	cr_assert_str_eq(with_buses(entry("eth1", "10.1.0.0/16", FI_BUS_PCI, entries)), "yyyn");
+	cr_assert_str_eq(with_nics(entry("eth1", "10.1.0.0/16", FI_BUS_PCI, entries)), "yyyn");
 
 	entries = entry("eth0", "10.1.0.0/16", FI_BUS_PCI, NULL);
-	cr_assert_str_eq(with_buses(entry("bond0", "10.1.0.0/16", FI_BUS_UNKNOWN, entries)), "nn");
+	cr_assert_str_eq(with_nics(entry("bond0", "10.1.0.0/16", FI_BUS_UNKNOWN, entries)), "yn");
 }
