@@ -352,6 +352,8 @@ WRAP(int, fi_getinfo, uint32_t version, const char *node, const char *service, u
 		return __real_fi_getinfo(version, node, service, flags, hints, info);
 	if (ours.mode & ~hints->mode || ours.domain_attr->mr_mode & ~hints->domain_attr->mr_mode)
 		return -FI_ENODATA;
+	if (hints->domain_attr->threading != FI_THREAD_DOMAIN)
+		return -FI_ENODATA;
 	*info = fi_dupinfo(&ours);
 	return 0;
 }

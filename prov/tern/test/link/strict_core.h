@@ -1,8 +1,8 @@
 /*
  * A datagram provider within the test process that asks for everything a core may: a prefix each
  * way, contexts, local registration bound to the endpoint, and names of its own format. It has
- * short queues and no wait descriptor, reads a send's buffer late, and completes out of order. It
- * fails the test if the link breaks a rule.
+ * short queues, no lock and no wait descriptor, reads a send's buffer late, and completes out of
+ * order. It fails the test if the link breaks a rule.
  */
 #pragma once
 #include <stdbool.h>

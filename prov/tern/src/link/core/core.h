@@ -5,7 +5,10 @@
 #include "link/class.h"
 #include "link/queues.h"
 
-/* The links of a domain share the core's fabric and domain. Each has an AV and CQs of its own. */
+/*
+ * The links of a domain share the core's fabric and domain, so the caller serialises the calls on
+ * all of them. Each has an AV and CQs of its own.
+ */
 struct tern_core_domain {
 	struct tern_link_domain base;
 	struct fi_info *info;
