@@ -6,8 +6,8 @@ link_test_wrapped = ['fi_dupinfo', 'fi_fabric', 'fi_getinfo', 'fi_log', 'fi_log_
 if ibverbs.found()
   link_test_sources += files('verbs_device_test.c', 'verbs_test.c')
   link_test_wrapped += ['ibv_close_device', 'ibv_create_ah', 'ibv_free_device_list',
-                        'ibv_get_cq_event', 'ibv_get_device_list', 'ibv_open_device',
-                        'ibv_query_device', 'ibv_query_port']
+                        'ibv_get_cq_event', 'ibv_get_device_list', 'ibv_modify_qp',
+                        'ibv_open_device', 'ibv_query_device', 'ibv_query_port']
 endif
 
 link_test_wraps = []

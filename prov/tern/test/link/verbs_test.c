@@ -20,12 +20,20 @@ static struct {
 	unsigned posts, sends, inline_sends, signalled_sends;
 	unsigned full_posts; /* how many of the next posts find room for one send only */
 	bool channel_dead;
+	bool reset_is_error; /* as on irdma */
 } driver;
 
 WRAP(int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_cq **cq, void **context)
 {
 	errno = EIO;
 	return driver.channel_dead ? -1 : __real_ibv_get_cq_event(channel, cq, context);
+}
+
+WRAP(int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	if (driver.reset_is_error && attr->qp_state == IBV_QPS_RESET)
+		attr->qp_state = IBV_QPS_ERR;
+	return __real_ibv_modify_qp(qp, attr, mask);
 }
 
 WRAP(struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
@@ -215,6 +223,14 @@ Test(soft_roce, a_queue_pair_in_error_comes_back_under_its_name)
 	}
 	cr_assert_gt(a->link->send_errors, 0);
 	cr_assert_gt(warnings_with("resetting the queue pair on rxe0:1"), 0);
+}
+
+Test(soft_roce, a_link_opens_on_a_device_that_cannot_reset_a_queue_pair)
+{
+	struct tern_link_settings settings = settings_for(TERN_LINK_VERBS, "rxe0");
+
+	driver.reset_is_error = true;
+	get_through(node_open(&settings), b, 0);
 }
 
 /* As with a removed device, the channel stays ready and reading it fails. */

@@ -185,16 +185,8 @@ static void discard_completions(struct tern_verbs *verbs, struct ibv_cq *cq)
 	verbs->polled_count = 0;
 }
 
-bool tern_verbs_reset(struct tern_verbs *verbs)
+bool tern_verbs_start(struct tern_verbs *verbs)
 {
-	bool stopped = set_qp_state(verbs, IBV_QPS_RESET, 0);
-
-	/* Free the slots even if the reset failed, so that the transport can send and time out. */
-	complete_sends_before(&verbs->queues, verbs->queues.tx_posted, true);
-	if (!stopped)
-		return false;
-	discard_completions(verbs, verbs->tx_cq);
-	discard_completions(verbs, verbs->rx_cq);
 	if (!set_qp_state(verbs, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY) ||
 	    !set_qp_state(verbs, IBV_QPS_RTR, 0) ||
 	    !set_qp_state(verbs, IBV_QPS_RTS, IBV_QP_SQ_PSN))
@@ -204,6 +196,20 @@ bool tern_verbs_reset(struct tern_verbs *verbs)
 	tern_queues_reclaim_receives(&verbs->queues);
 	post_receives(verbs);
 	return !verbs->broken;
+}
+
+/* Only after an error: irdma takes a move to RESET for one to ERROR, from which none returns. */
+static void restart(struct tern_verbs *verbs)
+{
+	bool stopped = set_qp_state(verbs, IBV_QPS_RESET, 0);
+
+	/* Free the slots even if the reset failed, so that the transport can send and time out. */
+	complete_sends_before(&verbs->queues, verbs->queues.tx_posted, true);
+	if (!stopped)
+		return;
+	discard_completions(verbs, verbs->tx_cq);
+	discard_completions(verbs, verbs->rx_cq);
+	tern_verbs_start(verbs);
 }
 
 static void poll_receives(struct tern_verbs *verbs)
@@ -225,7 +231,7 @@ void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_
 	*batch = (struct tern_rx_batch){ .items = verbs->queues.items };
 	if (tern_unlikely(verbs->broken) && now_ns >= verbs->next_reset_ns) {
 		link->recovery_ns = verbs->next_reset_ns = now_ns + TERN_QUEUES_RECOVERY_NS;
-		tern_verbs_reset(verbs);
+		restart(verbs);
 	}
 	tern_queues_progress(&verbs->queues, now_ns);
 	post_receives(verbs);

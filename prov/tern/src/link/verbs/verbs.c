@@ -79,7 +79,7 @@ static int create_qp(struct tern_verbs *verbs)
 	}
 	name.qpn = verbs->qp->qp_num;
 	verbs->queues.link.name = name.addr;
-	return tern_verbs_reset(verbs) ? 0 : tern_verbs_failed(verbs->domain, "ibv_modify_qp");
+	return tern_verbs_start(verbs) ? 0 : tern_verbs_failed(verbs->domain, "ibv_modify_qp");
 }
 
 /*

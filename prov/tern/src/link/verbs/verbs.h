@@ -60,10 +60,10 @@ int tern_verbs_open(struct tern_link_domain *domain, const struct tern_addr *loc
 extern const struct tern_queues_ops tern_verbs_queues_ops;
 
 /*
- * Takes the queue pair from any state to ready, with every receive posted. On failure, returns
+ * Makes a new or reset queue pair ready, with every receive posted. On failure, returns
  * false and sets errno.
  */
-bool tern_verbs_reset(struct tern_verbs *verbs);
+bool tern_verbs_start(struct tern_verbs *verbs);
 void tern_verbs_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_batch *batch);
 bool tern_verbs_arm(struct tern_link *link);
 
