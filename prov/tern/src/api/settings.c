@@ -8,6 +8,8 @@
 /* The kernel doubles a socket buffer's size, and the result must fit an int. */
 #define SOCKET_BUFFER_MAX (UINT64_C(1) << 30)
 
+#define SERVICE_LEVEL_MAX 15
+
 /* Also refuses a bare 10 that was meant as seconds, and would fill the disk. */
 #define STATS_INTERVAL_MIN_NS (100 * TERN_MS)
 
@@ -111,6 +113,11 @@ static bool parse_traffic_class(const char *text, struct tern_settings *settings
 	return parse_int(text, UINT8_MAX, &settings->link.verbs_traffic_class);
 }
 
+static bool parse_service_level(const char *text, struct tern_settings *settings)
+{
+	return parse_int(text, SERVICE_LEVEL_MAX, &settings->link.service_level);
+}
+
 static bool parse_faults(const char *text, struct tern_settings *settings)
 {
 	struct tern_faults *faults = &settings->link.faults;
@@ -207,6 +214,8 @@ static const struct setting table[] = {
 	  "The verbs link's partition key, 0 to 0xffff (default: the port's first)" },
 	{ "TRAFFIC_CLASS", parse_traffic_class, NULL,
 	  "The verbs link's traffic class, 0 to 255 (default: from the DSCP)" },
+	{ "SERVICE_LEVEL", parse_service_level, NULL,
+	  "The verbs link's service level, 0 to 15 (default: from the traffic class)" },
 	{ "FAULTS", parse_faults, NULL,
 	  "Faults to inject, such as drop=1%,dup=0.1%,reorder=2%,seed=7 (default: none)" },
 	{ "PEER_TIMEOUT", parse_peer_timeout, "60000",
@@ -268,7 +277,10 @@ int tern_settings_load(struct tern_settings *settings)
 	int ret = 0;
 
 	*settings = (struct tern_settings){
-		.link = { .gid_index = -1, .pkey = -1, .verbs_traffic_class = -1 },
+		.link = { .gid_index = -1,
+			  .pkey = -1,
+			  .verbs_traffic_class = -1,
+			  .service_level = -1 },
 	};
 	for (const struct setting *setting = table; setting < table + TERN_COUNT_OF(table);
 	     setting++) {

@@ -32,6 +32,7 @@ struct tern_link_settings {
 	int gid_index;		      /* -1: a routable RoCE v2 GID */
 	int pkey;		      /* -1: the RDMA port's first */
 	int verbs_traffic_class;      /* -1: from the endpoint's DSCP */
+	int service_level;	      /* -1: the peer's, or from the traffic class */
 	struct tern_faults faults;
 };
 

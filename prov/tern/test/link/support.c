@@ -71,6 +71,7 @@ struct tern_link_settings settings_for(enum tern_link_choice choice, const char 
 		.gid_index = -1,
 		.pkey = -1,
 		.verbs_traffic_class = -1,
+		.service_level = -1,
 	};
 
 	snprintf(settings.iface, sizeof(settings.iface), "%s", iface);

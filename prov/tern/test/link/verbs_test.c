@@ -168,13 +168,18 @@ Test(soft_roce, a_full_send_queue_is_retried_in_order)
 		cr_assert_eq(b->order[i], i);
 }
 
-Test(soft_roce, the_traffic_class_reaches_the_address_handle)
+Test(soft_roce, the_traffic_class_and_service_level_reach_the_address_handle)
 {
 	struct tern_link_settings settings = settings_for(TERN_LINK_VERBS, "rxe0");
 
 	settings.verbs_traffic_class = 104;
 	get_through(node_open(&settings), b, 0);
 	cr_assert(driver.address.is_global && driver.address.grh.traffic_class == 104);
+	cr_assert_eq(driver.address.sl, 3);
+	settings.service_level = 0;
+	b->dest.route = 0; /* it was the other sender's */
+	get_through(node_open(&settings), b, 1);
+	cr_assert_eq(driver.address.sl, 0);
 }
 
 /* Soft-RoCE refuses what an InfiniBand port would be asked for, so only the request is checked. */

@@ -10,6 +10,19 @@
 #define HOP_LIMIT 64
 #define SUBNET_PREFIX_BYTES 8
 
+/*
+ * Within an InfiniBand subnet no header carries the traffic class. Its top three bits are what
+ * switches take for the priority on Ethernet.
+ */
+static uint8_t service_level(const struct tern_verbs *verbs, const union tern_ib_name *peer)
+{
+	int chosen = verbs->domain->base.settings.service_level;
+
+	if (chosen >= 0)
+		return chosen;
+	return peer->service_level ? peer->service_level : verbs->traffic_class >> 5;
+}
+
 static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 {
 	struct tern_verbs *verbs = tern_container_of(routes, struct tern_verbs, queues.routes);
@@ -20,7 +33,7 @@ static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 		.grh.hop_limit = HOP_LIMIT,
 		.grh.traffic_class = verbs->traffic_class,
 		.dlid = name.lid,
-		.sl = name.service_level,
+		.sl = service_level(verbs, &name),
 		.is_global = device->private[TERN_VERBS_ALWAYS_GLOBAL] ||
 			     (!IN6_IS_ADDR_UNSPECIFIED(&name.gid) &&
 			      memcmp(&name.gid, &ours.gid, SUBNET_PREFIX_BYTES) != 0),
