@@ -7,7 +7,7 @@
 #include "util/clock.h"
 
 /*
- * On RoCE, creating a handle for a host that is down blocks for a second. To leave time for other
+ * A core on RoCE blocks for a second on a handle for a host that is down. To leave time for other
  * peers, a failure that took time T is followed by T without any attempt, and by RETRY_FACTOR * T
  * without an attempt for any host that has failed.
  */

@@ -25,7 +25,7 @@ struct tern_failed_host {
 struct tern_routes;
 
 struct tern_route_ops {
-	/* Sets route->handle from route->addr, or logs why not. */
+	/* Sets route->handle from route->addr, or logs why not, unless it is only too early. */
 	bool (*create)(struct tern_routes *routes, struct tern_route *route);
 	void (*destroy)(struct tern_routes *routes, struct tern_route *route);
 };

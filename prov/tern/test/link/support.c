@@ -111,6 +111,11 @@ struct node *node_open(const struct tern_link_settings *settings)
 	node = nodes[slot] = calloc(1, sizeof(*node));
 	node->device = device;
 	cr_assert_eq(tern_link_domain_open(&device, settings, &node->domain), 0, "%s", warnings);
+#if TERN_HAVE_VERBS
+	/* Tests count on their first datagram, however slowly an emulator starts a thread. */
+	if (settings->choice == TERN_LINK_VERBS)
+		neighbours_of(node)->patience_ns = 30 * TERN_SECOND;
+#endif
 	cr_assert_eq(tern_link_open(node->domain, &device.addr, 0, &node->link), 0, "%s", warnings);
 	node->dest.addr = node->link->name;
 	return node;

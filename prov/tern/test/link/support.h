@@ -95,3 +95,12 @@ void enter_private_network(void);
 
 /* Runs ip(8) with these arguments. */
 void ip(const char *arguments);
+
+#if TERN_HAVE_VERBS
+#include "link/verbs/verbs.h"
+
+static inline struct tern_neighbours *neighbours_of(const struct node *node)
+{
+	return &tern_container_of(node->domain, struct tern_verbs_domain, base)->neighbours;
+}
+#endif

@@ -1,6 +1,7 @@
 /* The verbs link's settings and its recovery, on the two devices that scripts/soft-roce makes. */
 #include <errno.h>
 #include <rdma/fabric.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@ static struct {
 	unsigned posts, sends, inline_sends, signalled_sends;
 	unsigned full_posts; /* how many of the next posts find room for one send only */
 	bool channel_dead;
+	sem_t *lookup_ends;  /* unless NULL, the next lookup waits for this */
 	bool reset_is_error; /* as on irdma */
 } driver;
 
@@ -38,7 +40,11 @@ WRAP(int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 
 WRAP(struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	sem_t *ends = __atomic_exchange_n(&driver.lookup_ends, NULL, __ATOMIC_SEQ_CST);
+
 	driver.address = *attr;
+	if (ends)
+		sem_wait(ends);
 	return __real_ibv_create_ah(pd, attr);
 }
 
@@ -273,4 +279,20 @@ Test(soft_roce, a_peer_without_a_route_is_loss)
 	cr_assert_eq(a->link->send_errors, 3);
 	cr_assert_eq(warnings_with("has no route to"), 1);
 	get_through(a, b, 0);
+}
+
+Test(soft_roce, a_slow_lookup_holds_up_no_other_peer)
+{
+	static sem_t ends;
+
+	get_through(a, b, 0);
+	sem_init(&ends, 0, 0);
+	driver.lookup_ends = &ends;
+	neighbours_of(a)->patience_ns = TERN_MS;
+	send_one(a, a, 1, 100);
+	get_through(a, b, 2);
+	node_poll(a);
+	cr_assert_eq(a->copies[1], 0);
+	sem_post(&ends);
+	get_through(a, a, 1);
 }

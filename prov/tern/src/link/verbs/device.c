@@ -67,6 +67,8 @@ static int verbs_domain_open(struct tern_link_domain *base)
 	} else if (!(domain->pd = ibv_alloc_pd(domain->context))) {
 		ret = tern_verbs_failed(domain, "ibv_alloc_pd");
 		ibv_close_device(domain->context);
+	} else {
+		tern_neighbours_init(&domain->neighbours);
 	}
 	ibv_free_device_list(ib_devices);
 	return ret;
@@ -76,6 +78,7 @@ static void verbs_domain_close(struct tern_link_domain *base)
 {
 	struct tern_verbs_domain *domain = tern_container_of(base, struct tern_verbs_domain, base);
 
+	tern_neighbours_fini(&domain->neighbours);
 	ibv_dealloc_pd(domain->pd);
 	ibv_close_device(domain->context);
 }

@@ -43,10 +43,17 @@ static bool create_handle(struct tern_routes *routes, struct tern_route *route)
 	int error;
 
 	memcpy(&attr.grh.dgid, &name.gid, sizeof(name.gid));
-	route->handle = (uintptr_t)ibv_create_ah(verbs->domain->pd, &attr);
-	if (route->handle)
-		return true;
-	error = errno;
+	error = attr.is_global
+			? tern_neighbours_find(&verbs->domain->neighbours, verbs->domain->pd, &attr)
+			: 0;
+	if (error == EINPROGRESS)
+		return false;
+	if (!error) {
+		route->handle = (uintptr_t)ibv_create_ah(verbs->domain->pd, &attr);
+		if (route->handle)
+			return true;
+		error = errno;
+	}
 	tern_device_format(device, &name, text, sizeof(text));
 	TERN_WARN_SPARSE(FI_LOG_AV, "%s has no route to %s: %s\n", device->domain_name, text,
 			 strerror(error));

@@ -1,1 +1,1 @@
-link_sources += files('device.c', 'io.c', 'nic.c', 'verbs.c')
+link_sources += files('device.c', 'io.c', 'neighbours.c', 'nic.c', 'verbs.c')

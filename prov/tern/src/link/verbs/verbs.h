@@ -5,6 +5,7 @@
 
 #include "link/class.h"
 #include "link/queues.h"
+#include "link/verbs/neighbours.h"
 
 /* The key that libfabric's verbs provider uses, so that the two can talk. */
 #define TERN_VERBS_QKEY 0x11111111
@@ -21,6 +22,7 @@ struct tern_verbs_domain {
 	struct tern_link_domain base;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+	struct tern_neighbours neighbours;
 };
 
 struct tern_verbs {
