@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -49,6 +50,41 @@ TEST(a_forked_child_that_exits_disturbs_nothing)
 	AWAIT(&pending->op);
 	exchange(a, b);
 	CHECK(node_stats(a).connects == 1 && node_stats(b).connects == 1);
+}
+
+static void check_that_a_child_lets_go_of_the_port(void)
+{
+	PAIR(a, b);
+	struct name name = a->name;
+	int channel[2], status;
+	char byte;
+	pid_t pid;
+
+	/* Enough for a second socket, dedicated to the one peer. */
+	for (int i = 0; i < ROUNDS; i++)
+		transfer(a, b, SMALL);
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, channel));
+	pid = fork();
+	if (pid == 0) {
+		close(channel[0]);
+		_exit(fi_close(&a->ep->fid) || write(channel[1], "", 1) != 1 ||
+		      read(channel[1], &byte, 1));
+	}
+	close(channel[1]);
+	CHECK_EQ(read(channel[0], &byte, 1), 1);
+	exchange(a, b);
+	node_close(a);
+	CHECK(same_name(&OPEN(.name = name)->name, &name));
+	close(channel[0]);
+	WAIT_UNTIL(waitpid(pid, &status, WNOHANG) == pid);
+	OK(status);
+}
+
+TEST_WITH(OWN_NETWORK | SHORT, a_forked_child_that_closes_an_endpoint_lets_go_of_its_port)
+{
+	check_that_a_child_lets_go_of_the_port();
+	set("FI_TERN_FAULTS", "dup=1%%");
+	check_that_a_child_lets_go_of_the_port();
 }
 
 static void *poll_for_ever(void *node)

@@ -217,9 +217,13 @@ static int ep_close(struct fid *fid)
 	bool recorded;
 	int cancel_state, ret;
 
-	if (tern_fabric_inherited(domain->fabric))
-		return 0;
 	cancel_state = tern_cancel_disable();
+	if (tern_fabric_inherited(domain->fabric)) {
+		if (ep->polled.link && ep->polled.link->ops->abandon)
+			ep->polled.link->ops->abandon(ep->polled.link);
+		tern_cancel_restore(cancel_state);
+		return 0;
+	}
 	tern_monitor_remove(ep);
 	/* Draining forgets the peers, and adds to the totals. */
 	recorded = ep->polled.engine && settings->stats_format != TERN_STATS_NONE &&

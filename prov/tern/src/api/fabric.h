@@ -18,8 +18,9 @@ struct tern_fabric {
 int tern_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);
 
 /*
- * True for the parent's objects in a forked child. Closing them there must do nothing: the parent
- * shares their sockets and epoll sets, and one of its threads may have held their lock at the fork.
+ * True for the parent's objects in a forked child. Closing them there only lets go of ports: the
+ * parent shares their sockets and epoll sets, and one of its threads may have held their lock at
+ * the fork.
  */
 static inline bool tern_fabric_inherited(const struct tern_fabric *fabric)
 {

@@ -239,6 +239,14 @@ static void faulty_close(struct tern_link *link)
 	free(faulty);
 }
 
+static void faulty_abandon(struct tern_link *link)
+{
+	struct tern_link *inner = faulty_of(link)->inner;
+
+	if (inner->ops->abandon)
+		inner->ops->abandon(inner);
+}
+
 static const struct tern_link_ops faulty_ops = {
 	.reserve = faulty_reserve,
 	.send = faulty_send,
@@ -247,6 +255,7 @@ static const struct tern_link_ops faulty_ops = {
 	.forget = faulty_forget,
 	.arm = faulty_arm,
 	.close = faulty_close,
+	.abandon = faulty_abandon,
 };
 
 int tern_faults_wrap(struct tern_link *inner, const struct tern_faults *faults,

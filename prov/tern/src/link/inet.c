@@ -328,6 +328,16 @@ int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr
 	return ret;
 }
 
+void tern_inet_close_inherited(int fd, const struct tern_addr *name)
+{
+	struct tern_addr found = { 0 };
+	socklen_t len = sizeof(found);
+
+	if (!getsockname(fd, (struct sockaddr *)&found, &len) &&
+	    !memcmp(&found, name, sizeof(found)))
+		close(fd);
+}
+
 uint32_t tern_inet_rx_capacity(int fd)
 {
 	int bytes;

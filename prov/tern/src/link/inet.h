@@ -33,5 +33,11 @@ bool tern_inet_canonical(const struct tern_device *device, const void *name, siz
 int tern_inet_bind(const struct tern_link_domain *domain, const struct tern_addr *local,
 		   int (*try_bind)(void *context, const struct tern_addr *addr), void *context);
 
+/*
+ * Closes fd if it is a socket with this name. In a forked child the number may be another file's by
+ * now, or have been caught in mid-change.
+ */
+void tern_inet_close_inherited(int fd, const struct tern_addr *name);
+
 /* How many bytes of full datagrams a UDP socket's receive buffer really holds; 0 on an error. */
 uint32_t tern_inet_rx_capacity(int fd);

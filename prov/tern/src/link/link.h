@@ -80,6 +80,12 @@ struct tern_link_ops {
 	bool (*arm)(struct tern_link *link);
 
 	void (*close)(struct tern_link *link);
+
+	/*
+	 * In a forked child, in place of close: closes the child's copies of the sockets, and
+	 * changes nothing that the parent shares. NULL if the link holds no port.
+	 */
+	void (*abandon)(struct tern_link *link);
 };
 
 struct tern_link {

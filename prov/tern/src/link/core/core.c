@@ -234,6 +234,15 @@ static void core_close(struct tern_link *link)
 	free(core);
 }
 
+/* Closing the core's endpoint could change epoll sets that the parent shares. */
+static void core_abandon(struct tern_link *link)
+{
+	struct tern_core *core = tern_core_of(link);
+
+	if (uses_udp_socket(core))
+		tern_inet_close_inherited(core->trial_fd, &link->name);
+}
+
 static const struct tern_link_ops core_ops = {
 	.reserve = tern_queues_reserve,
 	.send = tern_queues_send,
@@ -242,6 +251,7 @@ static const struct tern_link_ops core_ops = {
 	.forget = tern_queues_forget,
 	.arm = tern_core_arm,
 	.close = core_close,
+	.abandon = core_abandon,
 };
 
 int tern_core_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,

@@ -110,6 +110,12 @@ static void udp_close(struct tern_link *link)
 	free(udp);
 }
 
+static void udp_abandon(struct tern_link *link)
+{
+	tern_inet_close_inherited(tern_udp_of(link)->dedicated.fd, &link->name);
+	tern_inet_close_inherited(link->fd, &link->name);
+}
+
 static const struct tern_link_ops udp_ops = {
 	.reserve = tern_udp_reserve,
 	.send = tern_udp_send,
@@ -118,6 +124,7 @@ static const struct tern_link_ops udp_ops = {
 	.forget = udp_forget,
 	.arm = udp_arm,
 	.close = udp_close,
+	.abandon = udp_abandon,
 };
 
 static int udp_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
