@@ -71,6 +71,82 @@ TEST(unexpected_memory_rises_and_falls)
 	CHECK_THAT(node_stats(b).unexpected_peak_bytes, >=, MEDIUM);
 }
 
+ROLE(posts_nothing)
+{
+	exchange_with_peer(node, SMALL);
+	serve_forever();
+}
+
+TEST(operations_are_counted_by_what_they_wait_for)
+{
+	struct node *node = OPEN();
+	struct process *peer = START(posts_nothing, node);
+	struct fi_msg fenced = { .addr = node->peer, .context = zeroed(sizeof(struct op)) };
+	struct fi_tern_peer_stats stats;
+
+	process_stop(peer);
+	post_receive(node, SMALL, 77);
+	post_send(node, LARGE, 77);
+	CHECK(node_stats(node).waiting_message == 1 &&
+	      node_peer_stats(node).waiting_connection == 1);
+	process_continue(peer);
+	exchange_with_peer(node, SMALL);
+	WAIT_UNTIL(node_peer_stats(node).waiting_match == 1);
+
+	process_stop(peer);
+	post_send(node, SMALL, 78);
+	WAIT_UNTIL(node_peer_stats(node).waiting_ack == 1);
+	for (int i = 0; i < 10000; i++)
+		POST(fi_inject(node->ep, &stats, 128, node->peer));
+	stats = node_peer_stats(node);
+	CHECK(stats.waiting_credit && stats.waiting_match == 1 && !stats.waiting_connection);
+	CHECK_EQ(stats.waiting_ack + stats.waiting_window + stats.waiting_credit, 10001);
+	process_continue(peer);
+	WAIT_UNTIL(!node_peer_stats(node).waiting_credit);
+
+	POST(fi_sendmsg(node->ep, &fenced, FI_FENCE));
+	CHECK_EQ(node_peer_stats(node).waiting_fence, 1);
+}
+
+TEST(a_transfer_under_way_waits_for_the_window_its_payload_or_a_reply)
+{
+	void *source = mirrored(ENDLESS, 0), *sink = mirrored(ENDLESS, 0);
+	struct op send = { 0 }, receive = { 0 }, read = { 0 };
+	PAIR(a, b);
+
+	POST(fi_recv(b->ep, sink, ENDLESS, NULL, FI_ADDR_UNSPEC, &receive));
+	POST(fi_send(a->ep, source, ENDLESS, NULL, a->peer, &send));
+	WAIT_UNTIL(node_peer_stats(a).waiting_window == 1 && node_stats(b).peers &&
+		   node_peer_stats(b).waiting_payload == 1);
+	node_expose(a, source, ENDLESS, FI_REMOTE_READ, 1);
+	POST(fi_read(b->ep, sink, ENDLESS, NULL, b->peer, 0, 1, &read));
+	WAIT_UNTIL(node_peer_stats(b).waiting_reply == 1);
+	node_close(a);
+	node_close(b);
+}
+
+TEST(the_last_record_keeps_closed_peers_and_lists_what_still_waited)
+{
+	set("FI_TERN_STATS", "text");
+	struct node *node = OPEN();
+	set("FI_TERN_STATS", "off");
+	struct node *early = OPEN(), *late = OPEN();
+	char line[256];
+
+	introduce(node, early);
+	exchange(node, early);
+	snprintf(line, sizeof(line), "  closed_peer %s connected=0", node_stats(early).address);
+	node_close(early);
+	introduce(node, late);
+	post_receive(node, SMALL, 5);
+	post_send(node, LARGE, 6);
+	WAIT_UNTIL(node_stats(node).peers == 1 && node_peer_stats(node).waiting_match);
+	node_close(node);
+	CHECK_EQ(logged(line), 1);
+	CHECK(logged("  operation - kind=tagged_receive bytes=100 tag=5 waits_for=message"));
+	CHECK(logged(" kind=tagged_send bytes=300000 tag=6 waits_for=match"));
+}
+
 TEST(callers_of_other_versions_get_what_fits)
 {
 	const size_t older = offsetof(struct fi_tern_ep_stats, tx_pkts), extra = 64;

@@ -68,6 +68,9 @@ struct fi_tern_ep_stats {
 	/* Two sentences if the host has a faster interface, or one with a larger MTU. Else empty.
 	 */
 	char interface_advice[FI_TERN_ADVICE_MAX];
+
+	/* Posted receives, counted up to 4,096 tagged and 4,096 untagged ones. */
+	uint64_t waiting_message;
 };
 
 struct fi_tern_peer_stats {
@@ -81,6 +84,10 @@ struct fi_tern_peer_stats {
 	uint64_t rtt_ns, min_rtt_ns; /* smoothed and least round trip; 0 before the first */
 	uint64_t window_pkts;	     /* the congestion window */
 	uint64_t datagram_size;	     /* the largest known to cross the path */
+
+	/* Unfinished operations with this peer, by what they wait for. See tern-stat(1). */
+	uint64_t waiting_connection, waiting_credit, waiting_fence, waiting_window;
+	uint64_t waiting_ack, waiting_match, waiting_reply, waiting_payload;
 };
 
 /* Both calls are thread-safe, and give -FI_EOPBADSTATE before fi_enable. */

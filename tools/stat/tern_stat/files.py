@@ -39,7 +39,8 @@ def parse(lines: Iterable[str], name: str, problems: list[str]) -> Iterator[Reco
                 record = open_records.get(line[:item.start()].strip())
                 if not record:
                     raise BadRecord("no endpoint comes before it")
-                fields = from_text(item[2], item[3], item[1] != "operation")
+                address = "" if item[2] == "-" else item[2]
+                fields = from_text(address, item[3], item[1] != "operation")
                 record.lists[item[1] + "s"].append(fields)
         except BadRecord as error:
             problems.append(f"{name}, line {line_number} is left out: {error}")

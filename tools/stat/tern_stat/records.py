@@ -96,7 +96,7 @@ def from_text(address: str, pairs: str, counts_traffic: bool = True) -> Fields:
     for pair in pairs.split():
         name, _, value = pair.partition("=")
         is_count = re.fullmatch(r"[0-9]{1,20}", value) and name not in ("host", "command")
-        raw[name] = int(value) if is_count else value
+        raw[name] = int(value) if is_count else "" if value == "-" else value
     return check_fields(raw, counts_traffic)
 
 

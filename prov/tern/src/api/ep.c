@@ -31,6 +31,13 @@ static void on_death(void *context, const struct tern_cause *cause)
 	TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
 }
 
+static void on_forgotten(void *context, const struct tern_peer_stats *stats)
+{
+	struct tern_ep *ep = context;
+
+	tern_closed_peers_add(&ep->closed_peers, stats);
+}
+
 int tern_ep_not_enabled(void)
 {
 	return TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL, "the endpoint is not enabled\n");
@@ -101,6 +108,8 @@ static int open_engine(struct tern_ep *ep)
 		.link = ep->polled.link,
 		.now_ns = now_ns,
 		.random = tern_random,
+		.on_forgotten =
+			domain->settings.stats_format == TERN_STATS_NONE ? NULL : on_forgotten,
 		.context = ep,
 		.peer_timeout_ns = domain->settings.peer_timeout_ns,
 		.idle_timeout_ns = domain->settings.idle_timeout_ns,
@@ -205,6 +214,7 @@ static void ep_destroy(struct fid *fid)
 	tern_ep_close_link(ep);
 	tern_ep_unbind_all(ep);
 	tern_key_clear(&ep->key);
+	tern_closed_peers_free(&ep->closed_peers);
 	free(ep);
 }
 

@@ -4,6 +4,7 @@
 #include <rdma/fi_cm.h>
 
 #include "api/av.h"
+#include "api/closed_peers.h"
 #include "api/cntr.h"
 #include "api/cq.h"
 #include "api/monitor.h"
@@ -41,6 +42,7 @@ struct tern_ep {
 	struct tern_key key; /* empty if the domain's applies */
 	struct tern_link_guard link_guard;
 	struct tern_stats_origin origin;
+	struct tern_closed_peers closed_peers;
 	struct tern_monitored monitored;
 };
 

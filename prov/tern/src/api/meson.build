@@ -2,7 +2,7 @@ api_sources = files(
   'addr_table.c', 'atomic.c', 'av.c', 'cntr.c', 'collective.c', 'cq.c', 'domain.c', 'ep.c',
   'ep_bind.c', 'ep_options.c', 'eq.c', 'explain.c', 'fabric.c', 'fid.c', 'info.c', 'key.c', 'mr.c',
   'msg.c', 'name_range.c', 'post.c', 'profile.c', 'provider.c', 'rma.c', 'settings.c', 'stats.c',
-  'monitor.c', 'stats_file.c', 'stats_print.c', 'stats_record.c', 'stats_socket.c',
+  'closed_peers.c', 'monitor.c', 'stats_file.c', 'stats_print.c', 'stats_record.c', 'stats_socket.c',
   'nic.c', 'notice.c', 'registry.c', 'wait.c')
 
 version_parts = meson.project_version().split('.')

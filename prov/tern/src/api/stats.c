@@ -5,6 +5,9 @@
 
 #include "api/post.h"
 
+/* Each way. More would crowd the other peers out of the list of operations. */
+#define LISTED_PER_PEER 4
+
 #define TRAFFIC(traffic)                                                                           \
 	.tx_pkts = (traffic).tx_pkts, .tx_bytes = (traffic).tx_bytes,                              \
 	.rx_pkts = (traffic).rx_pkts, .rx_bytes = (traffic).rx_bytes,                              \
@@ -22,9 +25,11 @@ static const char *link_name(const struct tern_domain *domain)
 void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 {
 	const struct tern_link *link = ep->polled.link;
+	struct tern_pending posted = { 0 };
 	struct tern_engine_stats engine;
 	struct tern_transport_stats transport;
 
+	tern_pending_posted(ep->polled.engine, &posted);
 	tern_engine_stats(ep->polled.engine, &engine);
 	tern_transport_stats(ep->transport, &transport);
 	*stats = (struct fi_tern_ep_stats){
@@ -50,6 +55,7 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.unexpected_msgs = engine.unexpected_msgs,
 		.unexpected_bytes = engine.unexpected_bytes,
 		.unexpected_peak_bytes = engine.unexpected_peak_bytes,
+		.waiting_message = posted.counts[TERN_WAITS_MESSAGE],
 	};
 	tern_device_format(&ep->domain->device, link->name.bytes, stats->address,
 			   sizeof(stats->address));
@@ -57,26 +63,44 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 	memcpy(stats->interface_advice, ep->domain->interface_advice, FI_TERN_ADVICE_MAX);
 }
 
-bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,
-			struct fi_tern_peer_stats *stats)
+void tern_stats_from_transport(const struct tern_ep *ep, const struct tern_peer_stats *peer,
+			       struct fi_tern_peer_stats *stats)
 {
 	const struct tern_directory *directory = &ep->av->table.directory;
+
+	*stats = (struct fi_tern_peer_stats){
+		.size = sizeof(*stats),
+		.fi_addr = directory->reverse(directory, &peer->addr),
+		.connected = peer->connected,
+		TRAFFIC(peer->traffic),
+		.rtt_ns = peer->rtt_ns,
+		.min_rtt_ns = peer->min_rtt_ns,
+		.window_pkts = peer->window_pkts,
+		.datagram_size = peer->datagram_size,
+	};
+	tern_device_format(&ep->domain->device, peer->addr.bytes, stats->address,
+			   sizeof(stats->address));
+}
+
+bool tern_stats_of_peer(const struct tern_ep *ep, uint32_t *cursor,
+			struct fi_tern_peer_stats *stats, struct tern_pending *pending)
+{
+	const uint64_t *counts = pending->counts;
 	struct tern_peer_stats peer;
 
 	if (!tern_transport_peer_stats(ep->transport, cursor, &peer))
 		return false;
-	*stats = (struct fi_tern_peer_stats){
-		.size = sizeof(*stats),
-		.fi_addr = directory->reverse(directory, &peer.addr),
-		.connected = peer.connected,
-		TRAFFIC(peer.traffic),
-		.rtt_ns = peer.rtt_ns,
-		.min_rtt_ns = peer.min_rtt_ns,
-		.window_pkts = peer.window_pkts,
-		.datagram_size = peer.datagram_size,
-	};
-	tern_device_format(&ep->domain->device, peer.addr.bytes, stats->address,
-			   sizeof(stats->address));
+	tern_stats_from_transport(ep, &peer, stats);
+	memset(pending->counts, 0, sizeof(pending->counts));
+	tern_pending_of_peer(ep->polled.engine, peer.slot, LISTED_PER_PEER, pending);
+	stats->waiting_connection = counts[TERN_WAITS_CONNECTION];
+	stats->waiting_credit = counts[TERN_WAITS_CREDIT];
+	stats->waiting_fence = counts[TERN_WAITS_FENCE];
+	stats->waiting_window = counts[TERN_WAITS_WINDOW];
+	stats->waiting_ack = counts[TERN_WAITS_ACK];
+	stats->waiting_match = counts[TERN_WAITS_MATCH];
+	stats->waiting_reply = counts[TERN_WAITS_REPLY];
+	stats->waiting_payload = counts[TERN_WAITS_PAYLOAD];
 	return true;
 }
 
@@ -125,7 +149,7 @@ static int peer_stats(struct fid_ep *fid, uint64_t *cursor, struct fi_tern_peer_
 	if (ret)
 		return ret;
 	next = tern_min(*cursor, UINT32_MAX);
-	found = tern_stats_of_peer(ep, &next, &stats);
+	found = tern_stats_of_peer(ep, &next, &stats, &(struct tern_pending){ 0 });
 	tern_lock_release(&ep->domain->lock);
 	if (!found)
 		return -FI_ENODATA;

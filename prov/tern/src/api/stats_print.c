@@ -15,6 +15,7 @@ struct field {
 /* clang-format on */
 #define TOTAL(name) FIELD(struct fi_tern_ep_stats, name)
 #define RECORD(name) FIELD(struct tern_stats_record, name)
+#define OPERATION(name) FIELD(struct tern_stats_operation, name)
 #define PEER(name) FIELD(struct fi_tern_peer_stats, name)
 
 /* Scripts may read the text by position, so no field of any table moves. */
@@ -46,8 +47,13 @@ static const struct field first_total_fields[] = {
 };
 
 static const struct field record_fields[] = {
-	RECORD(host),	 RECORD(interface), RECORD(start_ms),
-	RECORD(time_ms), RECORD(uptime_ns), RECORD(final),
+	RECORD(host),
+	RECORD(interface),
+	RECORD(start_ms),
+	RECORD(time_ms),
+	RECORD(uptime_ns),
+	RECORD(final),
+	RECORD(closed_peers_omitted),
 	{ 0 },
 };
 
@@ -56,13 +62,20 @@ static const struct field total_fields[] = {
 	TOTAL(active_peers),
 	TOTAL(unexpected_msgs),
 	TOTAL(unexpected_bytes),
+	TOTAL(waiting_message),
 	{ 0 },
 };
 
 static const struct field peer_fields[] = {
-	PEER(connected),  PEER(tx_pkts),     PEER(tx_bytes),	  PEER(rx_pkts),
-	PEER(rx_bytes),	  PEER(resent_pkts), PEER(spurious_pkts), PEER(rtt_ns),
-	PEER(min_rtt_ns), PEER(window_pkts), PEER(datagram_size), { 0 },
+	PEER(connected),      PEER(tx_pkts),	   PEER(tx_bytes),	  PEER(rx_pkts),
+	PEER(rx_bytes),	      PEER(resent_pkts),   PEER(spurious_pkts),	  PEER(rtt_ns),
+	PEER(min_rtt_ns),     PEER(window_pkts),   PEER(datagram_size),	  PEER(waiting_connection),
+	PEER(waiting_credit), PEER(waiting_fence), PEER(waiting_window),  PEER(waiting_ack),
+	PEER(waiting_match),  PEER(waiting_reply), PEER(waiting_payload), { 0 },
+};
+
+static const struct field operation_fields[] = {
+	OPERATION(kind), OPERATION(bytes), OPERATION(tag), OPERATION(waits_for), { 0 },
 };
 
 struct printer {
@@ -76,6 +89,7 @@ static void print_string(const struct printer *printer, const char *string)
 	const unsigned char *c = (const unsigned char *)string;
 
 	if (!printer->json) {
+		fputs(*c ? "" : "-", printer->out);
 		for (; *c; c++)
 			fputc(*c <= ' ' || *c == 0x7f ? '?' : *c, printer->out);
 		return;
@@ -122,14 +136,34 @@ static void open_item(const struct printer *printer, const char *text_label, con
 	print_string(printer, address);
 }
 
-static void print_peers(const struct printer *printer, const char *name, const char *text_label,
-			const struct fi_tern_peer_stats *peers, size_t count)
+/* Each item has its address at address_offset. */
+struct list_format {
+	const char *json_name, *text_label;
+	size_t item_size, address_offset;
+	const struct field *fields;
+};
+
+#define LIST_FORMAT(name, type, fields)                                                            \
+	{                                                                                          \
+		name "s", "\n  " name " ", sizeof(type), offsetof(type, address), fields           \
+	}
+
+static const struct list_format peers = LIST_FORMAT("peer", struct fi_tern_peer_stats, peer_fields);
+static const struct list_format closed_peers =
+	LIST_FORMAT("closed_peer", struct fi_tern_peer_stats, peer_fields);
+static const struct list_format operations =
+	LIST_FORMAT("operation", struct tern_stats_operation, operation_fields);
+
+static void print_list(const struct printer *printer, const struct list_format *format,
+		       const void *items, size_t count)
 {
 	if (printer->json)
-		fprintf(printer->out, ",\"%s\":[", name);
+		fprintf(printer->out, ",\"%s\":[", format->json_name);
 	for (size_t i = 0; i < count; i++) {
-		open_item(printer, text_label, peers[i].address);
-		print_fields(printer, &peers[i], peer_fields);
+		const char *item = (const char *)items + i * format->item_size;
+
+		open_item(printer, format->text_label, item + format->address_offset);
+		print_fields(printer, item, format->fields);
 		if (printer->json)
 			fputs(i + 1 < count ? "}," : "}", printer->out);
 	}
@@ -149,12 +183,19 @@ void tern_stats_print(FILE *out, const struct tern_stats_record *record,
 	print_name(&printer, "command");
 	print_string(&printer, program_invocation_short_name);
 	print_fields(&printer, &record->totals, total_fields);
+	/* A sentence does not fit the text's pairs. */
+	if (printer.json && *record->totals.interface_advice) {
+		print_name(&printer, "interface_advice");
+		print_string(&printer, record->totals.interface_advice);
+	}
 	if (record->rank >= 0)
 		print_number(&printer, "rank", record->rank);
 	if (printer.json && record->totals.interface_advice[0]) {
 		print_name(&printer, "interface_advice");
 		print_string(&printer, record->totals.interface_advice);
 	}
-	print_peers(&printer, "peers", "\n  peer ", record->peers, record->peer_count);
+	print_list(&printer, &peers, record->peers, record->peer_count);
+	print_list(&printer, &closed_peers, record->closed_peers, record->closed_peer_count);
+	print_list(&printer, &operations, record->operations, record->operation_count);
 	fputs(printer.json ? "}\n" : "\n", out);
 }

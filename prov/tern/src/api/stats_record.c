@@ -5,8 +5,12 @@
 #include "util/clock.h"
 #include "util/parse.h"
 
-/* Copying this many peers keeps the application from the lock for some tens of microseconds. */
-#define PEERS_PER_TURN 32
+/* How long copying peers keeps the application from the lock at a time. */
+#define TURN_NS (50 * TERN_US)
+
+/* The operations that a record lists. */
+#define LISTED_POSTED 32
+#define LISTED_OTHERS 96
 
 static uint64_t wall_clock_ms(void)
 {
@@ -48,26 +52,112 @@ void tern_stats_record_update(struct tern_stats_record *record, const struct ter
 	record->uptime_ns = tern_clock_ns() - ep->origin.start_ns;
 }
 
+/* The state of copying, which takes several turns with the lock. */
+struct copy {
+	struct tern_pending_op ops[LISTED_POSTED + LISTED_OTHERS];
+	struct tern_pending pending;
+	uint32_t cursor;
+	bool has_all_peers;
+};
+
 /* Peers that come meanwhile are left out once the room is used up. */
-static bool take_peers(struct tern_stats_record *record, const struct tern_ep *ep,
-		       uint64_t patience_ns)
+static void copy_some_peers(struct tern_stats_record *record, const struct tern_ep *ep,
+			    struct copy *copy)
+{
+	uint64_t end_ns = tern_clock_ns() + TURN_NS;
+
+	do {
+		copy->has_all_peers =
+			record->peer_count == record->totals.peers ||
+			!tern_stats_of_peer(ep, &copy->cursor, &record->peers[record->peer_count],
+					    &copy->pending);
+		record->peer_count += !copy->has_all_peers;
+	} while (!copy->has_all_peers && tern_clock_ns() < end_ns);
+}
+
+/* In one turn, and before the others: a peer that closes meanwhile must not count twice. */
+static bool copy_closed_peers(struct tern_stats_record *record, const struct tern_ep *ep)
+{
+	const struct tern_closed_peers *closed = &ep->closed_peers;
+
+	record->closed_peers = calloc(closed->count + 1, sizeof(*record->closed_peers));
+	if (!record->closed_peers)
+		return false;
+	for (uint32_t i = 0; i < closed->count; i++)
+		tern_stats_from_transport(ep, &closed->items[i], &record->closed_peers[i]);
+	record->closed_peer_count = closed->count;
+	record->closed_peers_omitted = closed->omitted;
+	return true;
+}
+
+static bool copy_all(struct tern_stats_record *record, const struct tern_ep *ep, struct copy *copy,
+		     uint64_t patience_ns)
 {
 	struct tern_lock *lock = &ep->domain->lock;
-	size_t room = record->totals.peers;
-	uint32_t cursor = 0;
-	bool more = room;
+	bool has_memory;
 
-	if (room && !(record->peers = calloc(room, sizeof(*record->peers))))
+	copy->pending = (struct tern_pending){ .ops = copy->ops, .op_room = LISTED_POSTED };
+	if (!tern_lock_take_within(lock, patience_ns))
 		return false;
-	while (more) {
-		tern_lock_yield_to_waiters(lock);
+	tern_stats_record_update(record, ep);
+	tern_pending_posted(ep->polled.engine, &copy->pending);
+	has_memory = copy_closed_peers(record, ep);
+	tern_lock_release(lock);
+
+	copy->pending.op_room = copy->pending.op_count + LISTED_OTHERS;
+	record->peers = calloc(record->totals.peers + 1, sizeof(*record->peers));
+	while (has_memory && record->peers && !copy->has_all_peers) {
 		if (!tern_lock_take_within(lock, patience_ns))
 			return false;
-		for (int i = 0; i < PEERS_PER_TURN && more; i++)
-			more = tern_stats_of_peer(ep, &cursor,
-						  &record->peers[record->peer_count]) &&
-			       ++record->peer_count < room;
+		copy_some_peers(record, ep, copy);
 		tern_lock_release(lock);
+		/* The thread that this woke needs a moment to get the lock. */
+		if (!copy->has_all_peers && tern_lock_wanted(lock))
+			nanosleep(&(struct timespec){ .tv_nsec = TURN_NS }, NULL);
+	}
+	return copy->has_all_peers;
+}
+
+static const char *kind_of(uint64_t flags)
+{
+	if (flags & FI_ATOMIC)
+		return "atomic";
+	if (flags & FI_RMA)
+		return flags & FI_READ ? "read" : "write";
+	if (flags & FI_RECV)
+		return flags & FI_TAGGED ? "tagged_receive" : "receive";
+	return flags & FI_TAGGED ? "tagged_send" : "send";
+}
+
+static bool describe_operations(struct tern_stats_record *record, const struct tern_ep *ep,
+				const struct tern_pending *pending)
+{
+	static const char *const names[TERN_WAITS_COUNT] = {
+		[TERN_WAITS_CONNECTION] = "connection",
+		[TERN_WAITS_CREDIT] = "credit",
+		[TERN_WAITS_FENCE] = "fence",
+		[TERN_WAITS_WINDOW] = "window",
+		[TERN_WAITS_ACK] = "ack",
+		[TERN_WAITS_MATCH] = "match",
+		[TERN_WAITS_REPLY] = "reply",
+		[TERN_WAITS_PAYLOAD] = "payload",
+		[TERN_WAITS_MESSAGE] = "message",
+	};
+
+	record->operations = calloc(pending->op_count + 1, sizeof(*record->operations));
+	if (!record->operations)
+		return false;
+	for (size_t i = 0; i < pending->op_count; i++) {
+		const struct tern_pending_op *op = &pending->ops[i];
+		struct tern_stats_operation *out = &record->operations[record->operation_count++];
+
+		if (!op->any_peer)
+			tern_device_format(&ep->domain->device, op->peer.bytes, out->address,
+					   sizeof(out->address));
+		snprintf(out->kind, sizeof(out->kind), "%s", kind_of(op->flags));
+		snprintf(out->waits_for, sizeof(out->waits_for), "%s", names[op->waits_for]);
+		out->bytes = op->len;
+		out->tag = op->tag;
 	}
 	return true;
 }
@@ -75,13 +165,11 @@ static bool take_peers(struct tern_stats_record *record, const struct tern_ep *e
 bool tern_stats_record_take(struct tern_stats_record *record, const struct tern_ep *ep,
 			    uint64_t patience_ns)
 {
-	struct tern_domain *domain = ep->domain;
+	const struct tern_domain *domain = ep->domain;
+	struct copy copy = { 0 };
 
-	if (!tern_lock_take_within(&domain->lock, patience_ns))
-		return false;
-	tern_stats_record_update(record, ep);
-	tern_lock_release(&domain->lock);
-	if (!take_peers(record, ep, patience_ns)) {
+	if (!copy_all(record, ep, &copy, patience_ns) ||
+	    !describe_operations(record, ep, &copy.pending)) {
 		tern_stats_record_free(record);
 		return false;
 	}
@@ -95,5 +183,7 @@ bool tern_stats_record_take(struct tern_stats_record *record, const struct tern_
 void tern_stats_record_free(struct tern_stats_record *record)
 {
 	free(record->peers);
+	free(record->closed_peers);
+	free(record->operations);
 	*record = (struct tern_stats_record){ 0 };
 }

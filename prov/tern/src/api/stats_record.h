@@ -2,6 +2,12 @@
 #pragma once
 #include "api/stats.h"
 
+struct tern_stats_operation {
+	char address[FI_TERN_ADDRESS_MAX]; /* empty for a receive from any peer */
+	char kind[16], waits_for[16];
+	uint64_t bytes, tag;
+};
+
 /* All zeroes is an empty record. */
 struct tern_stats_record {
 	struct fi_tern_ep_stats totals;
@@ -11,8 +17,10 @@ struct tern_stats_record {
 	uint64_t start_ms, time_ms; /* since 1970 */
 	uint64_t uptime_ns;
 	uint64_t final; /* 1 once the endpoint has closed */
-	struct fi_tern_peer_stats *peers;
-	size_t peer_count;
+	uint64_t closed_peers_omitted;
+	struct fi_tern_peer_stats *peers, *closed_peers;
+	struct tern_stats_operation *operations; /* the oldest of those that are unfinished */
+	size_t peer_count, closed_peer_count, operation_count;
 };
 
 /* Notes when the endpoint was enabled, and by which rank. */

@@ -28,6 +28,7 @@ bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t 
 		.min_rtt_ns = conn->rtt.min_ns,
 		.window_pkts = (uint32_t)(flow ? flow->tx.cc.window : conn->resume_window),
 		.datagram_size = conn->mtu,
+		.slot = conn->channel.slot,
 		.connected = tern_conn_connected(conn),
 	};
 	return true;

@@ -111,6 +111,13 @@ void tern_transport_reap(struct tern_transport *transport, struct tern_conn *con
 	    conn->channel.refs)
 		return;
 	transport->upcalls->removed(transport->upcall_context, &conn->channel);
+	if (transport->config.on_forgotten) {
+		struct tern_peer_stats stats;
+		uint32_t cursor = conn->channel.slot;
+
+		tern_transport_peer_stats(transport, &cursor, &stats);
+		transport->config.on_forgotten(transport->config.context, &stats);
+	}
 	link->ops->forget(link, &conn->dest);
 	tern_conn_remove(&transport->conns, conn);
 }

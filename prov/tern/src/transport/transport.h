@@ -7,10 +7,14 @@
 #include "link/link.h"
 
 /* All that the transport takes from the world around it. */
+struct tern_peer_stats;
+
 struct tern_transport_config {
 	struct tern_link *link;		   /* already bound; outlives the transport */
 	uint64_t (*now_ns)(void *context); /* monotonic */
 	uint64_t (*random)(void *context); /* not guessable from outside */
+	/* Gets the last counts of each peer that is forgotten; may be NULL. */
+	void (*on_forgotten)(void *context, const struct tern_peer_stats *stats);
 	void *context;
 	uint64_t peer_timeout_ns; /* silence after which a peer is dead; 0 is never */
 	uint64_t idle_timeout_ns; /* idle time after which a connection is retired; 0 is never */
@@ -50,6 +54,7 @@ struct tern_peer_stats {
 	struct tern_traffic traffic;
 	uint64_t rtt_ns, min_rtt_ns;
 	uint32_t window_pkts, datagram_size;
+	uint32_t slot; /* of its channel */
 	bool connected;
 };
 

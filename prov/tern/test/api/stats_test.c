@@ -83,7 +83,7 @@ Test(stats, json_is_a_line_for_each_endpoint)
 
 	cr_assert(strstr(text, "\"connects\":1,") && strstr(text, "\"peers\":[{\"address\":\"fi_"),
 		  "%s", text);
-	cr_assert(strstr(text, "}]}\n{\"address\":"), "%s", text);
+	cr_assert(strstr(text, "]}\n{\"address\":"), "%s", text);
 }
 
 Test(stats, text_is_a_line_for_each_endpoint_and_peer)
