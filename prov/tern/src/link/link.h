@@ -94,7 +94,8 @@ struct tern_link {
 	uint32_t name_len;
 	uint32_t max_datagram;	    /* between TERN_DATAGRAM_MIN and TERN_DATAGRAM_MAX */
 	uint32_t rx_capacity_bytes; /* of full datagrams, what really fits the receive queue */
-	int fd;			    /* to sleep on; close-on-exec */
+	uint32_t rx_slots;    /* unless 0: that queue holds this many datagrams, however short */
+	int fd;		      /* to sleep on; close-on-exec */
 	bool fd_always_armed; /* fd shows every arrival; can turn false only while unwatched */
 	bool unwatched;	      /* the owner's word that nobody waits on fd until it calls arm */
 	bool hides_waits;     /* it never knows a datagram's waited_ns */

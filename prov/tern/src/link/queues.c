@@ -37,7 +37,8 @@ int tern_queues_init(struct tern_queues *queues, const struct tern_device *devic
 	queues->link.name_len = device->name_len;
 	queues->link.max_datagram = device->max_datagram;
 	queues->link.hides_waits = true;
-	queues->link.rx_capacity_bytes = (queues->rx.count - held_by_caller) * device->max_datagram;
+	queues->link.rx_slots = queues->rx.count - held_by_caller;
+	queues->link.rx_capacity_bytes = queues->link.rx_slots * device->max_datagram;
 	tern_routes_init(&queues->routes, &ops->routes,
 			 device->addr_format == FI_ADDR_IB_UD ? TERN_IB_GID_BYTES : TERN_ADDR_MAX);
 	tern_queues_reclaim_receives(queues);

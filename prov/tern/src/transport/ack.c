@@ -50,8 +50,10 @@ void tern_ack_on_data(struct tern_flow *flow, const struct tern_header *header,
 
 	note_arrival(flow, header, rx);
 	flow->rx.data_at_ns = transport->now_ns;
-	if (header->flags & (TERN_HDR_MORE | TERN_HDR_ACK_NOW))
+	if (header->flags & (TERN_HDR_MORE | TERN_HDR_ACK_NOW)) {
 		tern_share_count(&transport->share, &flow->rx.share_epoch, transport->now_ns);
+		flow->rx.largest_len = tern_max(flow->rx.largest_len, rx->len);
+	}
 
 	if (may_wait && (header->flags & TERN_HDR_MORE)) {
 		ack_within(flow, TERN_BURST_ACK_DELAY_NS);
@@ -92,6 +94,16 @@ void tern_ack_on_timer(struct tern_flow *flow)
 	tern_flow_owe(flow, TERN_OWE_ACK);
 }
 
+/* The sender divides its share by its own datagram size, which may be below the size of a slot. */
+static uint32_t capacity_bytes(const struct tern_flow *flow)
+{
+	const struct tern_link *link = flow->transport->config.link;
+	uint64_t datagram_size = tern_max(flow->rx.largest_len, TERN_DATAGRAM_MIN);
+
+	return link->rx_slots ? tern_min(link->rx_slots * datagram_size, link->rx_capacity_bytes)
+			      : link->rx_capacity_bytes;
+}
+
 void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 {
 	const struct tern_transport *transport = flow->transport;
@@ -106,8 +118,7 @@ void tern_ack_fill(const struct tern_flow *flow, struct tern_header *header)
 		.echo = rx->echo,
 		.delay_us = rx->echo_wait_unknown ? TERN_DELAY_UNKNOWN
 						  : tern_min(delay_us, TERN_DELAY_UNKNOWN),
-		.window_kib = tern_share_kib(&transport->share,
-					     transport->config.link->rx_capacity_bytes),
+		.window_kib = tern_share_kib(&transport->share, capacity_bytes(flow)),
 	};
 }
 

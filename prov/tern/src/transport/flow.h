@@ -90,6 +90,7 @@ struct tern_flow_rx {
 	uint64_t ack_due_ns;
 	struct tern_list delayed_link;
 	uint32_t share_epoch;
+	uint32_t largest_len;	    /* of the datagrams that counted for a share */
 	struct tern_control report; /* the counts for the next control packet */
 };
 

@@ -44,6 +44,8 @@ static void trace(const char *verb, const struct sim_datagram *datagram)
 
 static uint32_t charge(const struct sim_datagram *datagram)
 {
+	if (datagram->to->rx_has_slots)
+		return datagram->to->max_datagram;
 	return tern_max(datagram->len, LEAST_CHARGE_BYTES);
 }
 
@@ -277,6 +279,9 @@ void sim_link_open(struct sim_link *link, struct sim_host *host,
 			  .max_datagram = host->max_datagram,
 			  .hides_waits = traits->hides_wait,
 			  .rx_capacity_bytes = host->rx_capacity_bytes,
+			  .rx_slots = host->rx_has_slots
+					      ? host->rx_capacity_bytes / host->max_datagram
+					      : 0,
 			  .fd = -1 },
 		.host = host,
 		.traits = *traits,

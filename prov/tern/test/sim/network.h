@@ -15,6 +15,7 @@ struct sim_host {
 	uint32_t max_datagram;
 	uint32_t path_mtu; /* larger datagrams vanish, both ways */
 	uint32_t rx_capacity_bytes;
+	bool rx_has_slots; /* each datagram takes the room of the largest */
 	struct sim_bottleneck bottleneck;
 	struct sim_policer policer;
 	bool off; /* it answers no neighbour solicitation, so datagrams wait in their senders */

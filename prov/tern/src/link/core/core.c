@@ -143,6 +143,7 @@ static int try_address(struct tern_core *core, const struct tern_addr *local)
 		return -errno;
 	ret = bind(fd, &name.any, core->queues.link.name_len) ? -errno : 0;
 	core->queues.link.rx_capacity_bytes = tern_inet_rx_capacity(fd);
+	core->queues.link.rx_slots = 0;
 	core->trial_fd = fd;
 	close(fd);
 	return ret;
