@@ -1,4 +1,6 @@
 /* A receiver that posts nothing keeps within its limits, and loses nothing. */
+#include <stdlib.h>
+
 #include "harness/test.h"
 
 #define SMALL_COUNT 200000
@@ -71,4 +73,50 @@ TEST(a_posted_receive_is_matched_behind_a_flood_past_the_limit)
 	/* Each peer's guaranteed minimum comes on top of the limit. */
 	CHECK_THAT(node_stats(b).unexpected_peak_bytes, <=, MIB + 256 * KIB);
 	CHECK_EQ(node_stats(b).unexpected_bytes, 0);
+}
+
+TEST(a_limit_that_cannot_be_met_gets_a_warning)
+{
+	set("FI_TERN_UNEXPECTED_LIMIT", "2G");
+	OPEN();
+	CHECK(!logged("using 2G"));
+	set("FI_TERN_UNEXPECTED_LIMIT", "3G");
+	OPEN();
+	CHECK(logged("using 2G"));
+}
+
+#define ENVELOPES 20000
+
+ROLE(sends_envelopes)
+{
+	struct op *sends = zeroed(ENVELOPES * sizeof(*sends));
+	const void *payload = zeroed(LARGE);
+
+	for (size_t i = 0; i < ENVELOPES; i++)
+		POST(fi_inject(node->ep, NULL, 0, node->peer));
+	process_meet(parent);
+	for (size_t i = 0; i < ENVELOPES; i++)
+		POST(fi_send(node->ep, payload, LARGE, NULL, node->peer, &sends[i]));
+	serve_forever();
+}
+
+/* The manual states these sizes. */
+TEST(an_envelope_takes_about_150_bytes_or_440_while_the_sender_has_the_payload)
+{
+	struct node *node = OPEN();
+	size_t before = heap_bytes(), each;
+	struct process *sender;
+
+	if (sanitized())
+		skip("the sanitizer's allocator has other sizes");
+	sender = START(sends_envelopes, node);
+	await_unexpected(node, ENVELOPES);
+	each = (heap_bytes() - before) / ENVELOPES;
+	CHECK_THAT(labs((long)each - 150), <=, 15);
+	before = heap_bytes();
+	process_meet(sender);
+	await_unexpected(node, 2 * (uint64_t)ENVELOPES);
+	each = (heap_bytes() - before - node_stats(node).unexpected_bytes) / ENVELOPES;
+	CHECK_THAT(labs((long)each - 440), <=, 44);
+	process_kill(sender);
 }

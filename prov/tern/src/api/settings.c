@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/limits.h"
 #include "util/log.h"
 #include "util/parse.h"
 
@@ -143,7 +144,14 @@ static bool parse_linger(const char *text, struct tern_settings *settings)
 
 static bool parse_unexpected_limit(const char *text, struct tern_settings *settings)
 {
-	return tern_parse_size(text, INT64_MAX, &settings->unexpected_limit_bytes);
+	if (!tern_parse_size(text, INT64_MAX, &settings->unexpected_limit_bytes))
+		return false;
+	/* Not refused, since jobs have run with such values. */
+	if (settings->unexpected_limit_bytes > TERN_UNEXPECTED_MAX)
+		FI_WARN_ONCE(
+			&tern_provider, FI_LOG_CORE,
+			"FI_TERN_UNEXPECTED_LIMIT is above the most that tern holds: using 2G\n");
+	return true;
 }
 
 static bool parse_progress_thread(const char *text, struct tern_settings *settings)
@@ -225,7 +233,7 @@ static const struct setting table[] = {
 	{ "LINGER", parse_linger, "5000",
 	  "How long closing an endpoint waits for acks, in ms or with s, min or h" },
 	{ "UNEXPECTED_LIMIT", parse_unexpected_limit, "32M",
-	  "The unmatched payload that an endpoint holds, in bytes or with K, M or G" },
+	  "The unmatched payload that an endpoint holds, in bytes or with K, M or G; at most 2G" },
 	{ "PROGRESS_THREAD", parse_progress_thread, "on",
 	  "Whether a thread makes progress while the application does not: on or off" },
 	{ "QUIET", parse_quiet, "off",

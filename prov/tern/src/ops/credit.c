@@ -8,9 +8,6 @@
 /* One grant takes at most 1/POOL_SHARE of what is left, so that some remains for other peers. */
 #define POOL_SHARE 4
 
-/* A peer's credit is counted in 32 bits. */
-#define POOL_BYTES_MAX (UINT64_C(1) << 31)
-
 /* The least time between reclaim scans. A scan visits every peer, so it grows with their number. */
 #define RECLAIM_GAP_NS (500 * TERN_MS)
 #define RECLAIM_GAP_PER_PEER_NS (2 * TERN_US)
@@ -22,7 +19,7 @@ void tern_credit_init(struct tern_engine *engine)
 {
 	engine->credit_limit[TERN_ENVELOPES] = TERN_ENVELOPE_LIMIT;
 	engine->credit_limit[TERN_BYTES] =
-		tern_min(engine->config.unexpected_limit_bytes, POOL_BYTES_MAX);
+		tern_min(engine->config.unexpected_limit_bytes, TERN_UNEXPECTED_MAX);
 }
 
 static uint64_t committed(const struct tern_credit *credit)

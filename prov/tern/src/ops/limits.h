@@ -24,3 +24,4 @@
 #define TERN_ENVELOPE_LIMIT (UINT32_C(1) << 19)
 
 #define TERN_UNEXPECTED_DEFAULT (UINT64_C(32) << 20)
+#define TERN_UNEXPECTED_MAX (UINT64_C(2) << 30) /* a peer's credit is counted in 32 bits */
