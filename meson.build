@@ -48,4 +48,5 @@ endif
 subdir('examples')
 subdir('man')
 subdir('tools/wireshark')
+subdir('tools/run')
 subdir('tools/stat')

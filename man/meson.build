@@ -1,6 +1,6 @@
 pandoc = find_program('pandoc', required: get_option('man'))
 
-foreach page : ['fi_tern.7', 'tern-perf.1', 'tern-stat.1']
+foreach page : ['fi_tern.7', 'tern-perf.1', 'tern-run.1', 'tern-stat.1']
   parts = page.split('.')
   if pandoc.found()
     custom_target(page, input: page + '.md', output: page,
