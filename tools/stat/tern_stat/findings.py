@@ -11,10 +11,10 @@ COMPARABLE_LOSS = 1 / 4
 
 # Counts of an endpoint that should stay at 0.
 TROUBLES = {
-    "deaths": "connections or attempts at one failed",
-    "send_errors": "datagrams were refused by the sender's own host: check its firewall",
-    "drop_auth": "packets came without the job key",
-    "drop_version": "packets came with another wire version",
+    "deaths": "Connections, or attempts at one, have failed",
+    "send_errors": "The senders' own hosts have refused datagrams, as a firewall does",
+    "drop_auth": "Packets have come without the job key",
+    "drop_version": "Packets have come with another wire version",
 }
 
 
@@ -68,7 +68,7 @@ def troubles(summary: Summary) -> Iterator[str]:
     for name, meaning in TROUBLES.items():
         count = sum(endpoint.increase(name) for endpoint in summary.endpoints)
         if count:
-            yield f"{count} {meaning} ({name})."
+            yield f"{meaning}: {name} is {count}."
 
 
 def interfaces(summary: Summary) -> Iterator[str]:

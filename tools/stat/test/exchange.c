@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 		MPI_Abort(MPI_COMM_WORLD, 2);
 	for (double start = MPI_Wtime(); !done;) {
 		MPI_Alltoall(out, BLOCK_BYTES, MPI_BYTE, in, BLOCK_BYTES, MPI_BYTE, MPI_COMM_WORLD);
-		usleep(2000);
+		usleep(20000);
 		done = !access(argv[1], F_OK) || MPI_Wtime() - start > LIMIT_SECONDS;
 		MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
 	}
