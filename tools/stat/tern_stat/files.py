@@ -78,8 +78,8 @@ def read(paths: list[str]) -> tuple[list[Record], list[str]]:
                     keep_latest(latest, record)
                     found = True
             if not found:
-                problems.append(f"{name} has no statistics: FI_TERN_STATS writes them in UTF-8, "
-                                "a record to a line")
+                problems.append(f"{name} has no statistics as FI_TERN_STATS writes them: "
+                                "in UTF-8, a record to a line")
     except OSError as error:
         raise BadFile(f"{printable(str(error.filename))}: {error.strerror}") from error
     if not latest:
