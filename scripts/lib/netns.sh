@@ -45,14 +45,10 @@ on_host() {
 	ip netns exec "$@"
 }
 
-# make_hosts [MTU]: hosts a (HOST_A) and b (HOST_B), each with an eth0 on one veth. They start with
-# offloads on and no loss, and replace any earlier pair.
-# shellcheck disable=SC2120
-make_hosts() {
-	local host
-
+# Starts an empty list of named namespaces, which only this private network sees.
+private_netns_names() {
 	if ! in_private_network; then
-		echo "make_hosts needs enter_private_network first" >&2
+		echo "Making hosts needs enter_private_network first" >&2
 		return 1
 	fi
 	# ip keeps its names in /run/netns, which an ordinary user cannot create.
@@ -61,6 +57,15 @@ make_hosts() {
 	else
 		mount -n -t tmpfs tmpfs /run
 	fi
+}
+
+# make_hosts [MTU]: hosts a (HOST_A) and b (HOST_B), each with an eth0 on one veth. They start with
+# offloads on and no loss, and replace any earlier pair.
+# shellcheck disable=SC2120
+make_hosts() {
+	local host
+
+	private_netns_names || return
 	ip netns add a
 	ip netns add b
 	ip link add eth0 netns a type veth peer name eth0 netns b
