@@ -2,8 +2,11 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "mpi/cases.h"
+
+#define TALK_SECONDS 30
 
 int rank, ranks, left, right;
 
@@ -35,6 +38,24 @@ static void run_cases(const struct test_case *cases)
 	}
 }
 
+/* Leaves time for a test to break the network in mid-job. */
+static void keep_talking(void)
+{
+	double end = MPI_Wtime() + TALK_SECONDS;
+	int more = 1;
+
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 0) {
+		puts("talking");
+		fflush(stdout);
+	}
+	while (more) {
+		int in_time = MPI_Wtime() < end;
+
+		MPI_Allreduce(&in_time, &more, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
@@ -44,6 +65,8 @@ int main(int argc, char **argv)
 	left = (rank + ranks - 1) % ranks;
 	right = (rank + 1) % ranks;
 
+	if (argc > 1 && !strcmp(argv[1], "--keep-talking"))
+		keep_talking();
 	run_cases(point_to_point_cases);
 	run_cases(collective_cases);
 	run_cases(window_cases);

@@ -50,8 +50,12 @@ add_node() {
 	END
 }
 
-# on_node HOST COMMAND...: under that host's name, with this shell's environment.
-on_node() {
+# exec_on_node HOST COMMAND...: this shell becomes the command, under that host's name.
+exec_on_node() {
 	# shellcheck disable=SC2016 # for the inner shell
-	ip netns exec "$1" unshare --uts sh -c 'hostname "$0" && exec "$@"' "$@"
+	exec ip netns exec "$1" unshare --uts sh -c 'hostname "$0" && exec "$@"' "$@"
 }
+
+on_node() (
+	exec_on_node "$@"
+)
