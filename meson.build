@@ -33,9 +33,12 @@ if prefix / provider_dir != searched_dir
   meson.add_install_script('echo',
     'For libfabric to find tern: export FI_PROVIDER_PATH=' + prefix / provider_dir)
 endif
+meson.add_install_script('echo',
+  'Open MPI 5 will now choose tern by itself, wherever libfabric finds it. To prevent that, add ' +
+  'the line FI_PROVIDER=^tern to /etc/environment on every host. tern-run overrides it.')
 doc_dir = get_option('datadir') / 'doc' / 'tern'
 install_headers('include/rdma/fi_ext_tern.h', subdir: 'rdma')
-install_data('LICENSE', install_dir: doc_dir)
+install_data('LICENSE', 'docs/deployment.md', 'docs/troubleshooting.md', install_dir: doc_dir)
 
 subdir('prov/tern/src')
 if criterion.found()
