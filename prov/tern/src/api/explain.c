@@ -32,6 +32,8 @@ static const struct {
 	[TERN_CAUSE_UNKNOWN_SOURCE] = { .summary = "is not in the address vector" },
 	[TERN_CAUSE_OLD_PEER] = { .summary = "runs a tern too old for FI_MATCH_COMPLETE on a "
 					     "message of up to 64 KiB" },
+	[TERN_CAUSE_PEER_OUT_OF_ROOM] = { .summary = "is out of memory: the operation's outcome is "
+						     "unknown" },
 	[TERN_CAUSE_FENCED] = { .summary = "not sent: an operation before its fence failed" },
 };
 
@@ -48,6 +50,7 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_PORT_CLOSED] = SEE_THE_PEER,
 	[TERN_CAUSE_RESTARTED] = SEE_THE_PEER,
 	[TERN_CAUSE_RESET] = "It may have timed out on this process, so see its output",
+	[TERN_CAUSE_PEER_OUT_OF_ROOM] = "Give it more memory, or post its receives sooner",
 	[TERN_CAUSE_PEER_CLOSED] = "It ended while this process still needed it",
 	[TERN_CAUSE_WRONG_KEY] = "Give every host the same key in FI_TERN_AUTH_KEY_FILE",
 	[TERN_CAUSE_WRONG_VERSION] = SAME_RELEASE,

@@ -13,6 +13,9 @@
 #define UNEXPECTED_MSGS_MAX (2 * (uint64_t)TERN_ENVELOPE_LIMIT)
 #define UNEXPECTED_OVERDRAFT_BYTES (UINT64_C(256) << 20)
 
+/* How long memory counts as short after an allocation has failed. */
+#define MEMORY_SHORT_NS TERN_SECOND
+
 /* How many receives can be posted, granted and completed once memory has run out. */
 #define RESERVED_RECEIVES 256
 
@@ -172,6 +175,20 @@ static void count_bytes(struct tern_engine *engine, uint32_t bytes)
 		tern_max(engine->unexpected_peak_bytes, engine->unexpected_bytes);
 }
 
+static uint64_t now_ns(const struct tern_engine *engine)
+{
+	return engine->config.channels->ops->now_ns(engine->config.channels);
+}
+
+/*
+ * Whether to buffer a payload that its sender could keep. While memory is short, it is needed for
+ * the envelopes that have been refused: nothing that was sent after them is acknowledged before.
+ */
+static bool may_buffer(const struct tern_engine *engine, uint64_t len)
+{
+	return tern_credit_pool_has(engine, len) && now_ns(engine) >= engine->memory_short_until_ns;
+}
+
 /* Stores an unexpected message, with a buffer of buffer_len. NULL at a limit or without memory. */
 static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 					      const struct tern_record *record,
@@ -183,10 +200,14 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 
 	if (engine->unexpected_msgs >= UNEXPECTED_MSGS_MAX ||
 	    engine->unexpected_bytes >
-		    engine->credit_limit[TERN_BYTES] + UNEXPECTED_OVERDRAFT_BYTES ||
-	    !prefill_pools(engine) ||
-	    !(message = tern_block_cache_get(&engine->block_cache, sizeof(*message) + buffer_len)))
+		    engine->credit_limit[TERN_BYTES] + UNEXPECTED_OVERDRAFT_BYTES)
 		return NULL;
+	if (!prefill_pools(engine) ||
+	    !(message =
+		      tern_block_cache_get(&engine->block_cache, sizeof(*message) + buffer_len))) {
+		engine->memory_short_until_ns = now_ns(engine) + MEMORY_SHORT_NS;
+		return NULL;
+	}
 	message->arrived.tag = envelope->tag;
 	message->arrived.source = active->peer;
 	message->envelope = *envelope;
@@ -237,7 +258,7 @@ static struct tern_unexpected *new_partial_unexpected(struct tern_active_peer *a
 	struct tern_unexpected *message = NULL;
 
 	if (lacked_credit(record) && !tern_record_wants_match(record->type) &&
-	    tern_credit_pool_has(active->engine, record->len))
+	    may_buffer(active->engine, record->len))
 		message = new_unexpected(active, record, envelope, record->len);
 	return message ? message : new_unexpected(active, record, envelope, record->eager_len);
 }
@@ -307,8 +328,7 @@ static bool allocate_buffer(struct tern_engine *engine, struct tern_rx_msg *rx_m
 	uint8_t *payload;
 
 	TERN_ASSERT(rx_msg->needs_grant && !message->credit_bytes);
-	if (!tern_credit_pool_has(engine, len) || !prefill_pools(engine) ||
-	    !(payload = malloc(len)))
+	if (!may_buffer(engine, len) || !prefill_pools(engine) || !(payload = malloc(len)))
 		return false;
 	message->payload = payload;
 	message->credit_bytes = len;

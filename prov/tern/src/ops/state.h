@@ -55,7 +55,7 @@ struct tern_engine {
 
 	/* The credit pool: what all peers together hold above their minimums, and its limit. */
 	uint64_t credit_used[TERN_CREDIT_KINDS], credit_limit[TERN_CREDIT_KINDS];
-	uint64_t next_reclaim_ns;
+	uint64_t next_reclaim_ns, memory_short_until_ns;
 	struct tern_list unbuffered; /* rx_msgs that wait for buffer space, oldest first */
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
 	uint64_t read_copy_bytes;

@@ -8,9 +8,34 @@
 /* An older echo is left out, before its stamp could pass for a recent one. */
 #define ECHO_LIFE_NS (100 * TERN_SECOND)
 
+/* Longer than a flow that is clocked by acks leaves between its bursts on a short path. */
+#define PAUSE_NS (500 * TERN_US)
+
 static void count(uint16_t *counter)
 {
 	*counter += *counter < UINT16_MAX;
+}
+
+/*
+ * A burst that follows a pause may have found the path's queue empty, but its last packet has
+ * waited behind its first. So until our next ack, each packet counts as having come as quickly as
+ * that one.
+ */
+static void note_echo(struct tern_flow_rx *state, uint32_t stamp, uint64_t arrived_ns)
+{
+	uint32_t transit_ticks = (uint32_t)(arrived_ns >> TERN_STAMP_SHIFT) - stamp;
+	int32_t slower_ticks;
+
+	if (!state->after_pause && arrived_ns > state->arrived_ns + PAUSE_NS) {
+		state->after_pause = true;
+		state->first_transit_ticks = transit_ticks;
+	}
+	slower_ticks = (int32_t)(transit_ticks - state->first_transit_ticks);
+	state->echo = stamp;
+	state->echo_at_ns = state->arrived_ns = arrived_ns;
+	if (state->after_pause && slower_ticks > 0)
+		state->echo_at_ns =
+			tern_excess(arrived_ns, (uint64_t)slower_ticks << TERN_STAMP_SHIFT);
 }
 
 static void note_arrival(struct tern_flow *flow, const struct tern_header *header,
@@ -26,8 +51,7 @@ static void note_arrival(struct tern_flow *flow, const struct tern_header *heade
 		return;
 	state->has_echo = true;
 	state->echo_wait_unknown = flow->transport->waits_unknown;
-	state->echo = header->stamp;
-	state->echo_at_ns = tern_excess(now_ns, rx->waited_ns);
+	note_echo(state, header->stamp, tern_excess(now_ns, rx->waited_ns));
 }
 
 static void ack_within(struct tern_flow *flow, uint64_t delay_ns)
@@ -126,7 +150,7 @@ static void mark_acked(struct tern_flow *flow)
 {
 	flow->owed &= ~TERN_OWE_ACK;
 	flow->rx.ack_due_ns = TERN_NEVER;
-	flow->rx.awaiting_reply = false;
+	flow->rx.awaiting_reply = flow->rx.after_pause = false;
 }
 
 void tern_ack_on_data_sent(struct tern_flow *flow)

@@ -5,14 +5,20 @@
 /* A trial outlasts a few time slices, so that the other senders have had their chance to cut. */
 #define TRIAL_NS (30 * TERN_MS)
 #define TRIAL_ROUNDS 16
-#define TRIAL_HELD_ROUNDS 2
-#define TRIAL_KEPT 0.0625f
+#define TRIAL_HELD_ROUNDS 1
+#define TRIAL_KEPT 0.125f
 
 /* An epoch lasts so long that trials beside TCP cost under a tenth of the time. */
 #define EPOCH_NS (500 * TERN_MS)
 #define EPOCH_ROUND_TRIPS 64
 
 #define FALSE_ALARMS_MAX 4
+
+/* A few TCP flows never cause this much loss at so small a window. A crowd that competes with
+ * itself does. */
+#define LOSS_OF_A_CROWD 0.1f
+#define WINDOW_IN_A_CROWD 3
+#define OVERLOADED_NS (2 * TERN_SECOND)
 
 #define CUBIC_C 0.4f /* packets per second cubed */
 #define RENO_STEP 0.75f
@@ -35,13 +41,18 @@ static void start_trial(struct tern_competition *competition, float window, uint
 	competition->trial.decides = true;
 }
 
+static struct tern_epoch epoch_now(const struct tern_round_summary *round,
+				   const struct tern_ack_signal *signal)
+{
+	return tern_epoch_now(signal->peer_stamp, signal->now_ns,
+			      tern_max(EPOCH_NS, EPOCH_ROUND_TRIPS * round->round_trip_ns));
+}
+
 static void start_epoch(struct tern_competition *competition,
 			const struct tern_round_summary *round,
 			const struct tern_ack_signal *signal)
 {
-	struct tern_epoch epoch =
-		tern_epoch_now(signal->peer_stamp, signal->now_ns,
-			       tern_max(EPOCH_NS, EPOCH_ROUND_TRIPS * round->round_trip_ns));
+	struct tern_epoch epoch = epoch_now(round, signal);
 
 	if (!competition->epoch_end_ns)
 		competition->first_round_ns = signal->now_ns;
@@ -54,41 +65,55 @@ static void start_epoch(struct tern_competition *competition,
 	competition->competing = false;
 }
 
+/* A flow that has a path to itself keeps its queue at the floor, and its window. */
+static bool may_be_squeezed(const struct tern_competition *competition,
+			    const struct tern_round_summary *round)
+{
+	return competition->peak_queue_ns > round->floor_ns / 4 * 5 ||
+	       round->window < competition->peak_window / 2;
+}
+
 static void consider_scheduled_trial(struct tern_competition *competition,
 				     const struct tern_round_summary *round, uint64_t now_ns)
 {
 	uint64_t start_ns = competition->join_until_ns - TRIAL_NS;
+	uint64_t usual_ns = tern_max(
+		round->queue_ns, tern_min(competition->peak_queue_ns, round->ceiling_ns) / 3 * 2);
 
 	if (now_ns >= competition->join_until_ns) {
 		competition->join_until_ns = competition->peak_queue_ns = 0;
-	} else if (round->queue_ns > round->short_ns &&
-		   competition->peak_queue_ns > round->floor_ns / 4 * 5) {
-		start_trial(competition, round->window,
-			    tern_max(round->queue_ns / 2, round->short_ns), start_ns, true);
+	} else if (round->queue_ns > round->short_ns && may_be_squeezed(competition, round)) {
+		start_trial(competition, round->window, tern_max(usual_ns / 2, round->short_ns),
+			    start_ns, true);
 		/* Flows that have just started are still making their own queue. */
-		competition->trial.decides = now_ns < start_ns + TRIAL_NS / 3 &&
-					     now_ns > competition->first_round_ns + 2 * TRIAL_NS;
+		competition->trial.decides =
+			(now_ns < start_ns + TRIAL_NS / 3 || round->window < 1) &&
+			now_ns > competition->first_round_ns + 2 * TRIAL_NS;
 		competition->join_until_ns = 0;
 	}
 }
 
 /*
- * TCP keeps a buffer at least 70% full. A queue within the ceiling may instead belong to flows that
- * follow delay to other peers, and keep other epochs. It then has room to grow by more than half.
+ * One scheduled trial may fail by chance, so it takes two. TCP keeps a buffer at least 70% full. A
+ * queue within the ceiling may instead belong to flows that follow delay to other peers, and keep
+ * other epochs. It then has room to grow by more than half.
  */
 static enum tern_competition_verdict fail_trial(struct tern_competition *competition,
-						const struct tern_round_summary *round)
+						const struct tern_round_summary *round,
+						const struct tern_ack_signal *signal)
 {
 	if (!competition->spells) {
-		if (competition->trials_to_excuse && competition->trial.scheduled) {
-			competition->trials_to_excuse--;
+		if (competition->trial.scheduled
+			    ? competition->failed_trials++ <= competition->trials_to_excuse
+			    : signal->now_ns < competition->overloaded_until_ns)
 			return TERN_FOLLOW_DELAY;
-		}
 		competition->limit_ns = competition->trial.scheduled
 						? competition->trial.late_peak_ns / 5 * 8
 						: TERN_NEVER;
 		competition->least_queue_ns = TERN_NEVER;
+		competition->overflowed = false;
 	}
+	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
 	competition->spells++;
 	competition->least_queue_ns = tern_min(competition->least_queue_ns, round->queue_ns);
 	competition->competing = true;
@@ -98,6 +123,10 @@ static enum tern_competition_verdict fail_trial(struct tern_competition *competi
 static enum tern_competition_verdict pass_trial(struct tern_competition *competition)
 {
 	competition->trial.start_ns = competition->peak_queue_ns = 0;
+	if (competition->trial.scheduled)
+		competition->peak_window = 0;
+	if (competition->trial.scheduled && !competition->spells)
+		competition->failed_trials = 0;
 	competition->spells = 0;
 	return TERN_FOLLOW_DELAY;
 }
@@ -113,9 +142,9 @@ static bool has_given_enough(const struct tern_competition *competition,
 /* A scheduled trial runs to its end however it goes, so that the other flows can pass too. */
 static enum tern_competition_verdict go_on_trying(struct tern_competition *competition,
 						  const struct tern_round_summary *round,
-						  uint64_t now_ns)
+						  const struct tern_ack_signal *signal)
 {
-	uint64_t age_ns = now_ns - competition->trial.start_ns;
+	uint64_t age_ns = signal->now_ns - competition->trial.start_ns;
 	bool below = round->queue_ns < competition->trial.bar_ns;
 	bool holds = has_given_enough(competition, round);
 
@@ -125,32 +154,33 @@ static enum tern_competition_verdict go_on_trying(struct tern_competition *compe
 		competition->trial.bar_ns =
 			tern_max(competition->trial.bar_ns, round->queue_ns / 3);
 	}
-	if (age_ns >= TRIAL_NS / 2) {
-		competition->trial.votes += below ? 1 : -1;
+	if (age_ns >= TRIAL_NS / 2)
 		competition->trial.late_peak_ns =
 			tern_max(competition->trial.late_peak_ns, round->queue_ns);
-	}
-	if (age_ns >= TRIAL_NS && !competition->trial.decides)
-		return pass_trial(competition);
-	/* Where rounds are long, the queue takes longer than that to fall. */
-	if (age_ns >= TRIAL_NS && below && competition->trial.rounds < TRIAL_ROUNDS)
-		return pass_trial(competition);
 	competition->trial.rounds++;
 	competition->trial.held_rounds += holds;
-	if (age_ns < TRIAL_NS || (competition->trial.rounds < TRIAL_ROUNDS &&
-				  competition->trial.held_rounds <= TRIAL_HELD_ROUNDS))
+	if (age_ns < TRIAL_NS) {
+		if (age_ns >= TRIAL_NS / 2)
+			competition->trial.votes += below ? 2 : -1;
 		return holds ? TERN_HOLD : TERN_AIM_LOW;
-	if (competition->trial.votes >= 0)
+	}
+	if (!competition->trial.decides || competition->trial.votes > 0 ||
+	    (!competition->trial.votes && competition->trial.scheduled &&
+	     round->round_trip_ns < TRIAL_NS / 16))
 		return pass_trial(competition);
+	/* Where rounds are long, the queue takes longer than that to fall. */
+	if (competition->trial.rounds < TRIAL_ROUNDS &&
+	    competition->trial.held_rounds <= TRIAL_HELD_ROUNDS)
+		return below ? pass_trial(competition) : holds ? TERN_HOLD : TERN_AIM_LOW;
 	competition->trial.start_ns = 0;
-	return fail_trial(competition, round);
+	return fail_trial(competition, round, signal);
 }
 
 static enum tern_competition_verdict raise_false_alarm(struct tern_competition *competition)
 {
 	competition->competing = false;
 	competition->spells = 0;
-	competition->peak_queue_ns = 0;
+	competition->peak_queue_ns = competition->failed_trials = 0;
 	competition->false_alarms += competition->false_alarms < FALSE_ALARMS_MAX;
 	competition->trials_to_excuse = (1 << competition->false_alarms) - 1;
 	return TERN_STOP_COMPETING;
@@ -162,27 +192,35 @@ enum tern_competition_verdict tern_competition_judge(struct tern_competition *co
 {
 	if (signal->now_ns >= competition->epoch_end_ns && !competition->trial.start_ns)
 		start_epoch(competition, round, signal);
+	if (competition->competing && round->loss_rate > LOSS_OF_A_CROWD &&
+	    round->window < WINDOW_IN_A_CROWD) {
+		competition->overloaded_until_ns = signal->now_ns + OVERLOADED_NS;
+		return raise_false_alarm(competition);
+	}
 	if (competition->competing)
 		return round->queue_ns > competition->limit_ns ? raise_false_alarm(competition)
 							       : TERN_COMPETE;
+	if (round->window > competition->peak_window)
+		competition->peak_window = round->window;
 	competition->peak_queue_ns = tern_max(competition->peak_queue_ns, round->queue_ns);
 	if (competition->join_until_ns && !competition->trial.start_ns)
 		consider_scheduled_trial(competition, round, signal->now_ns);
 	if (!competition->trial.start_ns) {
-		if (round->queue_ns <= round->ceiling_ns)
+		if (round->queue_ns <= round->ceiling_ns / 2 * 3)
 			return TERN_FOLLOW_DELAY;
 		start_trial(competition, round->window,
-			    tern_max(round->queue_ns / 3, round->ceiling_ns), signal->now_ns,
-			    false);
+			    tern_max(round->queue_ns / 3, round->ceiling_ns / 2 * 3),
+			    signal->now_ns, false);
 	}
-	return go_on_trying(competition, round, signal->now_ns);
+	return go_on_trying(competition, round, signal);
 }
 
 void tern_competition_on_overflow(struct tern_competition *competition, float window,
 				  uint64_t now_ns)
 {
 	if (competition->competing) {
-		competition->false_alarms = 0;
+		competition->false_alarms = competition->trials_to_excuse = 0;
+		competition->overflowed = true;
 	} else if (competition->trial.start_ns && !competition->trial.scheduled) {
 		/* A full queue cannot show whether demand is falling. */
 		competition->trial.start_ns = now_ns;

@@ -10,12 +10,16 @@
 /* All zeroes is the initial state. */
 struct tern_competition {
 	bool competing;
+	bool overflowed;      /* we have lost a packet to the full queue, in these spells */
 	uint8_t false_alarms; /* in a row */
 	uint8_t trials_to_excuse;
+	uint32_t failed_trials; /* scheduled ones, in a row */
+	uint64_t overloaded_until_ns;
 	uint32_t spells; /* epochs of competing, in a row */
 	uint64_t first_round_ns, epoch_end_ns;
 	uint64_t join_until_ns;	 /* the end of this epoch's scheduled trial; 0 once we took part */
-	uint64_t peak_queue_ns;	 /* since the last trial */
+	float peak_window;	 /* since the last trial */
+	uint64_t peak_queue_ns;	 /* in this epoch */
 	uint64_t limit_ns;	 /* a queue that grows past this was not full; or TERN_NEVER */
 	uint64_t least_queue_ns; /* that the spells' trials found */
 	uint64_t plateau_ns;	 /* when CUBIC would be back at the window of the last loss */
@@ -24,7 +28,7 @@ struct tern_competition {
 		uint64_t bar_ns;   /* the queue must get below this */
 		float window, least_window;
 		uint32_t rounds, held_rounds;
-		int32_t votes; /* late rounds below the bar, less those above */
+		int32_t votes; /* positive if a third of its late rounds were below the bar */
 		uint64_t late_peak_ns;
 		bool scheduled;
 		bool decides; /* or else it only makes room for the trials of others */
@@ -33,7 +37,7 @@ struct tern_competition {
 
 enum tern_competition_verdict {
 	TERN_FOLLOW_DELAY,
-	TERN_AIM_LOW, /* follow delay, with a quarter of the usual target */
+	TERN_AIM_LOW, /* follow delay, with a fifth of the usual target */
 	TERN_HOLD,
 	TERN_START_COMPETING, /* from trial.window */
 	TERN_COMPETE,
@@ -46,7 +50,7 @@ struct tern_round_summary {
 	uint64_t short_ns; /* a queue this short starves nobody */
 	uint64_t floor_ns,
 		ceiling_ns; /* the delay that the largest and smallest windows tolerate */
-	float window;
+	float window, loss_rate;
 };
 
 /* Whether the flow is doing anything but following delay as usual. */

@@ -2,7 +2,7 @@
 
 #include "transport/wire.h"
 
-#define WINDOW_MIN (1.0f / 64)
+#define WINDOW_MIN 0.0625f
 #define WINDOW_MIN_UNDER_LOSS 2.0f /* without delay, loss may be no fault of ours */
 #define WINDOW_MAX ((float)TERN_SPAN_PKTS)
 
@@ -28,7 +28,7 @@ static void start_round(struct tern_congestion *cc, uint64_t now_ns, uint64_t la
 {
 	cc->round.start_ns = now_ns;
 	cc->round.end_stamp = last_stamp;
-	cc->round.least_queue_ns = TERN_NEVER;
+	cc->round.least_queue_ns = cc->round.least_return_ns = TERN_NEVER;
 	cc->round.acked_pkts = cc->round.marked_pkts = 0;
 	cc->round.window_full = false;
 }
@@ -46,29 +46,31 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 }
 
 /* Under half of this, the queue counts as empty. */
-static uint64_t target_ns(float window, const struct tern_rtt *rtt)
+static uint64_t target_ns(const struct tern_congestion *cc, float window)
 {
 	float smallness = window < 1 ? 2 - window * 4 / 3 : 2 / (2 + window);
 
-	return TARGET_BASE_NS + rtt->min_ns / 8 +
+	return TARGET_BASE_NS + cc->base_ns / 8 +
 	       (uint64_t)((float)TARGET_SMALL_WINDOW_NS * smallness);
 }
 
 /* A long path jitters by milliseconds, and takes long to fill again after a needless cut. */
-static uint64_t tolerated_ns(float window, const struct tern_rtt *rtt)
+static uint64_t tolerated_ns(const struct tern_congestion *cc, float window)
 {
-	return target_ns(window, rtt) + (uint64_t)rtt->min_ns * 3 / 8;
+	return target_ns(cc, window) + cc->base_ns * 3 / 8;
 }
 
-static struct tern_round_summary summarise(const struct tern_congestion *cc,
-					   const struct tern_rtt *rtt, uint64_t queue_ns)
+static struct tern_round_summary summarise(const struct tern_congestion *cc, uint64_t queue_ns)
 {
-	return (struct tern_round_summary){ queue_ns,
-					    rtt->min_ns + queue_ns,
-					    target_ns(WINDOW_MAX, rtt) / 4 * 5,
-					    tolerated_ns(WINDOW_MAX, rtt),
-					    tolerated_ns(0, rtt),
-					    cc->window };
+	return (struct tern_round_summary){
+		.queue_ns = queue_ns,
+		.round_trip_ns = cc->base_ns + queue_ns,
+		.short_ns = target_ns(cc, WINDOW_MAX) / 4 * 5,
+		.floor_ns = tolerated_ns(cc, WINDOW_MAX),
+		.ceiling_ns = tolerated_ns(cc, 0),
+		.window = cc->window,
+		.loss_rate = cc->loss_rate,
+	};
 }
 
 static void cut(struct tern_congestion *cc, float factor, float floor, uint64_t last_stamp)
@@ -86,9 +88,9 @@ static float delay_step(const struct tern_congestion *cc)
 	return clamp(cc->ever_marked ? (cc->window + 4) / 32 : cc->window / 4, 0.125f, 1);
 }
 
-static void grow(struct tern_congestion *cc, const struct tern_rtt *rtt, float step)
+static void grow(struct tern_congestion *cc, float step)
 {
-	cc->calm_rounds = cc->queue_ns < target_ns(cc->window, rtt) / 2 ? cc->calm_rounds + 1 : 0;
+	cc->calm_rounds = cc->queue_ns < target_ns(cc, cc->window) / 2 ? cc->calm_rounds + 1 : 0;
 	/* A queue that stays empty means spare capacity, which such steps find too slowly. */
 	if (cc->calm_rounds >= CALM_ROUNDS_BEFORE_HASTE && cc->loss_rate < LOSS_SUSTAINED)
 		step += cc->window / 8;
@@ -100,11 +102,11 @@ static void grow(struct tern_congestion *cc, const struct tern_rtt *rtt, float s
  * A flow that starts behind a standing queue takes that for the path, and starves the flows that
  * know better. So at first, and then rarely, a delayed flow lets its packets drain for one round.
  */
-static void drain_now_and_then(struct tern_congestion *cc, const struct tern_rtt *rtt)
+static void drain_now_and_then(struct tern_congestion *cc)
 {
 	uint32_t cuts = ++cc->delay_cuts;
 	/* Draining idles the path for two round trips, which a long one can seldom afford. */
-	bool early = !(cuts & (cuts - 1)) && rtt->min_ns <= TERN_MS;
+	bool early = !(cuts & (cuts - 1)) && cc->base_ns <= TERN_MS;
 
 	if (cc->window < 2 || (!early && cuts % CUTS_PER_DRAIN))
 		return;
@@ -117,10 +119,10 @@ static void start_competing(struct tern_congestion *cc, struct tern_rtt *rtt, ui
 	struct tern_competition *competition = &cc->competition;
 
 	cc->window = clamp(competition->trial.window, WINDOW_MIN_UNDER_LOSS, WINDOW_MAX);
-	cc->queue_suspect = false;
+	cc->loss_rate = clamp(cc->loss_rate, 0, LOSS_SUSTAINED);
 	/* The others took the queue while we gave way, and one packet a round would not win it
 	 * back. */
-	if (competition->spells == 1) {
+	if (!competition->overflowed) {
 		cc->slow_start_until = WINDOW_MAX;
 		tern_competition_on_cut(competition, 0, now_ns);
 	}
@@ -134,18 +136,16 @@ static void start_competing(struct tern_congestion *cc, struct tern_rtt *rtt, ui
 }
 
 /* Cuts if the standing queue is longer than aimed for, and grows if even this round's is not. */
-static bool aim_at(struct tern_congestion *cc, const struct tern_rtt *rtt, uint64_t aim_ns,
-		   uint64_t standing_ns, uint64_t last_stamp)
+static void aim_at(struct tern_congestion *cc, uint64_t aim_ns, float step, uint64_t standing_ns,
+		   uint64_t last_stamp)
 {
 	float excess =
-		(float)tern_excess(standing_ns, aim_ns) / (float)(rtt->min_ns + standing_ns + 1);
+		(float)tern_excess(standing_ns, aim_ns) / (float)(cc->base_ns + standing_ns + 1);
 
-	cc->queue_suspect = cc->queue_ns > aim_ns;
 	if (standing_ns > aim_ns)
 		cut(cc, clamp(1 - 0.8f * excess, CUT_MOST, 0.98f), WINDOW_MIN, last_stamp);
-	else if (!cc->queue_suspect)
-		grow(cc, rtt, delay_step(cc));
-	return standing_ns > aim_ns;
+	else if (cc->queue_ns <= aim_ns)
+		grow(cc, step);
 }
 
 static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
@@ -153,16 +153,18 @@ static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
 {
 	uint64_t standing_ns = tern_standing_ns(
 		&cc->standing, cc->queue_ns, signal->now_ns - cc->round.start_ns, signal->now_ns);
-	struct tern_round_summary round = summarise(cc, rtt, standing_ns);
-	uint64_t aim_ns = tolerated_ns(cc->window, rtt);
+	struct tern_round_summary round = summarise(cc, standing_ns);
+	uint64_t aim_ns = tolerated_ns(cc, cc->window);
 
 	switch (tern_competition_judge(&cc->competition, &round, signal)) {
 	case TERN_FOLLOW_DELAY:
-		if (aim_at(cc, rtt, aim_ns, standing_ns, signal->last_stamp))
-			drain_now_and_then(cc, rtt);
+		aim_at(cc, aim_ns, delay_step(cc), standing_ns, signal->last_stamp);
+		if (standing_ns > aim_ns)
+			drain_now_and_then(cc);
 		break;
 	case TERN_AIM_LOW:
-		aim_at(cc, rtt, aim_ns / 4, standing_ns, signal->last_stamp);
+		aim_at(cc, aim_ns / 5, clamp(cc->window / 8, 0, 1), standing_ns,
+		       signal->last_stamp);
 		break;
 	case TERN_HOLD:
 		break;
@@ -174,7 +176,7 @@ static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
 		start_competing(cc, rtt, signal->now_ns);
 		break;
 	case TERN_COMPETE:
-		grow(cc, rtt, tern_competition_step(&cc->competition, &round, signal->now_ns));
+		grow(cc, tern_competition_step(&cc->competition, &round, signal->now_ns));
 		break;
 	}
 }
@@ -197,8 +199,8 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt,
 	} else if (signal->echo_stamp > cc->cut_stamp) {
 		/* The link hides waits, so only loss can tell. */
 		cc->latest_queue_ns = cc->queue_ns /= 2;
-		if (cc->queue_ns <= tolerated_ns(cc->window, rtt))
-			grow(cc, rtt, delay_step(cc));
+		if (cc->queue_ns <= tolerated_ns(cc, cc->window))
+			grow(cc, delay_step(cc));
 	}
 }
 
@@ -206,13 +208,18 @@ static void end_round(struct tern_congestion *cc, struct tern_rtt *rtt,
 		      const struct tern_ack_signal *signal)
 {
 	uint64_t round_ns =
-		tern_max(tern_excess(signal->now_ns, cc->round.start_ns), rtt->min_ns + 1);
+		tern_max(tern_excess(signal->now_ns, cc->round.start_ns), cc->base_ns + 1);
 
+	/* A queue on the way back makes the path longer, beyond what flows like this one keep
+	 * there. */
+	if (cc->round.least_return_ns != TERN_NEVER)
+		cc->return_queue_ns = tern_excess(cc->round.least_return_ns,
+						  TARGET_BASE_NS + 2 * TARGET_SMALL_WINDOW_NS);
 	if (cc->drained_window > 0) {
 		cc->window = cc->drained_window;
 		cc->drained_window = 0;
 	} else {
-		cc->path_pkts = (uint32_t)((float)cc->round.acked_pkts * (float)rtt->min_ns /
+		cc->path_pkts = (uint32_t)((float)cc->round.acked_pkts * (float)cc->base_ns /
 					   (float)round_ns);
 		judge_round(cc, rtt, signal);
 	}
@@ -220,10 +227,9 @@ static void end_round(struct tern_congestion *cc, struct tern_rtt *rtt,
 }
 
 /* Slow start ends with the first sign of a queue, or, beside TCP, once the queue has doubled. */
-static bool has_room_for_slow_start(const struct tern_congestion *cc, const struct tern_rtt *rtt,
-				    uint64_t queue_ns)
+static bool has_room_for_slow_start(const struct tern_congestion *cc, uint64_t queue_ns)
 {
-	if (queue_ns == TERN_NEVER || queue_ns < target_ns(cc->window, rtt) / 2)
+	if (queue_ns == TERN_NEVER || queue_ns < target_ns(cc, cc->window) / 2)
 		return true;
 	return cc->competition.competing && queue_ns < 2 * cc->competition.least_queue_ns;
 }
@@ -233,8 +239,12 @@ void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 {
 	cc->round.acked_pkts += signal->acked_pkts;
 	tern_standing_on_stall(&cc->standing, signal->host_ns);
-	if (signal->queue_ns != TERN_NEVER)
+	if (signal->queue_ns != TERN_NEVER) {
 		cc->latest_queue_ns = signal->queue_ns;
+		cc->round.least_return_ns =
+			tern_min(cc->round.least_return_ns, signal->return_queue_ns);
+	}
+	cc->base_ns = rtt->min_ns + cc->return_queue_ns;
 	if (cc->loss_rate > LOSS_GAIN / 16)
 		cc->loss_rate /= 1 + LOSS_GAIN * (float)signal->acked_pkts;
 	if (tern_unlikely(cc->policer.sample.start_ns))
@@ -244,17 +254,17 @@ void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 		cc->round.least_queue_ns = tern_min(cc->round.least_queue_ns, signal->queue_ns);
 	}
 	if (cc->window < cc->slow_start_until && cc->round.window_full &&
-	    has_room_for_slow_start(cc, rtt, signal->queue_ns))
+	    has_room_for_slow_start(cc, signal->queue_ns))
 		cc->window = clamp(cc->window + (float)signal->acked_pkts, WINDOW_MIN, WINDOW_MAX);
 	if (signal->echo_stamp > cc->round.end_stamp)
 		end_round(cc, rtt, signal);
 }
 
-void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
-			     uint64_t lost_stamp, uint64_t last_stamp, uint64_t now_ns)
+void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, uint64_t last_stamp,
+			     uint64_t now_ns)
 {
-	bool queued = cc->latest_queue_ns > target_ns(cc->window, rtt) ||
-		      cc->queue_ns > target_ns(cc->window, rtt) / 2;
+	bool queued = cc->latest_queue_ns > target_ns(cc, cc->window) ||
+		      cc->queue_ns > target_ns(cc, cc->window) / 2;
 
 	cc->loss_rate += LOSS_GAIN * (1 - cc->loss_rate);
 	cc->undo_losses++;
@@ -266,7 +276,11 @@ void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *
 		return;
 	cc->undo_window = cc->window;
 	cc->undo_losses = 1;
-	cut(cc, CUT_FOR_LOSS, queued ? WINDOW_MIN : WINDOW_MIN_UNDER_LOSS, last_stamp);
+	/* A slow start beside TCP overflows the queue on purpose, to make TCP give way. */
+	if (cc->competition.competing && cc->window < cc->slow_start_until)
+		cut(cc, 1, WINDOW_MIN, last_stamp);
+	else
+		cut(cc, CUT_FOR_LOSS, queued ? WINDOW_MIN : WINDOW_MIN_UNDER_LOSS, last_stamp);
 	if (cc->competition.competing)
 		tern_competition_on_cut(&cc->competition, cc->undo_window - cc->window, now_ns);
 }
@@ -292,9 +306,9 @@ uint32_t tern_congestion_burst_pkts(const struct tern_congestion *cc, const stru
 	return pkts;
 }
 
-uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt)
+uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc)
 {
-	uint64_t round_trip_ns = rtt->min_ns + cc->queue_ns;
+	uint64_t round_trip_ns = cc->base_ns + cc->queue_ns;
 	float gap_ns = 0;
 
 	if (tern_unlikely(cc->window < 1))

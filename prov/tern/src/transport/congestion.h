@@ -20,14 +20,15 @@ struct tern_congestion {
 	float drained_window; /* to go back to after a round of draining; else 0 */
 	uint32_t calm_rounds, delay_cuts;
 	bool ever_marked;
-	bool queue_suspect; /* the last round was over the target */
+	uint64_t base_ns;	  /* the round trip without the queue on the way there */
+	uint64_t return_queue_ns; /* the part of that which is a queue on the way back */
 	uint64_t queue_ns,
 		latest_queue_ns; /* the last round's least queueing delay; the last ack's */
 	struct tern_standing standing;
 	uint64_t cut_stamp; /* packets up to here were sent before the last cut */
 	struct {
 		uint64_t start_ns, end_stamp;
-		uint64_t least_queue_ns;
+		uint64_t least_queue_ns, least_return_ns;
 		uint32_t acked_pkts, marked_pkts;
 		bool window_full;
 	} round;
@@ -41,8 +42,8 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 /* May raise rtt->min_ns, when a lasting delay turns out not to be ours. */
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 			    const struct tern_ack_signal *signal);
-void tern_congestion_on_loss(struct tern_congestion *cc, const struct tern_rtt *rtt,
-			     uint64_t lost_stamp, uint64_t last_stamp, uint64_t now_ns);
+void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, uint64_t last_stamp,
+			     uint64_t now_ns);
 
 /* So many packets that were taken for lost had arrived. */
 void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts);
@@ -51,4 +52,4 @@ void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts);
 uint32_t tern_congestion_burst_pkts(const struct tern_congestion *cc, const struct tern_rtt *rtt);
 
 /* The gap to leave after each packet; 0 where acks are clock enough. */
-uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc, const struct tern_rtt *rtt);
+uint64_t tern_congestion_gap_ns(const struct tern_congestion *cc);

@@ -59,10 +59,10 @@ struct tern_flow_tx {
 	struct tern_list in_flight, lost;    /* in the order they were sent */
 	struct tern_list refused; /* lost, with records that the stalled peer cannot take yet */
 	bool peer_stalled;
+	uint64_t stalled_stamp; /* packets up to here may have been refused, rather than lost */
 	uint32_t in_flight_pkts;
 	uint32_t unsolicited_pkts; /* since we last asked for an ack */
 	uint32_t advised_bytes;	   /* our share of the peer's receive queue */
-	bool ack_wanted;	   /* for the next batch, at once */
 	bool probe_allowed;	   /* one resend may ignore the window */
 	uint64_t last_stamp, echo_stamp;
 	uint64_t echoable_stamp; /* of the last data packet or ping */
@@ -85,7 +85,10 @@ struct tern_flow_rx {
 	bool stalled;
 
 	bool has_echo, echo_wait_unknown, answers_promptly, awaiting_reply;
+	bool after_pause; /* there was one before some packet since our last ack */
 	uint32_t echo;
+	uint32_t first_transit_ticks; /* of that packet: our clock less its stamp */
+	uint64_t arrived_ns;
 	uint64_t echo_at_ns, data_at_ns;
 	uint64_t ack_due_ns;
 	struct tern_list delayed_link;

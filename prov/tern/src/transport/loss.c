@@ -110,7 +110,10 @@ void tern_loss_detect(struct tern_flow *flow)
 		mark_lost(flow, packet, false);
 		if (tern_unlikely(tx->peer_stalled) && tern_stall_set_aside(flow, packet))
 			continue;
-		tern_congestion_on_loss(&tx->cc, &flow->conn->rtt, packet->stamp, tx->last_stamp,
+		if (tern_unlikely(packet->stamp <= tx->stalled_stamp) &&
+		    tern_stall_would_refuse(packet))
+			continue;
+		tern_congestion_on_loss(&tx->cc, packet->stamp, tx->last_stamp,
 					flow->transport->now_ns);
 		tx->reorder_window_ns -= tx->reorder_window_ns / 64;
 	}
@@ -190,6 +193,7 @@ static void sample_rtt(struct tern_flow *flow, const struct tern_header *header,
 			header->flags & (TERN_HDR_RESEND | TERN_HDR_PROBE) ? 0 : host_ns);
 	signal->queue_ns = tern_queue_delay_ns(&flow->tx.queue_delay, header,
 					       tern_excess(total_ns - host_ns, rtt->min_ns));
+	signal->return_queue_ns = tern_excess(total_ns - host_ns, rtt->min_ns + signal->queue_ns);
 	signal->host_ns = host_ns;
 }
 
@@ -214,6 +218,7 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	bool news = current && echo > tx->echo_stamp;
 	bool advances = tx->oldest && tern_seq_before(tx->oldest->seq, header->ack);
 	struct tern_ack_signal signal;
+	float window;
 
 	tx->advised_bytes = (uint32_t)header->window_kib << 10;
 	/* Most packets of a one-way stream say nothing new of the other way. */
@@ -237,10 +242,14 @@ void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
 	signal.echo_stamp = tx->echo_stamp;
 	signal.last_stamp = tx->last_stamp;
 	signal.peer_stamp = header->stamp;
+	window = tx->cc.window;
 	tern_congestion_on_ack(&tx->cc, &flow->conn->rtt, &signal);
+	/* The pause that a far smaller window called for is over. */
+	if (tern_unlikely(window < 1) && tx->cc.window > 4 * window)
+		tx->paced_until_ns = 0;
 
 	if (tern_unlikely(stalled || tx->peer_stalled))
-		tern_stall_on_ack(flow, stalled, advances);
+		tern_stall_on_ack(flow, stalled, advances, signal.acked_pkts);
 	if (current && !(header->flags & TERN_HDR_GAPS) && echo > tx->missing_stamp) {
 		tx->missing_stamp = echo;
 		tx->missing_at_ns = signal.now_ns;

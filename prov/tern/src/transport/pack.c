@@ -3,7 +3,7 @@
 #include "transport/handshake.h"
 
 /* Whatever else waits, so many packets give each queue a turn to go first. */
-#define FILLS_PER_CYCLE 8
+#define FILLS_PER_CYCLE 32
 
 /* Long payloads take turns, so that one of gigabytes does not hold up the others. */
 #define LONG_BULK_TURN_SHIFT 21
@@ -148,9 +148,9 @@ void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t r
 	unsigned int turn = ++tx->fills % FILLS_PER_CYCLE;
 
 	packet->records = packet->bulk = NULL;
-	if (turn == 0 || turn == FILLS_PER_CYCLE / 2)
+	if (turn % 4 == 0)
 		take_bulk(&filling, &tx->long_bulk);
-	else if (turn == 2)
+	else if (turn % 8 == 2)
 		take_bulk(&filling, &tx->short_bulk);
 	else if (turn == 6 && answers_come_first(tx))
 		take_records(&filling, &tx->records);

@@ -109,6 +109,8 @@ void tern_pieces_receive(struct tern_flow *flow, const struct tern_header *heade
 	}
 	entry = find_or_start(flow, header->seq, piece->body_len);
 	if (!entry) {
+		if (header->seq == flow->conn->rx_seq && (header->flags & TERN_HDR_RECORDS))
+			flow->rx.stalled = true;
 		tern_transport_drop(flow->transport, TERN_DROP_NO_ROOM);
 		return;
 	}

@@ -5,6 +5,7 @@
 #define SAMPLE_NS (10 * TERN_MS)
 #define SAMPLE_ROUND_TRIPS 4
 #define SAMPLE_PKTS 64
+#define PAUSE_SAMPLES 4
 
 /* The share of losses that starts a limit, and the share that lowers one. */
 #define LOSS_SUSPECT 0.1f
@@ -22,7 +23,7 @@
 
 static void start_sample(struct tern_policer *policer, uint64_t now_ns)
 {
-	policer->sample.start_ns = now_ns;
+	policer->sample.start_ns = policer->sample.acked_at_ns = now_ns;
 	policer->sample.acked_pkts = policer->sample.lost_pkts = 0;
 }
 
@@ -59,17 +60,24 @@ static void judge_sample(struct tern_policer *policer, float loss, float deliver
 void tern_policer_on_ack(struct tern_policer *policer, const struct tern_rtt *rtt,
 			 const struct tern_ack_signal *signal)
 {
-	uint64_t taken_ns = signal->now_ns - policer->sample.start_ns;
-	uint32_t acked_pkts = policer->sample.acked_pkts += signal->acked_pkts;
-	uint32_t pkts = acked_pkts + policer->sample.lost_pkts;
+	uint64_t least_ns = tern_max(SAMPLE_NS, SAMPLE_ROUND_TRIPS * (uint64_t)rtt->mean_ns);
+	uint64_t taken_ns;
+	uint32_t acked_pkts, pkts;
 
+	/* A pause in the traffic says nothing about a rate. */
+	if (signal->now_ns - policer->sample.acked_at_ns > PAUSE_SAMPLES * least_ns)
+		start_sample(policer, signal->now_ns);
+	if (signal->acked_pkts)
+		policer->sample.acked_at_ns = signal->now_ns;
+	taken_ns = signal->now_ns - policer->sample.start_ns;
+	acked_pkts = policer->sample.acked_pkts += signal->acked_pkts;
+	pkts = acked_pkts + policer->sample.lost_pkts;
 	if (policer->gap_ns > 0) {
 		float age = (float)(signal->now_ns - policer->cut_at_ns) / (float)DOUBLING_NS;
 
 		policer->gap_ns = policer->cut_gap_ns / (1 + age * age * age);
 	}
-	if (!acked_pkts || pkts < SAMPLE_PKTS ||
-	    taken_ns < tern_max(SAMPLE_NS, SAMPLE_ROUND_TRIPS * (uint64_t)rtt->mean_ns))
+	if (!acked_pkts || pkts < SAMPLE_PKTS || taken_ns < least_ns)
 		return;
 	judge_sample(policer, (float)policer->sample.lost_pkts / (float)pkts,
 		     (float)taken_ns / (float)acked_pkts, signal);

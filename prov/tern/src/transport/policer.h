@@ -16,6 +16,7 @@ struct tern_policer {
 	uint32_t lossy_samples;	  /* in a row, under a limit */
 	struct {
 		uint64_t start_ns; /* 0 if none is being taken */
+		uint64_t acked_at_ns;
 		uint32_t acked_pkts, lost_pkts;
 	} sample;
 };

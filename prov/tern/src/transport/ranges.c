@@ -25,14 +25,25 @@ bool tern_ranges_find(const struct tern_range *ranges, uint32_t count, uint32_t 
 	return i < count && !tern_seq_before(seq, ranges[i].start);
 }
 
+bool tern_ranges_grow(struct tern_ranges *set)
+{
+	struct tern_range *many = malloc(TERN_RANGES_MAX * sizeof(*many));
+
+	if (many)
+		set->items = memcpy(many, set->few, sizeof(set->few));
+	return many;
+}
+
 bool tern_ranges_reserve(struct tern_ranges *set, uint32_t seq)
 {
-	if (!set->items) {
-		set->items = malloc(TERN_RANGES_MAX * sizeof(*set->items));
-		return set->items;
-	}
-	return set->count < TERN_RANGES_MAX || tern_ranges_find(set->items, set->count, seq - 1) ||
-	       tern_ranges_find(set->items, set->count, seq + 1);
+	bool grown = tern_ranges_grown(set);
+
+	if (!set->items)
+		set->items = set->few;
+	return set->count < (grown ? TERN_RANGES_MAX : TERN_COUNT_OF(set->few)) ||
+	       tern_ranges_find(set->items, set->count, seq - 1) ||
+	       tern_ranges_find(set->items, set->count, seq + 1) ||
+	       (!grown && tern_ranges_grow(set));
 }
 
 static void remove_range(struct tern_ranges *set, uint32_t i)
@@ -76,6 +87,7 @@ uint32_t tern_ranges_advance(struct tern_ranges *set, uint32_t base, uint32_t li
 
 void tern_ranges_clear(struct tern_ranges *set)
 {
-	free(set->items);
+	if (set->items != set->few)
+		free(set->items);
 	*set = (struct tern_ranges){ 0 };
 }

@@ -3,12 +3,23 @@
 #include "transport/wire.h"
 
 struct tern_ranges {
-	struct tern_range *items; /* ascending, never touching; room for TERN_RANGES_MAX */
+	struct tern_range *items; /* ascending, never touching; few, or TERN_RANGES_MAX allocated */
 	uint32_t count;
+	/* A receiver without memory must still take the payload behind the record that it refuses.
+	 */
+	struct tern_range few[4];
 };
 
 /* Whether one of count ascending ranges holds seq. */
 bool tern_ranges_find(const struct tern_range *ranges, uint32_t count, uint32_t seq);
+
+static inline bool tern_ranges_grown(const struct tern_ranges *set)
+{
+	return set->items && set->items != set->few;
+}
+
+/* Makes room for TERN_RANGES_MAX in a set that has not grown yet. False without memory. */
+bool tern_ranges_grow(struct tern_ranges *set);
 
 /* Makes sure that adding seq will work. False without memory, or with too many gaps. */
 bool tern_ranges_reserve(struct tern_ranges *set, uint32_t seq);

@@ -172,13 +172,11 @@ static struct tern_packet *next_packet(struct tern_flow *flow, uint16_t *flags)
 static uint16_t closing_flags(struct tern_flow *flow, uint32_t count, uint32_t window)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	bool ack_wanted = tx->ack_wanted;
 
-	tx->ack_wanted = false;
 	tx->unsolicited_pkts = tern_min(tx->unsolicited_pkts + count, tx->in_flight_pkts);
 	if (!has_data(flow) && tx->in_flight_pkts < window)
 		return 0;
-	if (tx->in_flight_pkts < window && !ack_wanted &&
+	if (tx->in_flight_pkts < window &&
 	    tx->unsolicited_pkts < tern_min(window / 4, ACK_EVERY_PKTS_MAX))
 		return TERN_HDR_MORE;
 	tx->unsolicited_pkts = 0;
@@ -293,7 +291,7 @@ static uint32_t allowance(struct tern_flow *flow, uint32_t window)
 static void after_sending(struct tern_flow *flow, uint32_t count)
 {
 	struct tern_flow_tx *tx = &flow->tx;
-	uint64_t gap_ns = tern_congestion_gap_ns(&tx->cc, &flow->conn->rtt);
+	uint64_t gap_ns = tern_congestion_gap_ns(&tx->cc);
 	uint64_t slack_ns = tx->cc.window < 1 ? 0 : PACING_SLACK_NS;
 
 	tx->probe_allowed = false;
@@ -338,11 +336,6 @@ static enum turn send_data(struct tern_flow *flow, bool full_batches_only)
 		    (full_batches_only && tx->queued_bytes < TERN_BATCH_BYTES &&
 		     tern_list_empty(&tx->lost)))
 			return TURN_UNFINISHED;
-		/* Later packets wait behind the first, so only that one can show an empty queue. */
-		if (tern_unlikely(tx->cc.queue_suspect) && !tx->in_flight_pkts && count > 2) {
-			tx->ack_wanted = true;
-			count = 1;
-		}
 		count = send_some(flow, count, window);
 		if (!count)
 			return TURN_BLOCKED;

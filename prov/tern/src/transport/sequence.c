@@ -165,6 +165,10 @@ void tern_sequence_receive(struct tern_flow *flow, const struct tern_header *hea
 	uint32_t base = flow->conn->rx_seq;
 	uint32_t expected = ranges->count ? ranges->items[ranges->count - 1].end : base;
 
+	/* A stream of records can use up our memory, and each that we then refuse leaves a gap. */
+	if (tern_unlikely(!tern_ranges_grown(ranges)) && (header->flags & TERN_HDR_RECORDS) &&
+	    (header->flags & TERN_HDR_MORE))
+		tern_ranges_grow(&flow->rx.ranges);
 	if (header->seq != expected && tern_sequence_seen(flow, header->seq))
 		tern_ack_on_duplicate(flow, header, rx);
 	else if (header->seq - base >= TERN_SPAN_PKTS)

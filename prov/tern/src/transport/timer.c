@@ -4,6 +4,7 @@
 #include "transport/farewell.h"
 #include "transport/loss.h"
 #include "transport/mtu.h"
+#include "transport/stall.h"
 
 #define TIMERS_PER_RUN 256
 #define REST_NS (50 * TERN_MS)
@@ -20,6 +21,9 @@
 /* A firewall that reloads its rules says "port closed" too, so it takes this long to be believed.
  */
 #define PORT_CLOSED_GRACE_NS TERN_SECOND
+
+/* How long a deadlocked peer has to find memory elsewhere. */
+#define DEADLOCK_NS (2 * TERN_SECOND)
 
 uint64_t tern_timer_rest_ns(const struct tern_transport *transport, const struct tern_conn *conn)
 {
@@ -89,6 +93,10 @@ static bool port_stays_closed(const struct tern_flow *flow)
 
 static enum tern_cause_kind cause_of_silence(const struct tern_flow *flow)
 {
+	if (flow->tx.peer_stalled &&
+	    flow->silent_since_ns >
+		    flow->tx.stuck_since_ns + flow->transport->config.peer_timeout_ns / 2)
+		return TERN_CAUSE_PEER_OUT_OF_ROOM;
 	if (!flow->port_closed)
 		return TERN_CAUSE_TIMED_OUT;
 	return tern_conn_connected(flow->conn) ? TERN_CAUSE_PORT_CLOSED : TERN_CAUSE_NEVER_LISTENED;
@@ -105,6 +113,11 @@ static uint64_t check_silence(struct tern_flow *flow, uint64_t late_ns)
 
 	if (tern_unlikely(port_stays_closed(flow))) {
 		tern_flow_lose(flow, TERN_CAUSE_PORT_CLOSED, 0, TERN_MOVE_NONE);
+		return TERN_NEVER;
+	}
+	if (tern_unlikely(tern_stall_deadlocked(flow)) &&
+	    flow->silent_since_ns > tx->stuck_since_ns + DEADLOCK_NS) {
+		tern_flow_lose(flow, TERN_CAUSE_PEER_OUT_OF_ROOM, 0, TERN_MOVE_NONE);
 		return TERN_NEVER;
 	}
 	if (!timeout_ns)

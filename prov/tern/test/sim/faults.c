@@ -61,6 +61,17 @@ void sim_faults_act(const struct sim_mix *mix, enum sim_action action, struct si
 	case SIM_PARTITION:
 		partition(mix, process->host);
 		break;
+	case SIM_SWITCH_OFF:
+		sim_switch_off(process->host, sim_scale(mix->outage_ns / 256, mix->outage_ns));
+		break;
+	case SIM_REJECT:
+		sim_reject(process->host, sim_scale(TERN_MS, 2 * TERN_SECOND));
+		break;
+	case SIM_RIVAL:
+		if (process->host->bottleneck.bits_per_second ||
+		    process->host->policer.bits_per_second)
+			sim_rival_start(process->host, sim_scale(100, 5000));
+		break;
 	case SIM_PAUSE:
 		sim_process_pause(process, sim_scale(mix->outage_ns / 256, mix->outage_ns));
 		break;

@@ -5,7 +5,7 @@
 #include "sim/memory.h"
 
 struct history {
-	bool started, closed, crashed, other_version;
+	bool started, closed, crashed, other_version, rejected, out_of_room;
 	const char *key;
 	uint64_t peer_timeout_ns;
 	uint64_t up_since_ns; /* TERN_NEVER while it has no running process */
@@ -63,6 +63,25 @@ void sim_partition(struct sim_host *host, uint64_t duration_ns, bool deaf, bool 
 	sim_history_outage(host, duration_ns);
 }
 
+void sim_switch_off(struct sim_host *host, uint64_t duration_ns)
+{
+	host->off_until_ns = sim_now_ns + duration_ns;
+	sim_partition(host, duration_ns, true, true);
+}
+
+void sim_reject(struct sim_host *host, uint64_t duration_ns)
+{
+	SIM_TRACE("%u rejects for %" PRIu64 " ns", host->index, duration_ns);
+	host->rejects_until_ns = sim_now_ns + duration_ns;
+	histories[host->index].rejected = true;
+	sim_history_outage(host, duration_ns);
+}
+
+void sim_history_out_of_room(const struct sim_host *host)
+{
+	histories[host->index].out_of_room = true;
+}
+
 /* Whether the host lacked a running process at any time from since_ns - slack_ns on. */
 static bool was_down(const struct history *history, uint64_t since_ns, uint64_t slack_ns)
 {
@@ -103,12 +122,15 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 	case TERN_CAUSE_TIMED_OUT:
 		return we_waited || was_away;
 	case TERN_CAUSE_NEVER_LISTENED:
-		return was_away;
+		return was_away || (theirs->rejected && we_waited);
 	case TERN_CAUSE_PORT_CLOSED:
+		/* Loss or a pause can make a short rejection look like a death. */
+		return ended || theirs->rejected;
 	case TERN_CAUSE_RESTARTED:
 		return ended;
 	case TERN_CAUSE_RESET:
-		return they_waited || (gone && theirs->closed);
+		return they_waited || ours->rejected || ours->out_of_room ||
+		       (gone && theirs->closed);
 	case TERN_CAUSE_PEER_CLOSED:
 	case TERN_CAUSE_WITHDRAWN:
 		return gone && theirs->closed;
@@ -116,6 +138,8 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 		return sim_history_keys_differ(process, peer);
 	case TERN_CAUSE_WRONG_VERSION:
 		return theirs->other_version;
+	case TERN_CAUSE_PEER_OUT_OF_ROOM:
+		return theirs->out_of_room || we_waited || was_away;
 	default:
 		return false;
 	}

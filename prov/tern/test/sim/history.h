@@ -16,6 +16,15 @@ void sim_history_other_version(const struct sim_host *host);
 /* Cuts a host off from the network, in one direction or both. */
 void sim_partition(struct sim_host *host, uint64_t duration_ns, bool deaf, bool mute);
 
+/* A partition in which datagrams for the host take up their senders' buffers. */
+void sim_switch_off(struct sim_host *host, uint64_t duration_ns);
+
+/* The host's firewall rejects all that comes. */
+void sim_reject(struct sim_host *host, uint64_t duration_ns);
+
+/* The host may run out of room for good. */
+void sim_history_out_of_room(const struct sim_host *host);
+
 /* Whether a process on the host ended at or after that time, or there is none. */
 bool sim_history_ended_since(const struct sim_host *host, uint64_t since_ns);
 

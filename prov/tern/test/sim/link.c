@@ -79,7 +79,7 @@ static void drain_backlog(struct sim_link *link)
 		struct sim_datagram *datagram = shift(&link->backlog);
 
 		trace("sends", datagram);
-		if (datagram->to->off && link->traits.send_buffer_bytes)
+		if (sim_now_ns < datagram->to->off_until_ns && link->traits.send_buffer_bytes)
 			await_neighbour(link, datagram);
 		sim_network_send(datagram, sim_cpu_handle_packet(&link->cpu));
 	}

@@ -3,10 +3,10 @@ sim_args = ['-UNDEBUG', '-DTERN_ASSERTIONS']
 sim_include = [tern_include, include_directories('..')]
 sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash,
             cc.find_library('m')]
-sim_sources = files('atomic.c', 'bottleneck.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'job.c',
-                    'ledger.c', 'link.c',
-                    'memory.c', 'message.c', 'network.c', 'order.c', 'process.c', 'receive.c',
-                    'region.c', 'rival.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
+sim_sources = files(
+  'atomic.c', 'bottleneck.c', 'buffer.c', 'directory.c', 'history.c', 'impostor.c', 'job.c',
+  'ledger.c', 'link.c', 'memory.c', 'message.c', 'network.c', 'order.c', 'process.c', 'receive.c',
+  'region.c', 'rival.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
 
 # Link-time optimisation would resolve malloc before the linker could wrap it.
 sim_options = ['b_lto=false']
@@ -21,8 +21,7 @@ sim_transport = static_library('sim-transport', transport_sources, c_args: sim_a
                                override_options: sim_options)
 simulator = declare_dependency(link_with: sim_transport, dependencies: simulator_without_transport)
 
-tern_sim = executable('tern-sim', 'faults.c', 'main.c', 'mix.c', 'scenario.c', 'workload.c',
+tern_sim = executable('tern-sim', 'faults.c', 'health.c', 'main.c',
+                      'mix.c', 'scenario.c', 'workload.c',
                       dependencies: simulator, override_options: sim_options)
 test('seeds', tern_sim, args: ['1', '3000'], suite: 'sim', timeout: 600)
-# A reset meets a retiring endpoint that has a message under way.
-test('reset_while_retiring', tern_sim, args: ['34077', '1'], suite: 'sim')

@@ -46,6 +46,10 @@ static void draw_path(struct sim_host *host)
 		if (sim_chance(0.5))
 			host->bottleneck.mark_bytes = host->bottleneck.queue_bytes / 4;
 	}
+	if (sim_chance(0.08)) {
+		host->policer.bits_per_second = sim_scale(10000000, 1000000000);
+		host->policer.burst_bytes = sim_scale(16 << 10, 256 << 10);
+	}
 }
 
 static void draw_link(struct sim_link_traits *link)
@@ -58,6 +62,16 @@ static void draw_link(struct sim_link_traits *link)
 	link->coalesces = sim_chance(0.5);
 	link->refusal = sometimes(0.2, 0.5);
 	link->refusal_ns = sim_scale(TERN_US, 5 * TERN_MS);
+	link->send_buffer_bytes = sim_chance(0.3) ? SIM_STOCK_BUFFER_BYTES : 0;
+}
+
+static void draw_cpu(struct sim_cpu *cpu)
+{
+	cpu->packet_ns = sim_chance(0.4) ? sim_scale(100, 50 * TERN_US) : 0;
+	if (sim_chance(0.2)) {
+		cpu->slice_ns = sim_scale(500 * TERN_US, 4 * TERN_MS);
+		cpu->away_ns = sim_scale(TERN_MS, 50 * TERN_MS);
+	}
 }
 
 /* What the hosts of one world share. */
@@ -83,6 +97,9 @@ static struct sim_process_config draw_common_config(void)
 static void draw_config(struct sim_process_config *config)
 {
 	draw_link(&config->link);
+	draw_cpu(&config->cpu);
+	/* NTP slews a clock by at most 500 parts in a million. */
+	config->clock_drift_ppm = sim_chance(0.3) ? (int32_t)sim_below(1001) - 500 : 0;
 	if (sim_chance(0.4))
 		config->unexpected_limit_bytes = sim_scale(0, 256 << 10);
 	config->min_multi_recv = sim_scale(0, 512);
@@ -123,6 +140,7 @@ static void draw_weights(struct sim_mix *mix)
 	mix->weights[SIM_MESSAGE] += sim_scale(8, 256);
 	mix->weights[SIM_SECOND_HALF] += mix->weights[SIM_MESSAGE] / 4;
 	mix->weights[SIM_STARVE] *= 2;
+	mix->weights[SIM_REJECT] /= 4;
 	mix->weights[SIM_PEEK] /= 2;
 	mix->weights[SIM_CLOSE_REGION] /= 4;
 	mix->weights[SIM_CHANGE_DIRECTORY] /= 4;

@@ -86,7 +86,7 @@ static void travel(struct sim_datagram *datagram)
 	uint64_t at_ns = 0;
 	bool marked = false;
 
-	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns || to->off)
+	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns)
 		fate = "cut off";
 	else if (datagram->len > tern_min(from->path_mtu, to->path_mtu))
 		fate = "too large";
@@ -129,8 +129,9 @@ static void arrive(struct sim_event *event)
 	struct sim_host *to = datagram->to;
 
 	tern_list_remove(&datagram->link);
-	if (!to->link) {
-		if (sim_network.reports_closed_ports && !(datagram->flags & TERN_RX_PORT_CLOSED))
+	if (!to->link || sim_now_ns < to->rejects_until_ns) {
+		if ((to->link || sim_network.reports_closed_ports) &&
+		    !(datagram->flags & TERN_RX_PORT_CLOSED))
 			report_closed_port(datagram);
 		drop(datagram, "find the port closed");
 	} else if (datagram->len > to->max_datagram && !datagram->forged) {

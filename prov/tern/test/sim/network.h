@@ -18,7 +18,9 @@ struct sim_host {
 	bool rx_has_slots; /* each datagram takes the room of the largest */
 	struct sim_bottleneck bottleneck;
 	struct sim_policer policer;
-	bool off; /* it answers no neighbour solicitation, so datagrams wait in their senders */
+	/* Until then it answers no neighbour solicitation, so datagrams wait in their senders. */
+	uint64_t off_until_ns;
+	uint64_t rejects_until_ns; /* its firewall says that the port is closed */
 	uint64_t deaf_until_ns, mute_until_ns;
 	uint64_t last_arrival_ns;
 	uint64_t fresh_at_ns; /* when new data last left it, or left for it */

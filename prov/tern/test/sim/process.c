@@ -135,17 +135,20 @@ static void go_on_closing(struct sim_process *process)
 {
 	const struct sim_cpu *cpu = &process->link.cpu;
 	uint64_t taken_ns = sim_now_ns - process->closing_since_ns;
-	uint64_t limit_ns = (process->config.linger_ns + TERN_SECOND) / 1000 * 1001;
+	uint64_t linger_ns = process->config.linger_ns;
+	/* Its clock may drift, and it may be descheduled or have a queue to read. */
+	uint64_t limit_ns = (linger_ns + TERN_SECOND) / 1000 * 1001 +
+			    8 * (process->config.latency_ns + CALL_NS + cpu->away_ns) +
+			    4000 * cpu->packet_ns;
 
-	process->lingered_out = taken_ns + sim_cpu_now_ns(cpu) - sim_now_ns >=
-				process->config.linger_ns - process->config.linger_ns / 1000;
+	process->lingered_out =
+		sim_cpu_now_ns(cpu) - process->closing_since_ns >= linger_ns - linger_ns / 1000;
 	if (tern_engine_closed(process->engine)) {
 		end(process, SIM_CLOSED);
 		return;
 	}
-	SIM_CHECK(taken_ns <= limit_ns + 8 * (process->config.latency_ns + CALL_NS + cpu->away_ns) +
-				      4000 * cpu->packet_ns,
-		  "%u is still closing after the linger time and a second", process->host->index);
+	SIM_CHECK(taken_ns <= limit_ns, "%u is still closing after the linger time and a second",
+		  process->host->index);
 	set_alarm(process);
 	SIM_CHECK(process->wake.queued, "%u sleeps for ever while closing", process->host->index);
 }

@@ -72,7 +72,10 @@ static void on_news(struct sim_event *event)
 		rival->delivered_bytes += SIM_RIVAL_PACKET_BYTES;
 		grow(rival);
 	} else if (segment->sent_ns >= rival->cut_at_ns) {
-		rival->peak_window = rival->window;
+		/* Fast convergence: a flow that is losing ground makes room. */
+		rival->peak_window = rival->window < rival->peak_window
+					     ? rival->window * (1 + CUBIC_BETA) / 2
+					     : rival->window;
 		rival->window = rival->reno_window = fmax(1, rival->window * CUBIC_BETA);
 		rival->cut_at_ns = sim_now_ns;
 	}

@@ -1,6 +1,7 @@
 #include "sim/scenario.h"
 
 #include "sim/faults.h"
+#include "sim/health.h"
 #include "sim/sim.h"
 #include "sim/workload.h"
 
@@ -127,10 +128,13 @@ void sim_scenario_run(uint64_t seed, struct sim_totals *totals)
 	sim_heal();
 	sim_wait_for_closes();
 	start_all(&mix);
+	sim_offer_receives();
+	sim_health_check_starvation();
 	sim_drain();
 	sim_run_for(2 * (sim_network.delay_ns + sim_network.reorder_ns));
 	check_recovery();
 	sim_drain();
+	sim_health_check_work();
 	if (sim_chance(0.3))
 		check_retirement();
 

@@ -32,8 +32,12 @@ void sim_heal(void)
 	sim_network.loss = 0;
 	sim_network.tap = NULL;
 	sim_memory.failure_share = 0;
-	for (uint32_t i = 0; i < sim_network.host_count; i++)
-		sim_network.hosts[i].deaf_until_ns = sim_network.hosts[i].mute_until_ns = 0;
+	for (uint32_t i = 0; i < sim_network.host_count; i++) {
+		struct sim_host *host = &sim_network.hosts[i];
+
+		host->deaf_until_ns = host->mute_until_ns = 0;
+		host->off_until_ns = host->rejects_until_ns = 0;
+	}
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
 		each->link.traits.refusal = 0;
 }
@@ -110,13 +114,18 @@ void sim_wait_for_closes(void)
 		require(closed, process, process, "it does not close");
 }
 
-void sim_drain(void)
+void sim_offer_receives(void)
 {
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
 		sim_run_for(tern_excess(each->paused_until_ns, sim_now_ns));
 	SIM_TRACE("the world drains");
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
 		receive_the_rest(each);
+}
+
+void sim_drain(void)
+{
+	sim_offer_receives();
 	sim_wait_for_closes();
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next)) {
 		require(transmitted, each, each, "a transmit operation does not end");

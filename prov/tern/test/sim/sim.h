@@ -15,6 +15,9 @@ void sim_open(uint64_t seed, uint32_t host_count);
 /* Ends loss, partitions, failed allocations and refused sends. Paths keep their MTU. */
 void sim_heal(void);
 
+/* Waits for paused processes, and posts a receive for every message that is still on offer. */
+void sim_offer_receives(void);
+
 /*
  * Receives every message that is still on offer, and requires every operation to end. Receives that
  * nothing matches are cancelled.

@@ -164,3 +164,24 @@ Test(closing, memory_returns_after_100000_short_lived_clients)
 		     level);
 	sim_close();
 }
+
+Test(closing, a_reset_fails_the_message_that_came_in_while_we_were_retiring)
+{
+	struct sim_process_config retiring = sim_process_defaults(), impatient = retiring;
+	struct sim_op *receive;
+
+	retiring.idle_timeout_ns = 100 * TERN_MS;
+	impatient.peer_timeout_ns = 5 * TERN_SECOND;
+	sim_open(1, 2);
+	sim_start(0, &retiring);
+	sim_start(1, &impatient);
+	sim_move(1, 0, 8, 1);
+	sim_run_for(50 * TERN_MS);
+	sim_partition(sim_host(1), 8 * TERN_SECOND, true, false);
+	sim_run_for(300 * TERN_MS);
+	receive = sim_expect(0, SIM_MIB);
+	sim_offer(1, 0, SIM_MIB);
+	cr_assert_eq(sim_await(receive), FI_ECONNRESET);
+	cr_assert_eq(receive->cause.kind, TERN_CAUSE_RESET);
+	sim_close();
+}

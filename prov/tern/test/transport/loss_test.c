@@ -190,3 +190,20 @@ Test(loss, a_link_that_is_often_full_loses_nothing)
 	cr_assert_lt(resent_share(0), 0.02);
 	sim_close();
 }
+
+Test(loss, an_echo_from_before_the_stamps_wrapped_is_no_round_trip)
+{
+	const uint64_t wrap_ns = UINT64_C(64) << 32;
+	uint64_t least_ns;
+
+	sim_open_running(2);
+	sim_network.delay_ns = 5 * TERN_MS;
+	sim_move(1, 0, 8, 1);
+	least_ns = sim_peer_stats(1, 0).min_rtt_ns;
+	/* Only 0 sends, often enough that its flow lives on, and keeps its echo. */
+	while (sim_now_ns < wrap_ns + TERN_SECOND)
+		sim_move(0, 1, 8, 1);
+	cr_assert_geq(sim_peer_stats(1, 0).min_rtt_ns, least_ns - TERN_MS);
+	cr_assert_lt(sim_peer_stats(1, 0).rtt_ns, 2 * least_ns);
+	sim_close();
+}

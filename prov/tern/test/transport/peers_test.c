@@ -100,6 +100,21 @@ Test(peers, a_closed_port_ends_a_connection_within_two_seconds)
 	sim_close();
 }
 
+Test(peers, a_short_spell_of_rejection_is_survived)
+{
+	struct sim_op *send, *receive;
+
+	sim_open_running(2);
+	sim_move_partly(0, 1, &send, &receive);
+	sim_reject(sim_host(1), 900 * TERN_MS);
+	cr_assert(!sim_await(send) && !sim_await(receive));
+	sim_run_for(TERN_SECOND);
+	sim_reject(sim_host(1), 900 * TERN_MS);
+	sim_move(0, 1, 8, 1);
+	cr_assert_eq(sim_at(0)->deaths, 0);
+	sim_close();
+}
+
 Test(peers, a_dead_senders_envelopes_go_and_its_whole_messages_stay)
 {
 	sim_open_running(2);

@@ -64,9 +64,11 @@ Test(ranges, a_full_set_takes_only_what_makes_no_new_gap)
 	add(4 * TERN_RANGES_MAX);
 }
 
-Test(ranges, reserving_fails_without_memory)
+Test(ranges, only_the_first_few_need_no_memory)
 {
 	sim_memory.failure_share = 1;
+	for (uint32_t i = 1; i <= TERN_COUNT_OF(set.few); i++)
+		add(2 * i);
 	cr_assert_not(tern_ranges_reserve(&set, BASE));
 	sim_memory.failure_share = 0;
 }

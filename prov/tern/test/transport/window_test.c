@@ -34,7 +34,7 @@ static void lose(int count)
 {
 	stamp += count;
 	for (int i = 0; i < count; i++)
-		tern_congestion_on_loss(&cc, &rtt, stamp - i, stamp, now_ns);
+		tern_congestion_on_loss(&cc, stamp - i, stamp, now_ns);
 }
 
 static void open_window(void)
@@ -79,10 +79,10 @@ Test(window, a_delayed_flow_drains_for_one_round)
 
 Test(window, below_one_packet_it_is_paced)
 {
-	cr_assert_eq(tern_congestion_gap_ns(&cc, &rtt), 0);
+	cr_assert_eq(tern_congestion_gap_ns(&cc), 0);
 	run_rounds(30, 0, true, true);
 	cr_assert(cc.window > 0 && cc.window < 1);
-	cr_assert_gt(tern_congestion_gap_ns(&cc, &rtt), PATH_NS);
+	cr_assert_gt(tern_congestion_gap_ns(&cc), PATH_NS);
 }
 
 Test(window, sparse_loss_leaves_it_and_sustained_loss_cuts_it)
