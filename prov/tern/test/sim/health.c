@@ -46,13 +46,7 @@ void sim_health_check_work(void)
 			   DATAGRAMS_PER_PEER_SECOND * sim_active_peer_ns / TERN_SECOND +
 			   DATAGRAMS_PER_OPERATION * (uint64_t)sim_ledger_draw_id();
 
-	if (getenv("RATIO") && sim_network.sent > allowed / 2)
-		printf("%.2f sent %lu fresh %lu sec %lu att %lu loss %.2f\n",
-		       (double)sim_network.sent / allowed, sim_network.sent, sim_network.sent_fresh,
-		       sim_active_peer_ns / TERN_SECOND, (uint64_t)sim_ledger_draw_id(),
-		       sim_network.loss); // DBG
-	if (!getenv("RATIO"))		  // DBG
-		SIM_CHECK(sim_network.sent <= allowed,
-			  "%" PRIu64 " datagrams carried only %" PRIu64 " of new data",
-			  sim_network.sent, sim_network.sent_fresh);
+	SIM_CHECK(sim_network.sent <= allowed,
+		  "%" PRIu64 " datagrams carried only %" PRIu64 " of new data", sim_network.sent,
+		  sim_network.sent_fresh);
 }
