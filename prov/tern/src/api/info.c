@@ -164,7 +164,7 @@ static struct fi_info *allocate_info(void)
 	    info->fabric_attr)
 		return info;
 	fi_freeinfo(info);
-	return NULL;
+	return NULL; /* NOLINT(clang-analyzer-unix.Malloc): fi_freeinfo frees it */
 }
 
 static void *duplicate(const void *bytes, size_t len, bool *ok)

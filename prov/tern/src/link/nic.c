@@ -11,10 +11,9 @@
 
 void tern_nic_set_text(char *field, size_t size, const char *text)
 {
-	size_t len = text ? strnlen(text, size - 1) : 0;
+	size_t len = strnlen(text, size - 1);
 
-	if (len)
-		memcpy(field, text, len);
+	memcpy(field, text, len);
 	field[len] = '\0';
 }
 
@@ -62,16 +61,21 @@ void tern_nic_query(struct tern_nic *nic, int fd)
 	}
 }
 
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
 void tern_nic_copy(struct tern_nic *nic, const struct fid_nic *from)
 {
 	if (from->device_attr) {
-		TERN_NIC_SET(nic, name, from->device_attr->name);
-		TERN_NIC_SET(nic, driver, from->device_attr->driver);
-		TERN_NIC_SET(nic, firmware, from->device_attr->firmware);
+		TERN_NIC_SET(nic, name, or_empty(from->device_attr->name));
+		TERN_NIC_SET(nic, driver, or_empty(from->device_attr->driver));
+		TERN_NIC_SET(nic, firmware, or_empty(from->device_attr->firmware));
 	}
 	if (from->link_attr) {
-		TERN_NIC_SET(nic, address, from->link_attr->address);
-		TERN_NIC_SET(nic, network_type, from->link_attr->network_type);
+		TERN_NIC_SET(nic, address, or_empty(from->link_attr->address));
+		TERN_NIC_SET(nic, network_type, or_empty(from->link_attr->network_type));
 		nic->speed_bps = from->link_attr->speed;
 		nic->mtu = from->link_attr->mtu;
 		nic->state = from->link_attr->state;

@@ -17,7 +17,7 @@ struct tern_nic {
 
 #define TERN_NIC_SET(nic, field, text) tern_nic_set_text((nic)->field, sizeof((nic)->field), text)
 
-/* Copies as much as fits. text may be NULL. */
+/* Copies as much as fits. */
 void tern_nic_set_text(char *field, size_t size, const char *text);
 
 /* Sets the bus from an address such as 0000:3b:00.1, and ignores any other kind. */

@@ -26,7 +26,7 @@ void tern_verbs_describe_nic(struct tern_nic *nic, struct ibv_device *adapter,
 {
 	char link[PATH_MAX], path[PATH_MAX];
 
-	TERN_NIC_SET(nic, name, ibv_get_device_name(adapter));
+	TERN_NIC_SET(nic, name, adapter->name);
 	TERN_NIC_SET(nic, network_type,
 		     port->link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand");
 	inet_ntop(AF_INET6, gid, nic->address, sizeof(nic->address));
