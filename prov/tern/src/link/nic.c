@@ -11,7 +11,7 @@
 
 void tern_nic_set_text(char *field, size_t size, const char *text)
 {
-	size_t len = strnlen(text, size - 1);
+	size_t len = tern_min(strlen(text), size - 1);
 
 	memcpy(field, text, len);
 	field[len] = '\0';

@@ -11,6 +11,9 @@
 /* Small windows tolerate more delay, which makes flows that share a queue converge. */
 #define TARGET_SMALL_WINDOW_NS (300 * TERN_US)
 
+/* A burst can overflow a short queue that has gone again when the loss is noticed. */
+#define QUEUE_MEMORY_NS (2 * TERN_MS)
+
 #define LOSS_GAIN (1.0f / 256)
 #define LOSS_SUSTAINED 0.035f
 #define CUT_MOST 0.6f
@@ -241,6 +244,8 @@ void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 	tern_standing_on_stall(&cc->standing, signal->host_ns);
 	if (signal->queue_ns != TERN_NEVER) {
 		cc->latest_queue_ns = signal->queue_ns;
+		if (signal->queue_ns > TARGET_BASE_NS + cc->base_ns / 8)
+			cc->queue_seen_at_ns = signal->now_ns;
 		cc->round.least_return_ns =
 			tern_min(cc->round.least_return_ns, signal->return_queue_ns);
 	}
@@ -270,7 +275,7 @@ void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, ui
 	cc->undo_losses++;
 	if (queued)
 		tern_competition_on_overflow(&cc->competition, cc->window, now_ns);
-	else
+	else if (now_ns > cc->queue_seen_at_ns + QUEUE_MEMORY_NS)
 		tern_policer_on_loss(&cc->policer, now_ns);
 	if (lost_stamp <= cc->cut_stamp || (!queued && cc->loss_rate < LOSS_SUSTAINED))
 		return;
@@ -288,6 +293,7 @@ void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, ui
 void tern_congestion_on_spurious(struct tern_congestion *cc, uint32_t pkts)
 {
 	cc->loss_rate = clamp(cc->loss_rate - LOSS_GAIN * (float)pkts, 0, 1);
+	tern_policer_on_spurious(&cc->policer, pkts);
 	cc->undo_losses = tern_excess(cc->undo_losses, pkts);
 	if (cc->undo_losses)
 		return;

@@ -23,7 +23,8 @@ struct tern_congestion {
 	uint64_t base_ns;	  /* the round trip without the queue on the way there */
 	uint64_t return_queue_ns; /* the part of that which is a queue on the way back */
 	uint64_t queue_ns,
-		latest_queue_ns; /* the last round's least queueing delay; the last ack's */
+		latest_queue_ns;   /* the last round's least queueing delay; the last ack's */
+	uint64_t queue_seen_at_ns; /* when any ack last showed a queue */
 	struct tern_standing standing;
 	uint64_t cut_stamp; /* packets up to here were sent before the last cut */
 	struct {

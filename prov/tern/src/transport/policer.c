@@ -40,20 +40,21 @@ void tern_policer_on_loss(struct tern_policer *policer, uint64_t now_ns)
 static void judge_sample(struct tern_policer *policer, float loss, float delivered_gap_ns,
 			 const struct tern_ack_signal *signal)
 {
-	bool limited = policer->gap_ns > 0;
+	/* Well below the rate that was last too much, a little loss must have another cause. */
+	bool near_limit = policer->gap_ns < policer->cut_gap_ns * CUT;
 
-	if (loss <= (limited ? LOSS_OVER_LIMIT : LOSS_SUSPECT)) {
+	if (loss <= (policer->gap_ns > 0 ? LOSS_OVER_LIMIT : LOSS_SUSPECT)) {
 		policer->lossy_samples = 0;
 		if (policer->gap_ns * SLACK_MAX < delivered_gap_ns)
 			policer->gap_ns = 0;
-	} else if (policer->lossy_samples++ < LOSSY_SAMPLES_MAX) {
-		policer->gap_ns = policer->cut_gap_ns = delivered_gap_ns / CUT;
-		policer->cut_at_ns = signal->now_ns;
-	} else {
+	} else if (policer->lossy_samples++ >= LOSSY_SAMPLES_MAX) {
 		*policer = (struct tern_policer){
 			.ignore_until_ns =
 				tern_epoch_now(signal->peer_stamp, signal->now_ns, IGNORE_NS).end_ns
 		};
+	} else if (loss > LOSS_SUSPECT || near_limit) {
+		policer->gap_ns = policer->cut_gap_ns = delivered_gap_ns / CUT;
+		policer->cut_at_ns = signal->now_ns;
 	}
 }
 

@@ -24,6 +24,11 @@ struct tern_policer {
 /* Only for a loss that no queue explains. */
 void tern_policer_on_loss(struct tern_policer *policer, uint64_t now_ns);
 
+static inline void tern_policer_on_spurious(struct tern_policer *policer, uint32_t pkts)
+{
+	policer->sample.lost_pkts = tern_excess(policer->sample.lost_pkts, pkts);
+}
+
 /* Needs calling only while a sample is being taken. */
 void tern_policer_on_ack(struct tern_policer *policer, const struct tern_rtt *rtt,
 			 const struct tern_ack_signal *signal);
