@@ -2,7 +2,7 @@ suites = [
   'addresses', 'application', 'atomics', 'close', 'completions', 'counters', 'endpoints',
   'favourite', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'monitor', 'mtu',
   'multi_recv', 'progress', 'restart', 'rma', 'settings', 'statistics', 'strays', 'threads', 'waits',
-  'interfaces', 'notices',
+  'interfaces', 'notices', 'sources', 'string_names',
 ]
 
 sources = runner_sources

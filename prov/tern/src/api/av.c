@@ -1,12 +1,18 @@
 #include "api/av.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "api/eq.h"
 #include "api/name_range.h"
+#include "util/compat.h"
 
 TERN_UNSUPPORTED(int, av_set, struct fid_av *av, struct fi_av_set_attr *attr,
 		 struct fid_av_set **av_set, void *context)
+TERN_UNSUPPORTED(int, av_insert_auth_key, struct fid_av *av, const void *key, size_t key_size,
+		 fi_addr_t *index, uint64_t flags)
+TERN_UNSUPPORTED(int, av_lookup_auth_key, struct fid_av *av, fi_addr_t index, void *key,
+		 size_t *key_size)
 
 /* One insert call of any form. */
 struct insertion {
@@ -14,6 +20,7 @@ struct insertion {
 	/* Gives the call's i-th address; 0 or -FI_E*. */
 	int (*address)(const struct insertion *insertion, size_t i, struct tern_addr *addr);
 	const uint8_t *names;
+	struct tern_name_list *strings;
 	const char *node, *service;
 	size_t services;
 	size_t count;
@@ -28,6 +35,17 @@ static int listed_address(const struct insertion *insertion, size_t i, struct te
 
 	return tern_device_import(device, insertion->names + i * device->name_len, device->name_len,
 				  addr);
+}
+
+static int listed_string(const struct insertion *insertion, size_t i, struct tern_addr *addr)
+{
+	const struct tern_device *device = &insertion->av->domain->device;
+	struct tern_addr parsed;
+
+	if (tern_name_parse(device, true, tern_name_list_shift(insertion->strings), SIZE_MAX,
+			    &parsed))
+		return -FI_EINVAL;
+	return tern_device_import(device, parsed.bytes, device->name_len, addr);
 }
 
 static int resolved_address(const struct insertion *insertion, size_t i, struct tern_addr *addr)
@@ -53,20 +71,29 @@ static int resolved_address(const struct insertion *insertion, size_t i, struct 
 }
 
 /* Locks for each address, so that a slow name server or a long list stalls no other thread. */
+static int add(struct tern_av *av, const struct tern_addr *addr, const fi_addr_t *user_id,
+	       fi_addr_t *index)
+{
+	tern_lock_take_fairly(&av->domain->lock);
+	*index = tern_addr_table_insert(&av->table, addr);
+	if (*index != FI_ADDR_NOTAVAIL && user_id &&
+	    !tern_user_ids_set(&av->user_ids, *index, *user_id)) {
+		tern_addr_table_remove(&av->table, *index);
+		*index = FI_ADDR_NOTAVAIL;
+	}
+	tern_lock_release(&av->domain->lock);
+	return *index == FI_ADDR_NOTAVAIL ? -FI_ENOMEM : 0;
+}
+
 static int insert_one(const struct insertion *insertion, size_t i)
 {
-	struct tern_av *av = insertion->av;
 	fi_addr_t index = FI_ADDR_NOTAVAIL;
 	struct tern_addr addr;
 	int ret = insertion->address(insertion, i, &addr);
 
-	if (!ret) {
-		tern_lock_take_fairly(&av->domain->lock);
-		index = tern_addr_table_insert(&av->table, &addr);
-		tern_lock_release(&av->domain->lock);
-		if (index == FI_ADDR_NOTAVAIL)
-			ret = -FI_ENOMEM;
-	}
+	if (!ret)
+		ret = add(insertion->av, &addr,
+			  insertion->flags & FI_AV_USER_ID ? &insertion->indices[i] : NULL, &index);
 	if (insertion->indices)
 		insertion->indices[i] = index;
 	if (insertion->flags & FI_SYNC_ERR)
@@ -78,6 +105,7 @@ static int insert_one(const struct insertion *insertion, size_t i)
 static int check_insertion(const struct insertion *insertion, struct tern_eq **eq)
 {
 	struct tern_av *av = insertion->av;
+	uint64_t allowed = FI_MORE | (av->user_ids.required ? 0 : FI_AV_USER_ID);
 
 	*eq = NULL;
 	if (insertion->count > INT_MAX)
@@ -85,8 +113,10 @@ static int check_insertion(const struct insertion *insertion, struct tern_eq **e
 	if (insertion->flags & FI_SYNC_ERR && !insertion->context)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
 				 "FI_SYNC_ERR needs an array as the context\n");
+	if (insertion->flags & FI_AV_USER_ID && insertion->count && !insertion->indices)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "FI_AV_USER_ID needs the ids in fi_addr\n");
 	if (!av->asynchronous)
-		return tern_check_flags("fi_av_insert", insertion->flags, FI_MORE | FI_SYNC_ERR);
+		return tern_check_flags("fi_av_insert", insertion->flags, allowed | FI_SYNC_ERR);
 
 	tern_lock_take(&av->domain->lock);
 	*eq = av->eq ? av->eq : av->domain->eq;
@@ -94,7 +124,7 @@ static int check_insertion(const struct insertion *insertion, struct tern_eq **e
 	if (!*eq)
 		return TERN_FAIL(FI_ENOEQ, FI_LOG_AV,
 				 "an FI_EVENT address vector needs an event queue\n");
-	return tern_check_flags("fi_av_insert with FI_EVENT", insertion->flags, FI_MORE);
+	return tern_check_flags("fi_av_insert with FI_EVENT", insertion->flags, allowed);
 }
 
 static int insert_all(const struct insertion *insertion)
@@ -130,12 +160,18 @@ static int insert_all(const struct insertion *insertion)
 static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *indices,
 		     uint64_t flags, void *context)
 {
+	struct tern_av *av = tern_av_of(&fid->fid);
+	struct tern_name_list strings = { 0 };
+
 	if (count && !names)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_insert: the addresses are NULL\n");
+	if (count && av->domain->string_names)
+		strings = tern_name_list_of(names);
 	return insert_all(&(struct insertion){
-		.av = tern_av_of(&fid->fid),
-		.address = listed_address,
+		.av = av,
+		.address = av->domain->string_names ? listed_string : listed_address,
 		.names = names,
+		.strings = &strings,
 		.count = count,
 		.indices = indices,
 		.flags = flags,
@@ -193,9 +229,31 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 	tern_lock_take(&av->domain->lock);
 	/* The program may be about to exit, while peers still wait for its delayed acks. */
 	tern_poller_send_acks(&av->domain->poller);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		tern_user_ids_clear(&av->user_ids, indices[i]);
 		if (!tern_addr_table_remove(&av->table, indices[i]) && !ret)
 			ret = unknown_index(indices[i]);
+	}
+	tern_lock_release(&av->domain->lock);
+	return ret;
+}
+
+static int av_set_user_id(struct fid_av *fid, fi_addr_t index, fi_addr_t id, uint64_t flags)
+{
+	struct tern_av *av = tern_av_of(&fid->fid);
+	struct tern_addr addr;
+	int ret = tern_check_flags("fi_av_set_user_id", flags, 0);
+
+	if (ret)
+		return ret;
+	if (!av->user_ids.required)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
+				 "fi_av_set_user_id needs an address vector with FI_AV_USER_ID\n");
+	tern_lock_take(&av->domain->lock);
+	if (!av->table.directory.lookup(&av->table.directory, index, &addr))
+		ret = unknown_index(index);
+	else if (!tern_user_ids_set(&av->user_ids, index, id))
+		ret = -FI_ENOMEM;
 	tern_lock_release(&av->domain->lock);
 	return ret;
 }
@@ -204,6 +262,7 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *le
 {
 	struct tern_av *av = tern_av_of(&fid->fid);
 	struct tern_addr addr;
+	struct tern_name stored;
 	bool found;
 
 	if (!len || (*len && !name))
@@ -213,21 +272,25 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *le
 	tern_lock_release(&av->domain->lock);
 	if (!found)
 		return unknown_index(index);
+	stored = tern_domain_name_of(av->domain, &addr);
 	if (*len)
-		memcpy(name, addr.bytes, tern_min(*len, av->table.name_len));
-	*len = av->table.name_len;
+		memcpy(name, stored.bytes, tern_min(*len, stored.len));
+	*len = stored.len;
 	return 0;
 }
 
 static const char *av_straddr(struct fid_av *fid, const void *name, char *buf, size_t *len)
 {
+	const struct tern_domain *domain = tern_av_of(&fid->fid)->domain;
+	size_t room;
+
 	if (!name || !len) {
 		TERN_WARN(FI_LOG_AV, "fi_av_straddr: an argument is NULL\n");
 		return NULL;
 	}
-	*len = tern_device_format(&tern_av_of(&fid->fid)->domain->device, name, buf,
-				  buf ? *len : 0) +
-	       1;
+	room = buf ? *len : 0;
+	*len = 1 + (domain->string_names ? snprintf(buf, room, "%s", (const char *)name)
+					 : tern_device_format(&domain->device, name, buf, room));
 	return buf;
 }
 
@@ -250,6 +313,7 @@ static void av_destroy(struct fid *fid)
 
 	tern_eq_unbind(&av->eq);
 	tern_addr_table_fini(&av->table);
+	tern_user_ids_fini(&av->user_ids);
 	free(av);
 }
 
@@ -262,8 +326,8 @@ static int av_close(struct fid *fid)
 
 static struct fi_ops fid_ops = TERN_FID_OPS(av_close, av_bind, tern_no_control, tern_no_ops_open);
 
-static struct fi_ops_av av_ops = {
-	.size = TERN_OPS_SIZE(struct fi_ops_av, av_set),
+static struct tern_ops_av av_ops = {
+	.size = sizeof(av_ops),
 	.insert = av_insert,
 	.insertsvc = av_insertsvc,
 	.insertsym = av_insertsym,
@@ -271,6 +335,9 @@ static struct fi_ops_av av_ops = {
 	.lookup = av_lookup,
 	.straddr = av_straddr,
 	.av_set = no_av_set,
+	.insert_auth_key = no_av_insert_auth_key,
+	.lookup_auth_key = no_av_lookup_auth_key,
+	.set_user_id = av_set_user_id,
 };
 
 int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
@@ -285,7 +352,7 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: no such type\n");
 	if (attr->name)
 		return tern_unsupported("a named address vector");
-	ret = tern_check_flags("fi_av_open", attr->flags, FI_EVENT | FI_SYMMETRIC);
+	ret = tern_check_flags("fi_av_open", attr->flags, FI_EVENT | FI_SYMMETRIC | FI_AV_USER_ID);
 	if (ret)
 		return ret;
 	av = calloc(1, sizeof(*av));
@@ -293,9 +360,10 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		return -FI_ENOMEM;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;
-	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, &av_ops };
+	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &fid_ops }, (void *)&av_ops };
 	av->domain = tern_domain_of(domain);
 	av->asynchronous = attr->flags & FI_EVENT;
+	av->user_ids.required = attr->flags & FI_AV_USER_ID;
 	tern_addr_table_init(&av->table, av->domain->device.name_len, tern_random(NULL));
 	tern_domain_add_child(av->domain);
 	*fid = &av->fid;

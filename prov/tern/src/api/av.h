@@ -7,6 +7,7 @@ struct tern_av {
 	struct fid_av fid;
 	struct tern_domain *domain;
 	struct tern_addr_table table;
+	struct tern_user_ids user_ids;
 	size_t users;
 	struct tern_eq *eq; /* or NULL */
 	bool asynchronous;  /* FI_EVENT: inserts complete on an event queue */

@@ -172,8 +172,10 @@ static size_t compose_err_data(struct tern_cq *cq, const struct tern_cause *caus
 	if (cause->kind == TERN_CAUSE_NONE)
 		return 0;
 	if (cause->kind == TERN_CAUSE_UNKNOWN_SOURCE) {
-		memcpy(cq->err_data, cause->peer.bytes, device->name_len);
-		return device->name_len;
+		struct tern_name name = tern_domain_name_of(cq->domain, &cause->peer);
+
+		memcpy(cq->err_data, name.bytes, name.len);
+		return name.len;
 	}
 	tern_explain(device, cause, cq->err_data, sizeof(cq->err_data));
 	return strlen(cq->err_data) + 1;
@@ -252,7 +254,8 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 	if (err_data && prov_errno == TERN_CAUSE_UNKNOWN_SOURCE) {
 		struct tern_cause cause = { .kind = TERN_CAUSE_UNKNOWN_SOURCE };
 
-		memcpy(cause.peer.bytes, err_data, cq->domain->device.name_len);
+		tern_name_parse(&cq->domain->device, cq->domain->string_names, err_data, SIZE_MAX,
+				&cause.peer);
 		tern_explain(&cq->domain->device, &cause, cq->err_text, sizeof(cq->err_text));
 		text = cq->err_text;
 	} else if (err_data && prov_errno > TERN_CAUSE_NONE && prov_errno < TERN_CAUSE_COUNT) {

@@ -142,6 +142,7 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 				       domain->interface_advice);
 	if (ret)
 		return ret;
+	domain->string_names = info->addr_format == FI_ADDR_STR;
 	domain->tclass = attr->tclass;
 	domain->mr_mode = attr->mr_mode;
 	if ((attr->mr_mode & (TERN_MR_BASIC | TERN_MR_SCALABLE)) == TERN_MR_BASIC)

@@ -5,6 +5,7 @@
 
 #include "api/fabric.h"
 #include "api/key.h"
+#include "api/name.h"
 #include "api/settings.h"
 #include "progress/thread.h"
 
@@ -20,6 +21,7 @@ struct tern_domain {
 	struct tern_link_domain *link_domain;
 	struct tern_eq *eq;   /* or NULL */
 	bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
+	bool string_names;    /* FI_ADDR_STR */
 	bool monitored;	      /* it keeps the monitor running; under the monitor's lock */
 	size_t children;
 	struct tern_list registered;
@@ -39,6 +41,12 @@ int tern_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid
 static inline struct tern_domain *tern_domain_of(struct fid_domain *fid)
 {
 	return tern_container_of(fid, struct tern_domain, fid);
+}
+
+static inline struct tern_name tern_domain_name_of(const struct tern_domain *domain,
+						   const struct tern_addr *addr)
+{
+	return tern_name_of(&domain->device, domain->string_names, addr);
 }
 
 /* Counts a new object, which keeps the domain from closing. It takes the lock. */

@@ -66,7 +66,7 @@ int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len)
 {
 	const struct tern_device *device = &ep->domain->device;
 	struct tern_addr local;
-	int ret = name ? tern_device_localise(device, name, len, &local) : -FI_EINVAL;
+	int ret = tern_name_localise(device, ep->domain->string_names, name, len, &local);
 
 	if (ret)
 		return TERN_FAIL(-ret, FI_LOG_EP_CTRL,
@@ -121,6 +121,7 @@ static int open_engine(struct tern_ep *ep)
 		.seed = tern_random(NULL),
 		.domain = &domain->state,
 		.directory = &ep->av->table.directory,
+		.user_ids = &ep->av->user_ids,
 		.caps = ep->caps,
 		.tx_queue = ep->tx.cq ? &ep->tx.cq->queue : NULL,
 		.rx_queue = ep->rx.cq ? &ep->rx.cq->queue : NULL,
@@ -283,7 +284,7 @@ static int dscp_of(uint32_t tclass, const struct tern_settings *settings)
 static int configure(struct tern_ep *ep, const struct fi_info *info)
 {
 	const struct tern_domain *domain = ep->domain;
-	const char *unmet = tern_profile_unmet(info);
+	const char *unmet = tern_profile_unmet(domain->fabric->fid.api_version, info);
 	uint32_t tclass =
 		info->tx_attr && info->tx_attr->tclass ? info->tx_attr->tclass : domain->tclass;
 	int dscp = dscp_of(tclass, &domain->settings), ret;

@@ -143,7 +143,8 @@ static int ep_setname(struct fid *fid, void *name, size_t len)
 static int ep_getname(struct fid *fid, void *name, size_t *len)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
-	size_t name_len = ep->domain->device.name_len, room;
+	struct tern_name own;
+	size_t room;
 	int ret;
 
 	if (!len)
@@ -151,14 +152,16 @@ static int ep_getname(struct fid *fid, void *name, size_t *len)
 	room = name ? *len : 0;
 	tern_lock_take(&ep->domain->lock);
 	ret = tern_ep_open_link(ep);
-	if (!ret && room)
-		memcpy(name, ep->polled.link->name.bytes, tern_min(room, name_len));
+	if (!ret)
+		own = tern_domain_name_of(ep->domain, &ep->polled.link->name);
 	tern_lock_release(&ep->domain->lock);
 	if (ret)
 		return ret;
-	*len = name_len;
+	if (room)
+		memcpy(name, own.bytes, tern_min(room, own.len));
+	*len = own.len;
 	/* Not logged: this is how programs ask for the length. */
-	return room < name_len ? -FI_ETOOSMALL : 0;
+	return room < own.len ? -FI_ETOOSMALL : 0;
 }
 
 struct fi_ops_ep tern_ep_ops = {

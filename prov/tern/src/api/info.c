@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/name.h"
 #include "api/nic.h"
 #include "api/notice.h"
 #include "api/profile.h"
@@ -46,8 +47,13 @@ static bool format_fits(uint32_t asked, uint32_t format)
 {
 	bool ip = format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6;
 
-	return asked == FI_FORMAT_UNSPEC || asked == format ||
+	return asked == FI_FORMAT_UNSPEC || asked == FI_ADDR_STR || asked == format ||
 	       (ip && (asked == FI_SOCKADDR || asked == TERN_SOCKADDR_IP));
+}
+
+static bool uses_strings(const struct fi_info *hints)
+{
+	return hints->addr_format == FI_ADDR_STR;
 }
 
 static bool name_fits(const char *asked, const char *name)
@@ -68,8 +74,8 @@ static bool find_source(const struct tern_device *device, const struct fi_info *
 			struct tern_addr *source)
 {
 	*source = device->addr;
-	return !hints->src_addr ||
-	       !tern_device_localise(device, hints->src_addr, hints->src_addrlen, source);
+	return !hints->src_addr || !tern_name_localise(device, uses_strings(hints), hints->src_addr,
+						       hints->src_addrlen, source);
 }
 
 /*
@@ -79,6 +85,8 @@ static bool find_source(const struct tern_device *device, const struct fi_info *
 static bool find_dest(const struct tern_device *device, const struct fi_info *hints,
 		      struct tern_addr *dest)
 {
+	if (uses_strings(hints))
+		return !tern_name_parse(device, true, hints->dest_addr, hints->dest_addrlen, dest);
 	if (!tern_device_import(device, hints->dest_addr, hints->dest_addrlen, dest))
 		return true;
 	if (hints->dest_addrlen != device->name_len)
@@ -133,8 +141,9 @@ static int find_addresses(const struct tern_device *device, struct query *query,
 	if (!find_dest(device, hints, &match->dest))
 		return REACH_NONE;
 	reach = tern_device_reach(device, &match->dest, &query->lookups);
-	return reach && zone_differs(device, hints->dest_addr, &match->dest) ? REACH_PERHAPS
-									     : reach;
+	if (reach && !uses_strings(hints) && zone_differs(device, hints->dest_addr, &match->dest))
+		return REACH_PERHAPS;
+	return reach;
 }
 
 static int find_match(const struct tern_device *device, struct query *query, struct match *match)
@@ -197,6 +206,8 @@ static void copy_keys(struct fi_info *info, const struct fi_info *hints, bool *o
 static struct fi_info *describe(const struct tern_device *device, const struct query *query,
 				const struct match *match)
 {
+	bool as_strings = uses_strings(query->hints);
+	struct tern_name name = tern_name_of(device, as_strings, &match->source);
 	struct fi_info *info = allocate_info();
 	bool ok = true;
 
@@ -204,12 +215,13 @@ static struct fi_info *describe(const struct tern_device *device, const struct q
 		return NULL;
 	tern_profile_fill(info, query->api_version, query->hints, &query->settings);
 	copy_keys(info, query->hints, &ok);
-	info->addr_format = device->addr_format;
-	info->src_addr = duplicate(match->source.bytes, device->name_len, &ok);
-	info->src_addrlen = device->name_len;
+	info->addr_format = as_strings ? FI_ADDR_STR : device->addr_format;
+	info->src_addr = duplicate(name.bytes, name.len, &ok);
+	info->src_addrlen = name.len;
 	if (match->has_dest) {
-		info->dest_addr = duplicate(match->dest.bytes, device->name_len, &ok);
-		info->dest_addrlen = device->name_len;
+		name = tern_name_of(device, as_strings, &match->dest);
+		info->dest_addr = duplicate(name.bytes, name.len, &ok);
+		info->dest_addrlen = name.len;
 	}
 	info->domain_attr->name =
 		duplicate(device->domain_name, strlen(device->domain_name) + 1, &ok);
@@ -273,7 +285,7 @@ int tern_getinfo(uint32_t api_version, const char *node, const char *service, ui
 			       .flags = flags,
 			       .hints = hints ? hints : &no_hints };
 	const struct fi_domain_attr *domain = query.hints->domain_attr;
-	const char *unmet = tern_profile_unmet(hints);
+	const char *unmet = tern_profile_unmet(api_version, hints);
 	struct tern_device *devices;
 	size_t count;
 	int ret;

@@ -120,11 +120,17 @@ struct fi_ops_msg tern_msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
+static inline uint64_t tagged_rx_flags(struct fid_ep *fid)
+{
+	return FI_COMPLETION |
+	       (tern_ep_of(&fid->fid)->caps & TERN_TAGGED_MULTI_RECV ? FI_MULTI_RECV : 0);
+}
+
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
 	return post_recv(fid, iov, count, source, tag, ignore, context,
-			 FI_TAGGED | (rx_defaults(fid) & FI_COMPLETION));
+			 FI_TAGGED | (rx_defaults(fid) & tagged_rx_flags(fid)));
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t source,
@@ -136,12 +142,13 @@ static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc
 
 static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	uint64_t refused = flags & (FI_TRIGGER | FI_MULTI_RECV);
+	uint64_t allowed = flags & PEEK_FLAGS ? FI_COMPLETION | PEEK_FLAGS : tagged_rx_flags(fid);
+	uint64_t refused = flags & (FI_TRIGGER | FI_MULTI_RECV) & ~allowed;
 
 	if (tern_unlikely(!msg || refused))
 		return tern_post_bad_msg(msg, refused);
 	return post_recv(fid, msg->msg_iov, msg->iov_count, msg->addr, msg->tag, msg->ignore,
-			 msg->context, FI_TAGGED | (flags & (FI_COMPLETION | PEEK_FLAGS)));
+			 msg->context, FI_TAGGED | (flags & allowed));
 }
 
 static ssize_t tagged_send(struct fid_ep *fid, const void *buf, size_t len, void *desc,

@@ -7,11 +7,13 @@
 static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *request)
 {
 	const struct tern_directory *directory = &ep->av->table.directory;
-	bool any_source = request->flags & FI_RECV &&
-			  (request->addr == FI_ADDR_UNSPEC || !(ep->caps & FI_DIRECTED_RECV));
 	struct tern_addr addr;
 
-	return !any_source && !directory->lookup(directory, request->addr, &addr);
+	if (request->flags & FI_RECV &&
+	    (!tern_caps_direct(ep->caps, request->flags & FI_TAGGED) ||
+	     (request->addr == FI_ADDR_UNSPEC && !(ep->caps & TERN_EXACT_DIRECTED_RECV))))
+		return false;
+	return !directory->lookup(directory, request->addr, &addr);
 }
 
 void tern_post_explain(const struct tern_ep *ep, const struct tern_request *request, int error)
@@ -33,6 +35,9 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 	else if (request->flags & (FI_CLAIM | FI_DISCARD))
 		TERN_WARN(FI_LOG_EP_DATA, "FI_CLAIM and FI_DISCARD need FI_PEEK, or the context of "
 					  "a claimed message\n");
+	else if (request->flags & FI_RECV && request->addr == FI_ADDR_UNSPEC &&
+		 names_no_peer(ep, request))
+		TERN_WARN(FI_LOG_EP_DATA, "with FI_EXACT_DIRECTED_RECV a receive needs a source\n");
 	else if (names_no_peer(ep, request))
 		TERN_WARN(FI_LOG_EP_DATA, "the address vector has no address %" PRIu64 "\n",
 			  request->addr);

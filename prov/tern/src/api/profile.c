@@ -11,12 +11,17 @@
 #define MEMORY_CAPS (FI_RMA | FI_ATOMIC)
 #define MESSAGE_SIDES (FI_SEND | FI_RECV)
 #define MEMORY_SIDES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
-#define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
+#define COMM_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
+#define CAPS_OF_2X (TERN_TAGGED_DIRECTED_RECV | TERN_TAGGED_MULTI_RECV | TERN_EXACT_DIRECTED_RECV)
+#define DOMAIN_CAPS (COMM_CAPS | FI_AV_USER_ID)
 #define TX_CAPS (MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
 #define RX_CAPS                                                                                    \
 	(MESSAGE_CAPS | MEMORY_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |                 \
-	 FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT)
+	 FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT | CAPS_OF_2X)
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
+
+/* These change what tern does, or what clients do when they see them. */
+#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID)
 
 #define ORDER                                                                                      \
 	(FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |          \
@@ -123,12 +128,16 @@ static const char *unmet_domain(const struct fi_domain_attr *domain)
 	return NULL;
 }
 
-const char *tern_profile_unmet(const struct fi_info *hints)
+const char *tern_profile_unmet(uint32_t api_version, const struct fi_info *hints)
 {
 	struct hint_attrs asked = attrs_of(hints);
 	const char *unmet = unmet_ep(asked.ep);
 
 	REQUIRE(!(asked.caps & ~ALL_CAPS), "caps");
+	/* A program with a static libfabric may run a newer one than we see. */
+	REQUIRE(!(tern_profile_caps(hints) & CAPS_OF_2X) ||
+			tern_max(api_version, fi_version()) >= FI_VERSION(2, 0),
+		"caps");
 	if (!unmet)
 		unmet = unmet_tx(asked.tx);
 	if (!unmet)
@@ -157,7 +166,7 @@ uint64_t tern_profile_caps(const struct fi_info *hints)
 	uint64_t caps = asked.caps | asked.tx->caps | asked.rx->caps;
 
 	if (!caps)
-		return ALL_CAPS & ~FI_SOURCE_ERR;
+		return (ALL_CAPS & ~ONLY_IF_ASKED) | asked.domain->caps;
 	if (!(caps & (MESSAGE_CAPS | MEMORY_CAPS)))
 		caps |= MESSAGE_CAPS | MEMORY_CAPS;
 	/* If the top-level caps name no direction, all apply, whatever tx_attr and rx_attr name. */
@@ -169,7 +178,7 @@ uint64_t tern_profile_caps(const struct fi_info *hints)
 		caps |= FI_SOURCE;
 	if (caps & FI_MSG && caps & FI_RECV)
 		caps |= FI_MULTI_RECV;
-	return caps | DOMAIN_CAPS | FI_FENCE;
+	return caps | asked.domain->caps | COMM_CAPS | FI_FENCE;
 }
 
 static uint64_t tag_format(uint32_t api_version, uint64_t asked)
@@ -214,7 +223,6 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 		.max_ep_rx_ctx = 1,
 		.cntr_cnt = tern_max(asked->cntr_cnt, OBJECT_COUNT),
 		.mr_iov_limit = TERN_IOV_LIMIT,
-		.caps = DOMAIN_CAPS,
 		.max_err_data = TERN_ERR_DATA_MAX,
 		.mr_cnt = tern_max(asked->mr_cnt, REGION_COUNT),
 		.tclass = asked->tclass,
@@ -261,4 +269,5 @@ void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct 
 		.rx_ctx_cnt = 1,
 	};
 	fill_domain(info->domain_attr, api_version, asked.domain, settings);
+	info->domain_attr->caps = info->caps & DOMAIN_CAPS;
 }

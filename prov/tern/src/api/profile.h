@@ -13,7 +13,7 @@
 #define TERN_ERR_DATA_MAX 256
 
 /* The name of the first attribute of hints that tern cannot meet, or NULL. hints may be NULL. */
-const char *tern_profile_unmet(const struct fi_info *hints);
+const char *tern_profile_unmet(uint32_t api_version, const struct fi_info *hints);
 
 /* The same for the attributes that only callers of later API versions have. */
 const char *tern_profile_unmet_newer(uint32_t api_version, const struct fi_info *hints);

@@ -10,6 +10,8 @@
 #include "channel.h"
 #include "ops/atomic_table.h"
 #include "ops/domain_state.h"
+#include "ops/user_ids.h"
+#include "util/compat.h"
 
 /* The engine's read-only view of the address vector. */
 struct tern_directory {
@@ -36,9 +38,10 @@ struct tern_engine_config {
 	uint64_t seed;			   /* random; for hash tables whose keys come from peers */
 	struct tern_domain_state *domain;
 	const struct tern_directory *directory;
+	const struct tern_user_ids *user_ids; /* or NULL */
 	/*
-	 * The engine reads FI_DIRECTED_RECV, FI_SOURCE, FI_SOURCE_ERR, and what peers may do here:
-	 * FI_RMA, FI_ATOMIC, FI_REMOTE_READ and FI_REMOTE_WRITE.
+	 * The engine reads the three kinds of FI_DIRECTED_RECV, FI_SOURCE, FI_SOURCE_ERR, and what
+	 * peers may do here: FI_RMA, FI_ATOMIC, FI_REMOTE_READ and FI_REMOTE_WRITE.
 	 */
 	uint64_t caps;
 	struct tern_completion_queue *tx_queue, *rx_queue; /* NULL drops the completions */
@@ -59,7 +62,7 @@ struct tern_engine_config {
  * flags holds FI_COMPLETION if success is to give an entry (an error always does), and:
  *   send      FI_TAGGED or FI_MSG; FI_REMOTE_CQ_DATA, FI_INJECT, FI_INJECT_COMPLETE, FI_MORE,
  *             FI_FENCE, FI_MATCH_COMPLETE
- *   receive   FI_TAGGED with FI_PEEK, FI_CLAIM, FI_DISCARD; or FI_MSG with FI_MULTI_RECV
+ *   receive   FI_TAGGED or FI_MSG; FI_MULTI_RECV, or if tagged FI_PEEK, FI_CLAIM, FI_DISCARD
  *   RMA       FI_READ or FI_WRITE; FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE
  *   atomic    FI_REMOTE_CQ_DATA, FI_INJECT, FI_MORE, FI_FENCE
  * Other flags are ignored: every completion already meets FI_TRANSMIT_COMPLETE and
@@ -87,6 +90,14 @@ struct tern_engine_stats {
 	uint64_t unexpected_msgs, unexpected_bytes, unexpected_peak_bytes;
 };
 
+/* Whether receives of this kind heed their source address. */
+static inline bool tern_caps_direct(uint64_t caps, bool tagged)
+{
+	if (caps & FI_DIRECTED_RECV)
+		return true;
+	return caps & TERN_TAGGED_DIRECTED_RECV ? tagged : caps & TERN_EXACT_DIRECTED_RECV;
+}
+
 struct tern_engine;
 
 /* 0 or -FI_ENOMEM. config is copied; what it points to outlives the engine. */
@@ -105,10 +116,9 @@ void tern_engine_free(struct tern_engine *engine);
 
 /*
  * Posting returns 0, or
- *   -FI_EINVAL      an unknown address, too many pieces, lengths that disagree, an unknown claim
- *   -FI_EMSGSIZE    longer than a message, an inject or an atomic may be
- *   -FI_EOPNOTSUPP  no such atomic
- *   -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
+ *   -FI_EINVAL      no or an unknown address, too many pieces, lengths that disagree, an unknown
+ * claim -FI_EMSGSIZE    longer than a message, an inject or an atomic may be -FI_EOPNOTSUPP  no
+ * such atomic -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
  */
 int tern_engine_send(struct tern_engine *engine, const struct tern_request *request);
 int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request);

@@ -91,7 +91,9 @@ void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
 		peer->index_generation = directory->generation;
 	}
 	if (peer->index != UINT32_MAX) {
-		completion->source = peer->index;
+		const struct tern_user_ids *ids = engine->config.user_ids;
+
+		completion->source = ids ? tern_user_ids_get(ids, peer->index) : peer->index;
 	} else if ((engine->config.caps & FI_SOURCE_ERR) && !completion->err) {
 		struct tern_cause cause = tern_peer_cause(engine, peer, TERN_CAUSE_UNKNOWN_SOURCE);
 

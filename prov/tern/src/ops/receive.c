@@ -34,7 +34,8 @@ static void unpost(struct tern_engine *engine, struct tern_receive *receive)
 /* Reports that a multi-receive buffer is released, in a completion of its own. */
 static void complete_multi_recv(struct tern_engine *engine, struct tern_receive *buffer)
 {
-	buffer->completion.flags = FI_MULTI_RECV | (buffer->completion.err ? FI_RECV | FI_MSG : 0);
+	buffer->completion.flags =
+		FI_MULTI_RECV | (buffer->completion.err ? buffer->completion.flags : 0);
 	tern_completion_deliver(engine->config.rx_queue, &buffer->completion, true);
 }
 
@@ -79,8 +80,9 @@ static struct tern_receive *new_receive(struct tern_engine *engine, void *contex
 static struct tern_receive *split_multi_recv(struct tern_engine *engine,
 					     struct tern_receive *buffer, uint64_t len)
 {
-	struct tern_receive *part = new_receive(engine, buffer->completion.context,
-						buffer->wants_entry ? FI_COMPLETION : 0);
+	struct tern_receive *part =
+		new_receive(engine, buffer->completion.context,
+			    buffer->completion.flags | (buffer->wants_entry ? FI_COMPLETION : 0));
 
 	if (!part)
 		return NULL;
@@ -177,11 +179,12 @@ static void take_unexpected(struct tern_engine *engine, struct tern_receive *rec
 /* Posts a multi-receive buffer, and fills it with the messages that are waiting. */
 static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 {
+	bool tagged = buffer->completion.flags & FI_TAGGED;
 	struct tern_unexpected *message;
 
 	buffer->multi = true;
 	post(engine, buffer);
-	while ((message = tern_unexpected_find(engine, false, &buffer->posted))) {
+	while ((message = tern_unexpected_find(engine, tagged, &buffer->posted))) {
 		struct tern_receive *part = NULL;
 		bool last;
 
@@ -254,9 +257,10 @@ static int choose_source(struct tern_engine *engine, const struct tern_request *
 	int ret;
 
 	*source = NULL;
-	if (!(engine->config.caps & FI_DIRECTED_RECV) || request->addr == FI_ADDR_UNSPEC ||
-	    takes_claimed)
+	if (!tern_caps_direct(engine->config.caps, request->flags & FI_TAGGED) || takes_claimed)
 		return 0;
+	if (request->addr == FI_ADDR_UNSPEC)
+		return engine->config.caps & TERN_EXACT_DIRECTED_RECV ? -FI_EINVAL : 0;
 	ret = tern_peer_resolve(engine, request->addr);
 	*source = engine->recent;
 	return ret;
@@ -265,7 +269,7 @@ static int choose_source(struct tern_engine *engine, const struct tern_request *
 int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
 {
 	bool tagged = request->flags & FI_TAGGED;
-	bool multi = !tagged && (request->flags & FI_MULTI_RECV);
+	bool multi = request->flags & FI_MULTI_RECV;
 	struct tern_unexpected *message;
 	struct tern_peer *source;
 	struct tern_receive *receive;

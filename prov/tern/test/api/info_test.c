@@ -31,6 +31,44 @@ Test(info, no_hints_give_every_primary_capability)
 	assert_addr(fix.info->src_addr, "127.0.0.1", 0);
 }
 
+Test(info, capabilities_that_change_what_clients_do_are_listed_only_if_asked_for)
+{
+	const uint64_t optional[] = { FI_AV_USER_ID };
+
+	for (size_t i = 0; i < sizeof(optional) / sizeof(*optional); i++) {
+		fix.hints->caps = 0;
+		cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+		cr_assert_not((fix.info->caps | fix.info->domain_attr->caps) & optional[i]);
+		fix.hints->caps = FI_MSG | optional[i];
+		cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+		cr_assert(fix.info->caps & optional[i]);
+	}
+}
+
+Test(info, the_bits_that_2x_reused_need_2x)
+{
+	fix.hints->caps = FI_TAGGED | TERN_TAGGED_DIRECTED_RECV;
+	cr_assert_ret(fixture_getinfo(NULL, NULL, 0),
+		      fi_version() >= FI_VERSION(2, 0) ? 0 : -FI_ENODATA);
+}
+
+Test(info, strings_serve_as_addresses_and_as_hints_again)
+{
+	fix.hints->addr_format = FI_ADDR_STR;
+	cr_assert_ok(fixture_getinfo("127.0.0.1", "7002", 0));
+	for (int i = 0; i < 2; i++) {
+		cr_assert_eq(fix.info->addr_format, FI_ADDR_STR);
+		cr_assert_str_eq(fix.info->src_addr, "fi_sockaddr_in://127.0.0.1:0");
+		cr_assert_str_eq(fix.info->dest_addr, "fi_sockaddr_in://127.0.0.1:7002");
+		cr_assert_eq(fix.info->dest_addrlen, strlen(fix.info->dest_addr) + 1);
+		fi_freeinfo(fix.hints);
+		fix.hints = fi_dupinfo(fix.info);
+		cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
+	}
+	memcpy(fix.hints->src_addr, "xx", 2);
+	cr_assert_ret(fixture_getinfo(NULL, NULL, 0), -FI_ENODATA);
+}
+
 Test(info, hints_may_lack_their_attributes)
 {
 	cr_assert_ok(fi_getinfo(API_VERSION, NULL, NULL, 0, &(struct fi_info){ .caps = FI_TAGGED },
@@ -76,8 +114,8 @@ Test(info, choices_come_back_as_asked)
 Test(info, hints_that_cannot_be_met_give_no_data)
 {
 	assert_unmet(caps, FI_MSG | FI_HMEM);
-	assert_unmet(caps, UINT64_C(1) << 45);
-	assert_unmet(addr_format, FI_ADDR_STR);
+	assert_unmet(caps, UINT64_C(1) << 44);
+	assert_unmet(addr_format, FI_ADDR_PSMX2);
 	assert_unmet(ep_attr->type, FI_EP_MSG);
 	assert_unmet(ep_attr->tx_ctx_cnt, 2);
 	assert_unmet(ep_attr->max_msg_size, SIZE_MAX);

@@ -103,8 +103,9 @@ static void draw_config(struct sim_process_config *config)
 	if (sim_chance(0.4))
 		config->unexpected_limit_bytes = sim_scale(0, 256 << 10);
 	config->min_multi_recv = sim_scale(0, 512);
-	if (sim_chance(0.15))
-		config->caps &= ~FI_DIRECTED_RECV;
+	if (sim_chance(0.25))
+		config->caps ^=
+			FI_DIRECTED_RECV | (sim_chance(0.4) ? TERN_TAGGED_DIRECTED_RECV : 0);
 	if (sim_chance(0.2))
 		config->caps &= ~FI_SOURCE;
 	else if (sim_chance(0.2))

@@ -14,8 +14,10 @@ static struct sim_receive *receive_of(const struct sim_op *op)
 bool sim_receive_matches(const struct sim_receive *receive, const struct sim_message *message)
 {
 	const struct sim_op *wanted = &receive->op, *sent = &message->op;
+	uint64_t directing = FI_DIRECTED_RECV |
+			     (wanted->request.flags & FI_TAGGED ? TERN_TAGGED_DIRECTED_RECV : 0);
 
-	if (wanted->peer && wanted->process->config.caps & FI_DIRECTED_RECV &&
+	if (wanted->peer && wanted->process->config.caps & directing &&
 	    wanted->peer != sent->process->host)
 		return false;
 	return !((wanted->request.flags ^ sent->request.flags) & FI_TAGGED) &&

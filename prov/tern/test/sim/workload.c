@@ -144,10 +144,13 @@ static void peek(const struct sim_mix *mix, struct sim_process *process, struct 
 static void post_multi_recv(const struct sim_mix *mix, struct sim_process *process,
 			    struct sim_host *peer)
 {
-	struct sim_post post = { .pieces = 1, .flags = FI_MULTI_RECV };
+	struct sim_post wanted = { .tag = draw_tag(mix) }, post;
 
+	wanted.flags = flag_if(mix->tagged / 2, FI_TAGGED);
+	post = draw_receive(mix, &wanted, peer);
+	post.flags |= FI_MULTI_RECV;
+	post.pieces = 1;
 	post.len = sim_scale(64, 2 * mix->largest);
-	post.peer = sim_chance(mix->directed) ? peer : NULL;
 	post_half((struct half){ process->host, false, post });
 }
 
