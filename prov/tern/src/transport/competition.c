@@ -93,6 +93,17 @@ static void consider_scheduled_trial(struct tern_competition *competition,
 	}
 }
 
+static enum tern_competition_verdict start_spell(struct tern_competition *competition,
+						 const struct tern_round_summary *round,
+						 const struct tern_ack_signal *signal)
+{
+	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
+	competition->spells++;
+	competition->least_queue_ns = tern_min(competition->least_queue_ns, round->queue_ns);
+	competition->competing = true;
+	return TERN_START_COMPETING;
+}
+
 /*
  * One scheduled trial may fail by chance, so it takes two. TCP keeps a buffer at least 70% full. A
  * queue within the ceiling may instead belong to flows that follow delay to other peers, and keep
@@ -113,16 +124,20 @@ static enum tern_competition_verdict fail_trial(struct tern_competition *competi
 		competition->least_queue_ns = TERN_NEVER;
 		competition->overflowed = false;
 	}
-	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
-	competition->spells++;
-	competition->least_queue_ns = tern_min(competition->least_queue_ns, round->queue_ns);
-	competition->competing = true;
-	return TERN_START_COMPETING;
+	competition->confirmed = competition->spells && competition->overflowed;
+	return start_spell(competition, round, signal);
 }
 
-static enum tern_competition_verdict pass_trial(struct tern_competition *competition)
+/* A TCP flow that we have been holding down may look absent for a moment, so that takes two too. */
+static enum tern_competition_verdict pass_trial(struct tern_competition *competition,
+						const struct tern_round_summary *round,
+						const struct tern_ack_signal *signal)
 {
 	competition->trial.start_ns = competition->peak_queue_ns = 0;
+	if (competition->confirmed) {
+		competition->confirmed = false;
+		return start_spell(competition, round, signal);
+	}
 	if (competition->trial.scheduled)
 		competition->peak_window = 0;
 	if (competition->trial.scheduled && !competition->spells)
@@ -135,7 +150,8 @@ static enum tern_competition_verdict pass_trial(struct tern_competition *competi
 static bool has_given_enough(const struct tern_competition *competition,
 			     const struct tern_round_summary *round)
 {
-	return round->window <= competition->trial.least_window &&
+	return (round->window <= competition->trial.least_window ||
+		round->window <= TERN_WINDOW_MIN_PKTS) &&
 	       (float)round->round_trip_ns > round->window * (float)(TRIAL_NS / 4);
 }
 
@@ -150,7 +166,7 @@ static enum tern_competition_verdict go_on_trying(struct tern_competition *compe
 
 	if (!competition->trial.scheduled) {
 		if (below)
-			return pass_trial(competition);
+			return pass_trial(competition, round, signal);
 		competition->trial.bar_ns =
 			tern_max(competition->trial.bar_ns, round->queue_ns / 3);
 	}
@@ -167,18 +183,18 @@ static enum tern_competition_verdict go_on_trying(struct tern_competition *compe
 	if (!competition->trial.decides || competition->trial.votes > 0 ||
 	    (!competition->trial.votes && competition->trial.scheduled &&
 	     round->round_trip_ns < TRIAL_NS / 16))
-		return pass_trial(competition);
+		return pass_trial(competition, round, signal);
 	/* Where rounds are long, the queue takes longer than that to fall. */
 	if (competition->trial.rounds < TRIAL_ROUNDS &&
 	    competition->trial.held_rounds <= TRIAL_HELD_ROUNDS)
-		return below ? pass_trial(competition) : holds ? TERN_HOLD : TERN_AIM_LOW;
+		return below ? pass_trial(competition, round, signal) : holds ? TERN_HOLD : TERN_AIM_LOW;
 	competition->trial.start_ns = 0;
 	return fail_trial(competition, round, signal);
 }
 
 static enum tern_competition_verdict raise_false_alarm(struct tern_competition *competition)
 {
-	competition->competing = false;
+	competition->competing = competition->confirmed = false;
 	competition->spells = 0;
 	competition->peak_queue_ns = competition->failed_trials = 0;
 	competition->false_alarms += competition->false_alarms < FALSE_ALARMS_MAX;

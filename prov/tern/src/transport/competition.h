@@ -7,10 +7,13 @@
 #pragma once
 #include "transport/ack_signal.h"
 
+#define TERN_WINDOW_MIN_PKTS 0.0625f
+
 /* All zeroes is the initial state. */
 struct tern_competition {
 	bool competing;
 	bool overflowed;      /* we have lost a packet to the full queue, in these spells */
+	bool confirmed;	      /* the last scheduled trial failed in mid-spell */
 	uint8_t false_alarms; /* in a row */
 	uint8_t trials_to_excuse;
 	uint32_t failed_trials; /* scheduled ones, in a row */

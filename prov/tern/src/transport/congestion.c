@@ -2,7 +2,7 @@
 
 #include "transport/wire.h"
 
-#define WINDOW_MIN 0.0625f
+#define WINDOW_MIN TERN_WINDOW_MIN_PKTS
 #define WINDOW_MIN_UNDER_LOSS 2.0f /* without delay, loss may be no fault of ours */
 #define WINDOW_MAX ((float)TERN_SPAN_PKTS)
 
@@ -270,6 +270,7 @@ void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, ui
 {
 	bool queued = cc->latest_queue_ns > target_ns(cc, cc->window) ||
 		      cc->queue_ns > target_ns(cc, cc->window) / 2;
+	bool overflowed_before = cc->competition.overflowed;
 
 	cc->loss_rate += LOSS_GAIN * (1 - cc->loss_rate);
 	cc->undo_losses++;
@@ -281,8 +282,11 @@ void tern_congestion_on_loss(struct tern_congestion *cc, uint64_t lost_stamp, ui
 		return;
 	cc->undo_window = cc->window;
 	cc->undo_losses = 1;
-	/* A slow start beside TCP overflows the queue on purpose, to make TCP give way. */
-	if (cc->competition.competing && cc->window < cc->slow_start_until)
+	/* A slow start beside TCP overflows the queue on purpose, to make TCP give way. It goes on
+	 * to a second overflow, to take the room that TCP then leaves. */
+	if (cc->competition.competing && cc->window < cc->slow_start_until && !overflowed_before)
+		cc->cut_stamp = last_stamp;
+	else if (cc->competition.competing && cc->window < cc->slow_start_until)
 		cut(cc, 1, WINDOW_MIN, last_stamp);
 	else
 		cut(cc, CUT_FOR_LOSS, queued ? WINDOW_MIN : WINDOW_MIN_UNDER_LOSS, last_stamp);
