@@ -100,6 +100,7 @@ static enum tern_competition_verdict start_spell(struct tern_competition *compet
 	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
 	competition->spells++;
 	competition->least_queue_ns = tern_min(competition->least_queue_ns, round->queue_ns);
+	competition->start_queue_ns = round->queue_ns;
 	competition->competing = true;
 	return TERN_START_COMPETING;
 }
@@ -150,9 +151,12 @@ static enum tern_competition_verdict pass_trial(struct tern_competition *competi
 static bool has_given_enough(const struct tern_competition *competition,
 			     const struct tern_round_summary *round)
 {
+	/* Between spells, the flows that compete all cut together, so long rounds need no more. */
+	float pkts = competition->spells && round->window > 1 ? 1 : round->window;
+
 	return (round->window <= competition->trial.least_window ||
 		round->window <= TERN_WINDOW_MIN_PKTS) &&
-	       (float)round->round_trip_ns > round->window * (float)(TRIAL_NS / 4);
+	       (float)round->round_trip_ns > pkts * (float)(TRIAL_NS / 4);
 }
 
 /* A scheduled trial runs to its end however it goes, so that the other flows can pass too. */
@@ -187,7 +191,9 @@ static enum tern_competition_verdict go_on_trying(struct tern_competition *compe
 	/* Where rounds are long, the queue takes longer than that to fall. */
 	if (competition->trial.rounds < TRIAL_ROUNDS &&
 	    competition->trial.held_rounds <= TRIAL_HELD_ROUNDS)
-		return below ? pass_trial(competition, round, signal) : holds ? TERN_HOLD : TERN_AIM_LOW;
+		return below   ? pass_trial(competition, round, signal)
+		       : holds ? TERN_HOLD
+			       : TERN_AIM_LOW;
 	competition->trial.start_ns = 0;
 	return fail_trial(competition, round, signal);
 }

@@ -25,6 +25,7 @@ struct tern_competition {
 	uint64_t peak_queue_ns;	 /* in this epoch */
 	uint64_t limit_ns;	 /* a queue that grows past this was not full; or TERN_NEVER */
 	uint64_t least_queue_ns; /* that the spells' trials found */
+	uint64_t start_queue_ns; /* that the last of them found */
 	uint64_t plateau_ns;	 /* when CUBIC would be back at the window of the last loss */
 	struct {
 		uint64_t start_ns; /* 0 if there is none */

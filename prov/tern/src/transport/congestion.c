@@ -234,7 +234,7 @@ static bool has_room_for_slow_start(const struct tern_congestion *cc, uint64_t q
 {
 	if (queue_ns == TERN_NEVER || queue_ns < target_ns(cc, cc->window) / 2)
 		return true;
-	return cc->competition.competing && queue_ns < 2 * cc->competition.least_queue_ns;
+	return cc->competition.competing && queue_ns < 2 * cc->competition.start_queue_ns;
 }
 
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
