@@ -1,6 +1,6 @@
 suites = [
   'addresses', 'application', 'atomics', 'close', 'completions', 'counters', 'endpoints',
-  'favourite', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'monitor', 'mtu',
+  'busy_peer', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'monitor', 'mtu',
   'multi_recv', 'progress', 'restart', 'rma', 'settings', 'statistics', 'strays', 'threads', 'waits',
   'interfaces', 'notices', 'sources', 'string_names',
 ]

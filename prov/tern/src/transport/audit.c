@@ -1,5 +1,4 @@
-/* The invariants of a flow, for builds with assertions. */
-#include "transport/state.h"
+#include "transport/audit.h"
 
 #if TERN_ASSERTING
 
@@ -24,7 +23,7 @@ static size_t audit_queue(struct tern_list *queue, bool of_records, uint64_t *by
 	return count;
 }
 
-static size_t audit_queues(struct tern_flow_tx *tx)
+static size_t audit_queues(struct tern_tx_queues *tx)
 {
 	uint64_t bytes = 0;
 	size_t count = audit_queue(&tx->urgent, true, &bytes);
@@ -52,16 +51,17 @@ static uint32_t audit_packet_list(struct tern_list *list, enum tern_packet_state
 	return pkts;
 }
 
-static size_t audit_packets(struct tern_flow *flow)
+static size_t audit_packets(struct tern_active_conn *active)
 {
-	struct tern_flow_tx *tx = &flow->tx;
-	uint32_t seq = tx->oldest ? tx->oldest->seq : flow->conn->tx_seq;
+	struct tern_path *path = &active->path;
+	uint32_t seq = active->sent.oldest ? active->sent.oldest->seq : active->conn->tx_seq;
 	uint32_t pkts[TERN_PACKET_ARRIVED + 1] = { 0 };
 	size_t count = 0;
 
-	TERN_ASSERT(flow->conn->tx_seq - seq <= TERN_SPAN_PKTS);
-	for (const struct tern_packet *packet = tx->oldest; packet; packet = packet->next) {
-		TERN_ASSERT(packet->seq == seq && (packet->next || packet == tx->newest));
+	TERN_ASSERT(active->conn->tx_seq - seq <= TERN_SPAN_PKTS);
+	for (const struct tern_packet *packet = active->sent.oldest; packet;
+	     packet = packet->next) {
+		TERN_ASSERT(packet->seq == seq && (packet->next || packet == active->sent.newest));
 		TERN_ASSERT(!packet->bulk || packet->bulk->unacked_frames > packet->followers);
 		for (const struct tern_tx_item *item = packet->records; item;
 		     item = item->next_in_packet)
@@ -70,32 +70,35 @@ static size_t audit_packets(struct tern_flow *flow)
 		pkts[packet->state] += 1 + packet->followers;
 		count++;
 	}
-	TERN_ASSERT(seq == flow->conn->tx_seq);
-	TERN_ASSERT(pkts[TERN_PACKET_IN_FLIGHT] == tx->in_flight_pkts);
-	TERN_ASSERT(audit_packet_list(&tx->in_flight, TERN_PACKET_IN_FLIGHT) == tx->in_flight_pkts);
-	TERN_ASSERT(audit_packet_list(&tx->lost, TERN_PACKET_LOST) +
-			    audit_packet_list(&tx->refused, TERN_PACKET_LOST) ==
+	TERN_ASSERT(seq == active->conn->tx_seq);
+	TERN_ASSERT(pkts[TERN_PACKET_IN_FLIGHT] == path->sent.in_flight_pkts);
+	TERN_ASSERT(audit_packet_list(&path->sent.in_flight, TERN_PACKET_IN_FLIGHT) ==
+		    path->sent.in_flight_pkts);
+	TERN_ASSERT(audit_packet_list(&active->sent.lost, TERN_PACKET_LOST) +
+			    audit_packet_list(&active->sent.refused, TERN_PACKET_LOST) ==
 		    pkts[TERN_PACKET_LOST]);
 	return count;
 }
 
-void tern_flow_assert_consistent(struct tern_flow *flow)
+void tern_audit(struct tern_active_conn *active)
 {
-	struct tern_flow_tx *tx = &flow->tx;
+	struct tern_path *path = &active->path;
 	size_t walked;
 
-	TERN_ASSERT(tern_conn_flow(flow->conn) == flow);
-	TERN_ASSERT(!tx->oldest || tern_conn_connected(flow->conn));
-	TERN_ASSERT(tx->peer_stalled ? tx->oldest != NULL : tern_list_empty(&tx->refused));
-	TERN_ASSERT(tx->echo_stamp <= tx->echoable_stamp && tx->echoable_stamp <= tx->last_stamp);
-	TERN_ASSERT(tx->cc.window > 0 && tx->cc.window <= TERN_SPAN_PKTS);
-	if (flow->unaudited) {
-		flow->unaudited--;
+	TERN_ASSERT(tern_conn_active(active->conn) == active);
+	TERN_ASSERT(!active->sent.oldest || tern_conn_connected(active->conn));
+	TERN_ASSERT(active->stall.peer_stalled ? active->sent.oldest != NULL
+					       : tern_list_empty(&active->sent.refused));
+	TERN_ASSERT(path->loss.echo_stamp <= path->output.echoable_stamp &&
+		    path->output.echoable_stamp <= path->output.last_stamp);
+	TERN_ASSERT(path->congestion.window > 0 && path->congestion.window <= TERN_SPAN_PKTS);
+	if (active->audit.skips) {
+		active->audit.skips--;
 		return;
 	}
 	/* Long queues are walked less often, which keeps the cost of each call constant. */
-	walked = audit_queues(tx) + audit_packets(flow);
-	flow->unaudited = tern_min(walked / 8, UINT16_MAX);
+	walked = audit_queues(&active->pack) + audit_packets(active);
+	active->audit.skips = tern_min(walked / 8, UINT16_MAX);
 }
 
 #endif

@@ -1,14 +1,19 @@
-/* A connection serves as a channel, and its flow as the active channel. */
+/* A connection serves as a channel, and its active state as the active channel. */
 #include "transport/channel_ops.h"
 
-#include "transport/farewell.h"
+#include "transport/close.h"
+#include "transport/handshake.h"
+#include "transport/lifecycle.h"
+#include "transport/liveness.h"
 #include "transport/pack.h"
+#include "transport/round.h"
 
-_Static_assert(TERN_HEADER_SIZE + TERN_FRAME_HEAD_SIZE + TERN_RECORD_HEAD_MAX <= TERN_DATAGRAM_MIN,
+_Static_assert(TERN_HEADER_SIZE + TERN_FRAME_HEAD_SIZE + TERN_RECORD_HEAD_MAX + TERN_TRAILER_MAX <=
+		       TERN_DATAGRAM_MIN,
 	       "a record's head fits the smallest datagram");
 _Static_assert(TERN_FRAME_BULK < TERN_FIRST_RECORD_TYPE, "records have frame types of their own");
 _Static_assert(TERN_IS_LAST_MEMBER(struct tern_conn, channel) &&
-		       TERN_IS_LAST_MEMBER(struct tern_flow, channel),
+		       TERN_IS_LAST_MEMBER(struct tern_active_conn, channel),
 	       "the user's state follows each channel directly");
 
 static struct tern_transport *transport_of(const struct tern_channel_set *set)
@@ -23,17 +28,21 @@ static struct tern_conn *conn_of(const struct tern_channel *channel)
 
 static void queue(struct tern_active_channel *channel, struct tern_tx_item *item, bool urgent)
 {
-	tern_pack_queue(tern_flow_of(channel), item, urgent);
+	struct tern_active_conn *active = tern_active_of(channel);
+
+	tern_pack_queue(active, item, urgent);
+	if (tern_unlikely(active->conn->state == TERN_CONN_UNCONNECTED))
+		tern_handshake_connect(active);
 }
 
 static void unqueue(struct tern_active_channel *channel, struct tern_tx_item *item)
 {
-	tern_pack_unqueue(tern_flow_of(channel), item);
+	tern_pack_unqueue(tern_active_of(channel), item);
 }
 
 static void grant(struct tern_active_channel *channel, struct tern_tx_item *item, uint64_t limit)
 {
-	tern_pack_set_limit(tern_flow_of(channel), item, limit);
+	tern_pack_set_limit(tern_active_of(channel), item, limit);
 }
 
 /* Packets are built from the item each time that they are sent, so the flag is enough. */
@@ -46,17 +55,17 @@ static void post(struct tern_active_channel *channel, struct tern_tx_item *item,
 {
 	if (tern_likely(item))
 		queue(channel, item, false);
-	tern_transport_post(tern_flow_of(channel), more_follows);
+	tern_round_post(tern_active_of(channel), more_follows);
 }
 
 static void check_alive(struct tern_active_channel *channel)
 {
-	tern_flow_check_alive(tern_flow_of(channel));
+	tern_liveness_check(tern_active_of(channel));
 }
 
 static uint64_t queued_bytes(const struct tern_active_channel *channel)
 {
-	return tern_flow_of(channel)->tx.queued_bytes;
+	return tern_active_of(channel)->pack.queued_bytes;
 }
 
 const struct tern_channel_ops tern_transport_channel_ops = {
@@ -81,12 +90,12 @@ static void attach(struct tern_channel_set *set, const struct tern_channel_upcal
 
 static void detach(struct tern_channel_set *set)
 {
-	tern_transport_abort(transport_of(set));
+	tern_lifecycle_abort_all(transport_of(set));
 }
 
 static struct tern_channel *get(struct tern_channel_set *set, const struct tern_addr *addr)
 {
-	struct tern_conn *conn = tern_transport_conn(transport_of(set), addr);
+	struct tern_conn *conn = tern_lifecycle_conn(transport_of(set), addr);
 
 	return conn ? &conn->channel : NULL;
 }
@@ -105,7 +114,7 @@ static struct tern_channel *at(const struct tern_channel_set *set, uint32_t slot
 
 static const struct tern_addr *address(const struct tern_channel *channel)
 {
-	return &conn_of(channel)->dest.addr;
+	return &conn_of(channel)->path_info.dest.addr;
 }
 
 static unsigned int status(const struct tern_channel *channel)
@@ -120,13 +129,13 @@ static unsigned int status(const struct tern_channel *channel)
 static struct tern_active_channel *activate(struct tern_channel_set *set,
 					    struct tern_channel *channel)
 {
-	tern_flow_open(transport_of(set), conn_of(channel));
+	tern_lifecycle_activate(transport_of(set), conn_of(channel));
 	return channel->active;
 }
 
 static void unreferenced(struct tern_channel_set *set, struct tern_channel *channel)
 {
-	tern_transport_reap(transport_of(set), conn_of(channel));
+	tern_lifecycle_free_if_unused(transport_of(set), conn_of(channel));
 }
 
 static bool reserve(struct tern_channel_set *set, uint32_t records)
@@ -141,22 +150,22 @@ static uint64_t now_ns(const struct tern_channel_set *set)
 
 static bool progress(struct tern_channel_set *set)
 {
-	return tern_transport_progress(transport_of(set));
+	return tern_round_progress(transport_of(set));
 }
 
 static void flush(struct tern_channel_set *set)
 {
-	tern_transport_flush(transport_of(set));
+	tern_round_flush(transport_of(set));
 }
 
 static void send_acks(struct tern_channel_set *set)
 {
-	tern_transport_send_acks(transport_of(set));
+	tern_round_send_acks(transport_of(set));
 }
 
 static uint64_t due_ns(const struct tern_channel_set *set)
 {
-	return tern_transport_due_ns(transport_of(set));
+	return tern_round_due_ns(transport_of(set));
 }
 
 static uint64_t last_round_ns(const struct tern_channel_set *set)
@@ -166,12 +175,12 @@ static uint64_t last_round_ns(const struct tern_channel_set *set)
 
 static void start_shutdown(struct tern_channel_set *set)
 {
-	tern_farewell_close(transport_of(set));
+	tern_close_start(transport_of(set));
 }
 
 static bool closed(const struct tern_channel_set *set)
 {
-	return tern_farewell_closed(transport_of(set));
+	return tern_close_done(transport_of(set));
 }
 
 const struct tern_channel_set_ops tern_transport_set_ops = {

@@ -14,10 +14,10 @@
 
 #define FALSE_ALARMS_MAX 4
 
-/* A few TCP flows never cause this much loss at so small a window. A crowd that competes with
- * itself does. */
-#define LOSS_OF_A_CROWD 0.1f
-#define WINDOW_IN_A_CROWD 3
+/* A few TCP flows never cause this much loss at so small a window. Many of our own that compete
+ * with each other do. */
+#define LOSS_WHEN_OVERLOADED 0.1f
+#define WINDOW_WHEN_OVERLOADED 3
 #define OVERLOADED_NS (2 * TERN_SECOND)
 
 #define CUBIC_C 0.4f /* packets per second cubed */
@@ -98,7 +98,7 @@ static enum tern_competition_verdict start_spell(struct tern_competition *compet
 						 const struct tern_ack_signal *signal)
 {
 	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
-	competition->spells++;
+	competition->competing_epochs++;
 	competition->least_queue_ns = tern_min(competition->least_queue_ns, round->queue_ns);
 	competition->start_queue_ns = round->queue_ns;
 	competition->competing = true;
@@ -114,9 +114,9 @@ static enum tern_competition_verdict fail_trial(struct tern_competition *competi
 						const struct tern_round_summary *round,
 						const struct tern_ack_signal *signal)
 {
-	if (!competition->spells) {
+	if (!competition->competing_epochs) {
 		if (competition->trial.scheduled
-			    ? competition->failed_trials++ <= competition->trials_to_excuse
+			    ? competition->failed_trials++ <= competition->failures_to_ignore
 			    : signal->now_ns < competition->overloaded_until_ns)
 			return TERN_FOLLOW_DELAY;
 		competition->limit_ns = competition->trial.scheduled
@@ -125,7 +125,7 @@ static enum tern_competition_verdict fail_trial(struct tern_competition *competi
 		competition->least_queue_ns = TERN_NEVER;
 		competition->overflowed = false;
 	}
-	competition->confirmed = competition->spells && competition->overflowed;
+	competition->confirmed = competition->competing_epochs && competition->overflowed;
 	return start_spell(competition, round, signal);
 }
 
@@ -141,9 +141,9 @@ static enum tern_competition_verdict pass_trial(struct tern_competition *competi
 	}
 	if (competition->trial.scheduled)
 		competition->peak_window = 0;
-	if (competition->trial.scheduled && !competition->spells)
+	if (competition->trial.scheduled && !competition->competing_epochs)
 		competition->failed_trials = 0;
-	competition->spells = 0;
+	competition->competing_epochs = 0;
 	return TERN_FOLLOW_DELAY;
 }
 
@@ -152,7 +152,7 @@ static bool has_given_enough(const struct tern_competition *competition,
 			     const struct tern_round_summary *round)
 {
 	/* Between spells, the flows that compete all cut together, so long rounds need no more. */
-	float pkts = competition->spells && round->window > 1 ? 1 : round->window;
+	float pkts = competition->competing_epochs && round->window > 1 ? 1 : round->window;
 
 	return (round->window <= competition->trial.least_window ||
 		round->window <= TERN_WINDOW_MIN_PKTS) &&
@@ -201,10 +201,10 @@ static enum tern_competition_verdict go_on_trying(struct tern_competition *compe
 static enum tern_competition_verdict raise_false_alarm(struct tern_competition *competition)
 {
 	competition->competing = competition->confirmed = false;
-	competition->spells = 0;
+	competition->competing_epochs = 0;
 	competition->peak_queue_ns = competition->failed_trials = 0;
 	competition->false_alarms += competition->false_alarms < FALSE_ALARMS_MAX;
-	competition->trials_to_excuse = (1 << competition->false_alarms) - 1;
+	competition->failures_to_ignore = (1 << competition->false_alarms) - 1;
 	return TERN_STOP_COMPETING;
 }
 
@@ -214,8 +214,8 @@ enum tern_competition_verdict tern_competition_judge(struct tern_competition *co
 {
 	if (signal->now_ns >= competition->epoch_end_ns && !competition->trial.start_ns)
 		start_epoch(competition, round, signal);
-	if (competition->competing && round->loss_rate > LOSS_OF_A_CROWD &&
-	    round->window < WINDOW_IN_A_CROWD) {
+	if (competition->competing && round->loss_rate > LOSS_WHEN_OVERLOADED &&
+	    round->window < WINDOW_WHEN_OVERLOADED) {
 		competition->overloaded_until_ns = signal->now_ns + OVERLOADED_NS;
 		return raise_false_alarm(competition);
 	}
@@ -241,7 +241,7 @@ void tern_competition_on_overflow(struct tern_competition *competition, float wi
 				  uint64_t now_ns)
 {
 	if (competition->competing) {
-		competition->false_alarms = competition->trials_to_excuse = 0;
+		competition->false_alarms = competition->failures_to_ignore = 0;
 		competition->overflowed = true;
 	} else if (competition->trial.start_ns && !competition->trial.scheduled) {
 		/* A full queue cannot show whether demand is falling. */

@@ -12,19 +12,19 @@
 /* All zeroes is the initial state. */
 struct tern_competition {
 	bool competing;
-	bool overflowed;      /* we have lost a packet to the full queue, in these spells */
+	bool overflowed;      /* we have lost a packet to the full queue, while competing */
 	bool confirmed;	      /* the last scheduled trial failed in mid-spell */
 	uint8_t false_alarms; /* in a row */
-	uint8_t trials_to_excuse;
+	uint8_t failures_to_ignore;
 	uint32_t failed_trials; /* scheduled ones, in a row */
 	uint64_t overloaded_until_ns;
-	uint32_t spells; /* epochs of competing, in a row */
+	uint32_t competing_epochs; /* in a row */
 	uint64_t first_round_ns, epoch_end_ns;
 	uint64_t join_until_ns;	 /* the end of this epoch's scheduled trial; 0 once we took part */
 	float peak_window;	 /* since the last trial */
 	uint64_t peak_queue_ns;	 /* in this epoch */
 	uint64_t limit_ns;	 /* a queue that grows past this was not full; or TERN_NEVER */
-	uint64_t least_queue_ns; /* that the spells' trials found */
+	uint64_t least_queue_ns; /* that trials found while competing */
 	uint64_t start_queue_ns; /* that the last of them found */
 	uint64_t plateau_ns;	 /* when CUBIC would be back at the window of the last loss */
 	struct {
@@ -71,9 +71,9 @@ enum tern_competition_verdict tern_competition_judge(struct tern_competition *co
 void tern_competition_on_overflow(struct tern_competition *competition, float window,
 				  uint64_t now_ns);
 
-/* The window has just lost so many packets, in a spell or at its start. */
+/* The window has just lost so many packets, while competing or on starting to. */
 void tern_competition_on_cut(struct tern_competition *competition, float pkts, uint64_t now_ns);
 
-/* What the window gains in one round of a spell. */
+/* What the window gains in one round of competing. */
 float tern_competition_step(const struct tern_competition *competition,
 			    const struct tern_round_summary *round, uint64_t now_ns);

@@ -18,9 +18,9 @@
 #define LOSS_SUSTAINED 0.035f
 #define CUT_MOST 0.6f
 #define CUT_FOR_LOSS 0.7f
-#define CALM_ROUNDS_BEFORE_HASTE 3
+#define CALM_ROUNDS_BEFORE_FAST_GROWTH 3
 #define CUTS_PER_DRAIN 64
-#define SPELLS_BEFORE_REBASE 16
+#define EPOCHS_BEFORE_REBASE 16
 
 static float clamp(float value, float low, float high)
 {
@@ -95,7 +95,7 @@ static void grow(struct tern_congestion *cc, float step)
 {
 	cc->calm_rounds = cc->queue_ns < target_ns(cc, cc->window) / 2 ? cc->calm_rounds + 1 : 0;
 	/* A queue that stays empty means spare capacity, which such steps find too slowly. */
-	if (cc->calm_rounds >= CALM_ROUNDS_BEFORE_HASTE && cc->loss_rate < LOSS_SUSTAINED)
+	if (cc->calm_rounds >= CALM_ROUNDS_BEFORE_FAST_GROWTH && cc->loss_rate < LOSS_SUSTAINED)
 		step += cc->window / 8;
 	if (cc->round.window_full)
 		cc->window = clamp(cc->window + step, WINDOW_MIN, WINDOW_MAX);
@@ -103,7 +103,8 @@ static void grow(struct tern_congestion *cc, float step)
 
 /*
  * A flow that starts behind a standing queue takes that for the path, and starves the flows that
- * know better. So at first, and then rarely, a delayed flow lets its packets drain for one round.
+ * measured it right. So at first, and then rarely, a delayed flow lets its packets drain for one
+ * round.
  */
 static void drain_now_and_then(struct tern_congestion *cc)
 {
@@ -131,9 +132,9 @@ static void start_competing(struct tern_congestion *cc, struct tern_rtt *rtt, ui
 	}
 	/* What none of so many trials has seen go away is part of the path: the route grew longer.
 	 */
-	if (competition->spells == SPELLS_BEFORE_REBASE) {
+	if (competition->competing_epochs == EPOCHS_BEFORE_REBASE) {
 		rtt->min_ns = tern_min(rtt->min_ns + competition->least_queue_ns, UINT32_MAX);
-		competition->spells = 1;
+		competition->competing_epochs = 1;
 		competition->least_queue_ns = TERN_NEVER;
 	}
 }

@@ -1,5 +1,5 @@
 /*
- * The congestion window of one peer, in packets. It follows queueing delay and ECN, judged once per
+ * The congestion window of one path, in packets. It follows queueing delay and ECN, judged once per
  * round trip, and loss that comes with a queue or is sustained. A signal counts only while backing
  * off makes it go away: competition.h and policer.h deal with the cases where it does not.
  */
@@ -37,8 +37,15 @@ struct tern_congestion {
 	struct tern_policer policer;
 };
 
-/* resume_window is where the last spell of traffic left it, or 0. */
+/* resume_window is where earlier traffic left it, or 0. */
 void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint64_t now_ns);
+
+/* Call after sending. A window that is not in use must not grow. */
+static inline void tern_congestion_on_sent(struct tern_congestion *cc, uint32_t in_flight_pkts)
+{
+	if (2 * in_flight_pkts >= (uint32_t)cc->window)
+		cc->round.window_full = true;
+}
 
 /* May raise rtt->min_ns, when a lasting delay turns out not to be ours. */
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,

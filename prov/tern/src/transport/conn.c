@@ -14,7 +14,7 @@ static uint32_t *bucket_of(const struct tern_conn_table *table, const struct ter
 
 static void chain(struct tern_conn_table *table, struct tern_conn *conn)
 {
-	uint32_t *bucket = bucket_of(table, &conn->dest.addr);
+	uint32_t *bucket = bucket_of(table, &conn->path_info.dest.addr);
 
 	conn->hash_next = *bucket;
 	*bucket = conn->channel.slot + 1;
@@ -43,7 +43,7 @@ struct tern_conn *tern_conn_find(const struct tern_conn_table *table, const stru
 	for (uint32_t entry = table->count ? *bucket_of(table, addr) : 0; entry;) {
 		struct tern_conn *conn = tern_conn_at(table, entry - 1);
 
-		if (!memcmp(&conn->dest.addr, addr, sizeof(*addr)))
+		if (!memcmp(&conn->path_info.dest.addr, addr, sizeof(*addr)))
 			return conn;
 		entry = conn->hash_next;
 	}
@@ -111,7 +111,7 @@ struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern
 	chunk->used |= UINT64_C(1) << index;
 	conn = memset(chunk->conns + index * table->conn_size, 0, table->conn_size);
 	conn->channel.slot = table->first_with_room * TERN_CHUNK_CONNS + index;
-	conn->dest.addr = *addr;
+	conn->path_info.dest.addr = *addr;
 	chain(table, conn);
 	table->count++;
 	return conn;
@@ -121,7 +121,7 @@ void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn)
 {
 	uint32_t chunk_index = conn->channel.slot / TERN_CHUNK_CONNS;
 	struct tern_conn_chunk *chunk = &table->chunks[chunk_index];
-	uint32_t *entry = bucket_of(table, &conn->dest.addr);
+	uint32_t *entry = bucket_of(table, &conn->path_info.dest.addr);
 
 	while (*entry != conn->channel.slot + 1)
 		entry = &tern_conn_at(table, *entry - 1)->hash_next;

@@ -1,11 +1,10 @@
 /*
- * The connection table: what is kept for each peer's address even while nothing moves. An entry is
- * found by the slot in a connection id, or by its address.
+ * A connection is what is kept for each peer's address even while it is idle. The table finds one
+ * by the slot in a connection id, or by its address.
  */
 #pragma once
-#include "transport/rtt.h"
+#include "transport/path.h"
 #include "transport/transport.h"
-#include "transport/wire.h"
 
 enum tern_conn_state {
 	TERN_CONN_UNCONNECTED,
@@ -13,31 +12,39 @@ enum tern_conn_state {
 	/* From here on there is a connection. */
 	TERN_CONN_CONNECTED,
 	TERN_CONN_RETIRING, /* we asked to end it, and send no data until the answer */
-	TERN_CONN_LEAVING,  /* we said goodbye */
+	TERN_CONN_CLOSING,  /* we said goodbye */
 };
 
-/* With the state of the channel's user, it must fit the 256 bytes that an idle peer may cost. */
+/*
+ * With the state of the channel's user, it must fit the 256 bytes that an idle peer may cost. A
+ * unit's name says who writes a field, once lifecycle has initialised it.
+ */
 struct tern_conn {
+	/* lifecycle */
 	uint64_t local_id, remote_id;
-	uint32_t tx_seq, rx_seq; /* the next to send; the cumulative ack */
-	uint16_t tx_order, rx_order;
-	uint16_t mtu, mtu_limit; /* the datagram size in use; the most that both ends take */
-	struct tern_rtt rtt;
+	uint64_t incarnation;	/* of the connected peer */
+	uint32_t idle_since_ms; /* when it was last active, modulo 2^32 */
 	uint8_t state;
-	uint8_t features;    /* TERN_FEATURE_* that both ends of the connection have */
-	bool unconfirmed;    /* the peer may still lack our proof of the key */
-	uint8_t advised_kib; /* what the next flow may assume of the peer's receive queue */
-	struct tern_traffic traffic;
-	struct tern_dest dest;
+	uint8_t features;	/* TERN_FEATURE_* that both ends of the connection have */
+	uint8_t trailer_size;	/* after the body of each packet that has a header */
+	uint8_t advertised_kib; /* the window to assume when traffic resumes */
 
+	uint32_t tx_seq, rx_seq;     /* sent: the next to send; sequence: the cumulative ack */
+	uint16_t tx_order, rx_order; /* likewise */
+	struct tern_path_info path_info;
 	uint32_t hash_next;
-	uint64_t spare_id;	   /* ours for the next connection, or 0; never serves two */
-	uint64_t incarnation;	   /* of the connected peer */
+	struct tern_traffic traffic;
+
+	/* offer */
+	uint64_t spare_id;	   /* ours for the next connection, or 0; never used for two */
 	struct tern_offer *offers; /* newest first */
-	float resume_window;
-	uint32_t rested_at_ms; /* when its flow ended, modulo 2^32 */
-	uint16_t retire_attempt,
-		retire_refused; /* our latest; the latest of theirs that we refused */
+
+	/* close */
+	uint16_t retire_attempt; /* our latest */
+	uint16_t retire_refused; /* the peer's latest that we refused */
+
+	/* handshake */
+	bool unconfirmed; /* the peer may still lack our proof of the key */
 
 	struct tern_channel channel; /* last: its user's state follows */
 };
@@ -81,9 +88,15 @@ static inline bool tern_conn_connected(const struct tern_conn *conn)
 }
 
 /* It has exchanged so few packets that we know little of it. */
-static inline bool tern_conn_is_newcomer(const struct tern_conn *conn)
+static inline bool tern_conn_is_new(const struct tern_conn *conn)
 {
 	return conn->traffic.rx_pkts < 4;
+}
+
+/* What a packet of this connection takes besides its body. */
+static inline uint32_t tern_conn_overhead(const struct tern_conn *conn)
+{
+	return TERN_HEADER_SIZE + conn->trailer_size;
 }
 
 /* The id on the packets that we send it. */
@@ -94,7 +107,7 @@ static inline uint64_t tern_conn_tx_id(const struct tern_conn *conn)
 
 struct tern_conn *tern_conn_find(const struct tern_conn_table *table, const struct tern_addr *addr);
 
-/* A zeroed peer for a new address. NULL without memory, or with all 2^22 slots in use. */
+/* A zeroed entry for a new address. NULL without memory, or with all 2^22 slots in use. */
 struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern_addr *addr);
 
 /* A table that has emptied owns no memory. */

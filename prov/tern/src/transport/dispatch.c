@@ -1,39 +1,51 @@
 #include "transport/dispatch.h"
 
 #include "transport/ack.h"
-#include "transport/farewell.h"
+#include "transport/close.h"
+#include "transport/fragment.h"
 #include "transport/handshake.h"
+#include "transport/lifecycle.h"
+#include "transport/liveness.h"
 #include "transport/loss.h"
 #include "transport/mtu.h"
-#include "transport/pieces.h"
 #include "transport/reset.h"
 #include "transport/sequence.h"
-#include "transport/timer.h"
 
-bool tern_dispatch_sender(struct tern_transport *transport, const struct tern_arrival *arrival,
-			  const struct tern_name *name, struct tern_addr *addr)
+/* What follows the prefix, by the packet's type. It points into the datagram. */
+struct parsed {
+	struct tern_header header;
+	const uint8_t *body;
+	size_t body_len;
+	struct tern_fragment fragment;
+	struct tern_control control;
+	struct tern_range ranges[TERN_RANGES_MAX];
+};
+
+static bool is_control(uint8_t type)
 {
-	struct tern_link *link = transport->config.link;
-
-	if (arrival->rx->flags & TERN_RX_FROM) {
-		*addr = arrival->rx->from;
-		return true;
-	}
-	return name && name->len && link->ops->import(link, name->bytes, name->len, addr);
+	return type >= TERN_PKT_ACK;
 }
 
-/* The connected peer that a packet's id names. The first packet with an offered id connects it. */
-static struct tern_conn *addressee(struct tern_transport *transport,
-				   const struct tern_arrival *arrival, const struct tern_name *name)
+/* The established connection that a packet's id names, or NULL. */
+static struct tern_conn *established(struct tern_transport *transport, uint64_t id)
 {
-	uint64_t id = arrival->prefix.id;
 	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
-	struct tern_offer *offer;
 
 	if (tern_likely(conn && tern_conn_connected(conn) &&
 			id == tern_wire_pair_id(conn->local_id, conn->remote_id)))
 		return conn;
-	offer = conn ? tern_handshake_find_offer(conn, id) : NULL;
+	return NULL;
+}
+
+/* For any other id: the first packet for an offer connects it, and a stranger gets a reset. */
+static struct tern_conn *accept_or_reset(struct tern_transport *transport,
+					 const struct tern_arrival *arrival,
+					 const struct tern_name *name)
+{
+	uint64_t id = arrival->prefix.id;
+	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
+	struct tern_offer *offer = conn ? tern_offer_find(conn, id) : NULL;
+
 	if (offer)
 		return tern_handshake_accept(transport, offer, arrival) ? conn : NULL;
 	tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
@@ -41,96 +53,120 @@ static struct tern_conn *addressee(struct tern_transport *transport,
 	return NULL;
 }
 
-/* What every packet of a connection starts with. NULL if the packet is to be dropped. */
-static inline struct tern_flow *admit(struct tern_transport *transport, struct tern_conn *conn,
-				      const struct tern_arrival *arrival,
-				      const struct tern_header *header,
-				      const struct tern_control *control)
+/* False if the packet is malformed. */
+static inline bool parse(const struct tern_arrival *arrival, uint32_t overhead,
+			 struct parsed *packet)
 {
-	struct tern_flow *flow;
-
-	if (tern_unlikely(!tern_loss_ack_possible(conn, header, control))) {
-		tern_transport_drop(transport, TERN_DROP_MALFORMED);
-		return NULL;
-	}
-	flow = tern_transport_flow(transport, conn);
-	if (tern_unlikely(!flow)) {
-		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
-		return NULL;
-	}
-	TERN_TALLY(flow, rx_pkts, 1);
-	TERN_TALLY(flow, rx_bytes, arrival->prefix.len);
-	conn->unconfirmed = flow->checking_alive = flow->port_closed = false;
-	tern_timer_heard(flow);
-	tern_loss_on_ack(flow, header, control, arrival->rx->waited_ns);
-	if (tern_unlikely(transport->closing))
-		tern_timer_at(flow, transport->now_ns);
-	return flow;
+	if (arrival->prefix.len < overhead ||
+	    !tern_wire_get_header(arrival->bytes, arrival->prefix.len, &packet->header))
+		return false;
+	packet->body = arrival->bytes + TERN_HEADER_SIZE;
+	packet->body_len = arrival->prefix.len - overhead;
+	if (arrival->prefix.type == TERN_PKT_DATA)
+		return tern_wire_check_frames(packet->body, packet->body_len, packet->header.flags);
+	if (arrival->prefix.type == TERN_PKT_FRAGMENT)
+		return tern_wire_get_fragment(packet->body, packet->body_len, overhead,
+					      &packet->fragment);
+	return tern_wire_get_control(arrival->bytes, TERN_HEADER_SIZE + packet->body_len,
+				     packet->header.ack, &packet->control, packet->ranges);
 }
 
-static bool on_data(struct tern_transport *transport, const struct tern_arrival *arrival)
+static struct tern_active_conn *drop(struct tern_transport *transport, enum tern_drop why)
 {
-	const uint8_t *body = arrival->bytes + TERN_HEADER_SIZE;
-	size_t len = arrival->prefix.len - (size_t)TERN_HEADER_SIZE;
-	bool whole = arrival->prefix.type == TERN_PKT_DATA;
-	struct tern_header header;
-	struct tern_piece piece = { 0 };
-	struct tern_conn *conn;
-	struct tern_flow *flow;
+	tern_transport_drop(transport, why);
+	return NULL;
+}
 
-	if (!tern_wire_get_header(arrival->bytes, arrival->prefix.len, &header) ||
-	    !(whole ? tern_wire_check_frames(body, len, header.flags)
-		    : tern_wire_get_piece(body, len, &piece)))
-		return false;
-	conn = addressee(transport, arrival, NULL);
-	flow = conn ? admit(transport, conn, arrival, &header, NULL) : NULL;
+/*
+ * Every packet with a header comes through here before any of it is believed. Returns NULL, having
+ * counted the drop, unless it is a well-formed packet of a connection.
+ */
+static inline struct tern_active_conn *
+admit(struct tern_transport *transport, const struct tern_arrival *arrival, struct parsed *packet)
+{
+	const struct tern_control *control =
+		is_control(arrival->prefix.type) ? &packet->control : NULL;
+	struct tern_conn *conn = established(transport, arrival->prefix.id);
+	struct tern_active_conn *active;
+
+	if (tern_unlikely(
+		    !parse(arrival, conn ? tern_conn_overhead(conn) : TERN_HEADER_SIZE, packet)))
+		return drop(transport, TERN_DROP_MALFORMED);
+	if (tern_unlikely(!conn) &&
+	    !(conn = accept_or_reset(transport, arrival, control ? &control->name : NULL)))
+		return NULL;
+	if (tern_unlikely(!tern_loss_ack_possible(conn, &packet->header, control)))
+		return drop(transport, TERN_DROP_MALFORMED);
+	active = tern_lifecycle_active(transport, conn);
+	if (tern_unlikely(!active))
+		return drop(transport, TERN_DROP_NO_ROOM);
+	TERN_COUNT_TRAFFIC(active, rx_pkts, 1);
+	TERN_COUNT_TRAFFIC(active, rx_bytes, arrival->prefix.len);
+	tern_handshake_confirmed(conn);
+	tern_liveness_on_packet(active);
+	return active;
+}
+
+static void on_data(struct tern_active_conn *active, struct tern_path *path,
+		    const struct tern_arrival *arrival, const struct parsed *packet)
+{
 	/* Our goodbye carried the last ack, so nothing more may be taken. */
-	if (!flow || conn->state == TERN_CONN_LEAVING)
-		return true;
-	if (whole)
-		tern_sequence_receive(flow, &header, body, len, arrival->rx);
+	if (active->conn->state == TERN_CONN_CLOSING)
+		return;
+	if (arrival->prefix.type == TERN_PKT_DATA)
+		tern_sequence_receive(active, path, &packet->header, packet->body, packet->body_len,
+				      arrival->rx);
 	else
-		tern_pieces_receive(flow, &header, &piece, arrival->rx);
-	return true;
+		tern_fragment_receive(active, path, &packet->header, &packet->fragment,
+				      arrival->rx);
 }
 
-static bool on_control(struct tern_transport *transport, const struct tern_arrival *arrival)
+static void on_control(struct tern_active_conn *active, struct tern_path *path,
+		       const struct tern_arrival *arrival, const struct parsed *packet)
 {
-	const struct tern_prefix *prefix = &arrival->prefix;
-	struct tern_range ranges[TERN_RANGES_MAX];
-	struct tern_control control;
-	struct tern_header header;
-	struct tern_conn *conn;
-	struct tern_flow *flow;
-
-	if (!tern_wire_get_header(arrival->bytes, prefix->len, &header) ||
-	    !tern_wire_get_control(arrival->bytes, prefix->len, header.ack, &control, ranges))
-		return false;
-	conn = addressee(transport, arrival, &control.name);
-	flow = conn ? admit(transport, conn, arrival, &header, &control) : NULL;
-	if (!flow)
-		return true;
-	if (control.probed_size)
-		tern_mtu_on_answer(flow, control.probed_size);
-	if (prefix->type != TERN_PKT_ACK) {
-		tern_farewell_receive(flow, prefix->type, &header);
-	} else if (header.flags & TERN_HDR_ACK_NOW) {
-		if (conn->state != TERN_CONN_LEAVING) {
-			tern_sequence_hand_up_held(flow);
-			transport->upcalls->pinged(&flow->channel);
+	if (packet->control.probed_size)
+		tern_mtu_on_answer(active, path, packet->control.probed_size);
+	if (arrival->prefix.type != TERN_PKT_ACK) {
+		tern_close_receive(active, path, arrival->prefix.type, &packet->header);
+	} else if (packet->header.flags & TERN_HDR_ACK_NOW) {
+		if (active->conn->state != TERN_CONN_CLOSING) {
+			tern_sequence_deliver_held(active);
+			active->transport->upcalls->pinged(&active->channel);
 		}
-		tern_ack_on_ping(flow, &header, prefix->len, arrival->rx);
+		tern_ack_on_ping(active, path, &packet->header, arrival->prefix.len, arrival->rx);
 	}
-	return true;
+}
+
+static void on_packet_with_header(struct tern_transport *transport,
+				  const struct tern_arrival *arrival)
+{
+	bool control = is_control(arrival->prefix.type);
+	struct parsed packet;
+	struct tern_active_conn *active = admit(transport, arrival, &packet);
+	struct tern_path *path;
+
+	if (tern_unlikely(!active))
+		return;
+	path = &active->path;
+	tern_loss_on_ack(active, path, &packet.header, control ? &packet.control : NULL,
+			 arrival->rx->waited_ns);
+	if (tern_unlikely(transport->closing))
+		tern_schedule_timer(active, transport->now_ns);
+	if (control)
+		on_control(active, path, arrival, &packet);
+	else
+		on_data(active, path, arrival, &packet);
 }
 
 /* False if it is malformed. */
 static bool on_packet(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
+	if (tern_likely(arrival->prefix.type >= TERN_PKT_DATA &&
+			arrival->prefix.type <= TERN_PKT_RETIRE_NO)) {
+		on_packet_with_header(transport, arrival);
+		return true;
+	}
 	switch (arrival->prefix.type) {
-	case TERN_PKT_DATA:
-	case TERN_PKT_PIECE:
-		return on_data(transport, arrival);
 	case TERN_PKT_REQUEST:
 		return tern_handshake_on_request(transport, arrival);
 	case TERN_PKT_RESPONSE:
@@ -142,11 +178,11 @@ static bool on_packet(struct tern_transport *transport, const struct tern_arriva
 	case TERN_PKT_CONFIRM:
 		if (arrival->prefix.len < TERN_CONFIRM_SIZE)
 			return false;
-		addressee(transport, arrival, NULL);
+		if (!established(transport, arrival->prefix.id))
+			accept_or_reset(transport, arrival, NULL);
 		return true;
 	default:
-		return arrival->prefix.type >= TERN_PKT_ACK &&
-		       arrival->prefix.type <= TERN_PKT_RETIRE_NO && on_control(transport, arrival);
+		return false;
 	}
 }
 

@@ -18,14 +18,15 @@ static inline bool tern_loss_ack_possible(const struct tern_conn *conn,
 }
 
 /* waited_ns is how long the packet lay in this host. */
-void tern_loss_on_ack(struct tern_flow *flow, const struct tern_header *header,
-		      const struct tern_control *control, uint64_t waited_ns);
+void tern_loss_on_ack(struct tern_active_conn *active, struct tern_path *path,
+		      const struct tern_header *header, const struct tern_control *control,
+		      uint64_t waited_ns);
 
 /* Marks as lost what has been missing for long enough. */
-void tern_loss_detect(struct tern_flow *flow);
+void tern_loss_detect(struct tern_active_conn *active, struct tern_path *path);
 
 /* Queues the packet that a stalled peer waits for to go again, if the peer does not hold it. */
-void tern_loss_probe_stall(struct tern_flow *flow);
+void tern_loss_probe_stall(struct tern_active_conn *active);
 
 /* Queues the last packet sent to go again, whatever the window. False if none is in flight. */
-bool tern_loss_probe_tail(struct tern_flow *flow);
+bool tern_loss_probe_tail(struct tern_active_conn *active, struct tern_path *path);

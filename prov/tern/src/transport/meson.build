@@ -1,5 +1,5 @@
 transport_sources = files(
-  'ack.c', 'audit.c', 'auth.c', 'channel_ops.c', 'competition.c', 'congestion.c', 'conn.c',
-  'dispatch.c', 'farewell.c', 'flow.c', 'handshake.c', 'loss.c', 'mtu.c', 'pack.c', 'pieces.c',
-  'policer.c', 'ranges.c', 'reset.c', 'retry.c', 'run.c', 'send.c', 'sequence.c', 'stall.c',
-  'stats.c', 'timer.c', 'transport.c', 'wire.c')
+  'ack.c', 'audit.c', 'auth.c', 'channel_ops.c', 'close.c', 'competition.c', 'congestion.c',
+  'conn.c', 'dispatch.c', 'fragment.c', 'handshake.c', 'lifecycle.c', 'liveness.c', 'loss.c',
+  'mtu.c', 'offer.c', 'open.c', 'output.c', 'pack.c', 'policer.c', 'ranges.c', 'reset.c', 'retry.c',
+  'round.c', 'send.c', 'sent.c', 'sequence.c', 'stall.c', 'stats.c', 'timer.c', 'wire.c')

@@ -1,6 +1,6 @@
 #include "transport/pack.h"
 
-#include "transport/handshake.h"
+#include "transport/schedule.h"
 
 /* Whatever else waits, so many packets give each queue a turn to go first. */
 #define FILLS_PER_CYCLE 32
@@ -19,48 +19,80 @@ static struct tern_tx_item *first_item(const struct tern_list *queue)
 	return tern_list_first(queue, struct tern_tx_item, link);
 }
 
-static void queue_payload(struct tern_flow_tx *tx, struct tern_tx_item *item)
+static void queue_payload(struct tern_active_conn *active, struct tern_tx_item *item)
 {
+	struct tern_tx_queues *tx = &active->pack;
 	uint64_t left = item->limit - item->sent;
 	struct tern_list *queue = left <= TERN_SHORT_PAYLOAD ? &tx->short_bulk : &tx->long_bulk;
 
 	tx->queued_bytes += left;
 	if (left)
-		tern_list_append(tern_unlikely(tx->peer_stalled) && tern_stall_spares(item)
+		tern_list_append(tern_unlikely(active->stall.peer_stalled) &&
+						 tern_pack_placeable(item)
 					 ? queue->next
 					 : queue,
 				 &item->link);
 }
 
-void tern_pack_queue(struct tern_flow *flow, struct tern_tx_item *item, bool urgent)
+void tern_pack_queue(struct tern_active_conn *active, struct tern_tx_item *item, bool urgent)
 {
-	tern_list_append(urgent ? &flow->tx.urgent : &flow->tx.records, &item->link);
+	tern_list_append(urgent ? &active->pack.urgent : &active->pack.records, &item->link);
 	item->urgent = urgent;
-	flow->tx.queued_bytes += unsent_bytes(item);
-	tern_flow_ready(flow);
-	if (tern_unlikely(flow->conn->state == TERN_CONN_UNCONNECTED))
-		tern_handshake_connect(flow);
+	active->pack.queued_bytes += unsent_bytes(item);
+	tern_schedule_send(active);
 }
 
-void tern_pack_unqueue(struct tern_flow *flow, struct tern_tx_item *item)
+void tern_pack_unqueue(struct tern_active_conn *active, struct tern_tx_item *item)
 {
 	tern_list_remove(&item->link);
-	flow->tx.queued_bytes -= unsent_bytes(item);
+	active->pack.queued_bytes -= unsent_bytes(item);
 }
 
-void tern_pack_set_limit(struct tern_flow *flow, struct tern_tx_item *item, uint64_t limit)
+void tern_pack_set_limit(struct tern_active_conn *active, struct tern_tx_item *item, uint64_t limit)
 {
-	flow->tx.queued_bytes -= item->limit - item->sent;
+	active->pack.queued_bytes -= item->limit - item->sent;
 	tern_list_remove(&item->link);
 	item->granted |= limit > item->limit;
 	item->limit = tern_max(limit, item->sent);
-	queue_payload(&flow->tx, item);
-	tern_flow_ready(flow);
+	queue_payload(active, item);
+	tern_schedule_send(active);
+}
+
+static bool starts_with_placeable(const struct tern_list *queue)
+{
+	return !tern_list_empty(queue) &&
+	       tern_pack_placeable(tern_list_first(queue, struct tern_tx_item, link));
+}
+
+bool tern_pack_has_placeable(const struct tern_active_conn *active)
+{
+	return starts_with_placeable(&active->pack.short_bulk) ||
+	       starts_with_placeable(&active->pack.long_bulk);
+}
+
+static void move_placeable_to_front(struct tern_list *queue)
+{
+	struct tern_list *first_refused = NULL;
+
+	tern_list_for_each(link, queue) {
+		if (!tern_pack_placeable(tern_container_of(link, struct tern_tx_item, link))) {
+			first_refused = first_refused ? first_refused : link;
+		} else if (first_refused) {
+			tern_list_remove(link);
+			tern_list_append(first_refused, link);
+		}
+	}
+}
+
+void tern_pack_placeable_first(struct tern_active_conn *active)
+{
+	move_placeable_to_front(&active->pack.short_bulk);
+	move_placeable_to_front(&active->pack.long_bulk);
 }
 
 /* A packet being filled. */
 struct filling {
-	struct tern_flow *flow;
+	struct tern_active_conn *active;
 	struct tern_packet *packet;
 	struct tern_tx_item **next_record;
 	size_t room;
@@ -70,7 +102,7 @@ struct filling {
 
 static inline void take_records(struct filling *filling, struct tern_list *queue)
 {
-	struct tern_flow_tx *tx = &filling->flow->tx;
+	struct tern_tx_queues *tx = &filling->active->pack;
 
 	while (!tern_list_empty(queue)) {
 		struct tern_tx_item *item = first_item(queue);
@@ -83,14 +115,14 @@ static inline void take_records(struct filling *filling, struct tern_list *queue
 		if (item->withdrawn)
 			item->limit = 0;
 		item->sent = item->inline_len = tern_min(item->limit, filling->room - size);
-		item->first_sent_ns = filling->flow->transport->now_ns;
+		item->first_sent_ns = filling->active->transport->now_ns;
 		item->unacked_frames++;
 		item->next_in_packet = NULL;
 		tx->last_record = item;
 		*filling->next_record = item;
 		filling->next_record = &item->next_in_packet;
 		filling->room -= size + item->inline_len;
-		queue_payload(tx, item);
+		queue_payload(filling->active, item);
 	}
 }
 
@@ -103,7 +135,7 @@ static inline void take_bulk(struct filling *filling, struct tern_list *queue)
 	if (packet->bulk || tern_list_empty(queue) || filling->room <= TERN_BULK_HEAD_SIZE)
 		return;
 	item = first_item(queue);
-	if (tern_unlikely(filling->flow->tx.peer_stalled) && !tern_stall_spares(item))
+	if (tern_unlikely(filling->active->stall.peer_stalled) && !tern_pack_placeable(item))
 		return;
 	/*
 	 * A receiver that has no room for one record takes no later packet with records. Payload
@@ -121,18 +153,18 @@ static inline void take_bulk(struct filling *filling, struct tern_list *queue)
 		item->withdrawn ? 0 : tern_min(left, filling->room - TERN_BULK_HEAD_SIZE);
 	filling->room -= TERN_BULK_HEAD_SIZE + packet->bulk_len;
 	taken = item->withdrawn ? left : packet->bulk_len;
-	filling->flow->tx.queued_bytes -= taken;
+	filling->active->pack.queued_bytes -= taken;
 	item->sent += taken;
 	item->unacked_frames++;
 	if (taken == left)
 		tern_list_shift(queue);
 	else if ((item->sent ^ packet->bulk_offset) >> LONG_BULK_TURN_SHIFT &&
-		 !filling->flow->tx.peer_stalled)
+		 !filling->active->stall.peer_stalled)
 		tern_list_append(queue, tern_list_shift(queue));
 }
 
-/* Whether records wait behind what the peer asked for, of which there need be no end. */
-static bool answers_come_first(const struct tern_flow_tx *tx)
+/* Whether records wait behind what the peer asked for, which may never run out. */
+static bool answers_come_first(const struct tern_tx_queues *tx)
 {
 	if (!tern_list_empty(&tx->urgent))
 		return true;
@@ -140,11 +172,11 @@ static bool answers_come_first(const struct tern_flow_tx *tx)
 	       (first_item(&tx->short_bulk)->urgent || first_item(&tx->short_bulk)->granted);
 }
 
-void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t room)
+void tern_pack_fill(struct tern_active_conn *active, struct tern_packet *packet, size_t room)
 {
-	struct tern_flow_tx *tx = &flow->tx;
-	struct filling filling = { flow, packet,	  &packet->records,
-				   room, tx->last_record, tx->peer_stalled };
+	struct tern_tx_queues *tx = &active->pack;
+	struct filling filling = { active, packet,	    &packet->records,
+				   room,   tx->last_record, active->stall.peer_stalled };
 	unsigned int turn = ++tx->fills % FILLS_PER_CYCLE;
 
 	packet->records = packet->bulk = NULL;
@@ -162,9 +194,9 @@ void tern_pack_fill(struct tern_flow *flow, struct tern_packet *packet, size_t r
 	TERN_ASSERT(packet->records || packet->bulk);
 }
 
-uint32_t tern_pack_run_pkts(const struct tern_flow *flow, const struct tern_packet *packet)
+uint32_t tern_pack_run_pkts(const struct tern_active_conn *active, const struct tern_packet *packet)
 {
-	const struct tern_flow_tx *tx = &flow->tx;
+	const struct tern_tx_queues *tx = &active->pack;
 	const struct tern_tx_item *item = packet->bulk;
 	uint64_t end = item->limit;
 
@@ -182,11 +214,12 @@ uint32_t tern_pack_run_pkts(const struct tern_flow *flow, const struct tern_pack
 	return (end - item->sent - 1) / packet->bulk_len;
 }
 
-void tern_pack_take_run(struct tern_flow *flow, const struct tern_packet *packet, uint32_t count)
+void tern_pack_take_run(struct tern_active_conn *active, const struct tern_packet *packet,
+			uint32_t count)
 {
 	uint64_t bytes = (uint64_t)count * packet->bulk_len;
 
-	flow->tx.queued_bytes -= bytes;
+	active->pack.queued_bytes -= bytes;
 	packet->bulk->sent += bytes;
 	packet->bulk->unacked_frames += count;
 }

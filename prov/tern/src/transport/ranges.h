@@ -5,8 +5,7 @@
 struct tern_ranges {
 	struct tern_range *items; /* ascending, never touching; few, or TERN_RANGES_MAX allocated */
 	uint32_t count;
-	/* A receiver without memory must still take the payload behind the record that it refuses.
-	 */
+	/* Even without memory, a receiver must take the payload behind a record that it refuses. */
 	struct tern_range few[4];
 };
 

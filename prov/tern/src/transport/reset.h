@@ -1,6 +1,6 @@
 /* Telling a stranger that there is no connection, and being told: refusals, resets and ICMP. */
 #pragma once
-#include "transport/dispatch.h"
+#include "transport/arrival.h"
 
 /* Both replies are rate-limited, and no larger than what they answer. name may be NULL. */
 void tern_reset_send(struct tern_transport *transport, const struct tern_arrival *arrival,
@@ -13,11 +13,12 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_arrival *arrival);
 void tern_reset_on_port_closed(struct tern_transport *transport, const struct tern_rx *rx);
 
-/* After each batch: ends the doomed connections, once what was queued before has been read. */
-void tern_reset_settle(struct tern_transport *transport, const struct tern_rx_batch *batch);
+/* After each batch: ends connections that were reset, once earlier datagrams have been read. */
+void tern_reset_apply_pending(struct tern_transport *transport, const struct tern_rx_batch *batch);
 
 /* Ends a connection whose peer has made a new one. */
-void tern_reset_replaced(struct tern_flow *flow, uint64_t incarnation, uint64_t born_by_ns);
+void tern_reset_replaced(struct tern_active_conn *active, uint64_t incarnation,
+			 uint64_t born_by_ns);
 
 /* A time by which an endpoint that has just told us its age surely existed. */
 static inline uint64_t tern_reset_born_by_ns(const struct tern_transport *transport,

@@ -1,4 +1,4 @@
-/* Round-trip estimator for one peer. All zeroes means that nothing is known yet. */
+/* Round-trip estimator for one path. All zeroes means that nothing is known yet. */
 #pragma once
 #include "util/base.h"
 
@@ -20,7 +20,7 @@ struct tern_rtt {
 
 /*
  * Only the handshake can cross the path before the data of flows that start together fills its
- * queue. A flow that took that queue for the path would starve those that know better. Until the
+ * queue. A flow that took that queue for the path would starve those that did not. Until the
  * first sample, the handshake also says how long to wait for an answer.
  */
 static inline void tern_rtt_note_handshake(struct tern_rtt *rtt, uint64_t taken_ns)

@@ -1,5 +1,4 @@
-/* Sending: a flow's pending control packets, resends and new data, in batches, within its window.
- */
+/* A connection's turn to send: pending control packets, then resends and new data in batches. */
 #pragma once
 #include "transport/state.h"
 
@@ -7,29 +6,14 @@
 #define TERN_BATCH_BYTES (UINT64_C(64) << 10)
 
 /*
- * Gives the flow one bounded turn. It stays on the ready list if it could send more. With
- * full_batches_only, new data that would make a partial batch waits for company.
+ * Gives the connection one bounded turn. It stays on the ready list if it could send more. With
+ * full_batches_only, new data that would make a partial batch is held. False if the link is full or
+ * memory is short.
  */
-void tern_send_flow(struct tern_flow *flow, bool full_batches_only);
+bool tern_send_turn(struct tern_active_conn *active, bool full_batches_only);
 
-/* A packet outside any flow's accounts. False if the link is full. */
-bool tern_send_datagram(struct tern_transport *transport, struct tern_dest *dest,
-			const uint8_t *packet, size_t len);
-
-/* Sends and counts what was built in the link's last reservation. */
-static inline void tern_send_reserved(struct tern_flow *flow, uint32_t count, uint32_t size,
-				      uint32_t last_size)
+/* Counts a post that is held for packing. Returns how many have been since the last turn. */
+static inline uint32_t tern_send_hold_post(struct tern_active_conn *active)
 {
-	struct tern_link *link = flow->transport->config.link;
-
-	link->ops->send(link, &flow->conn->dest, count, last_size);
-	TERN_TALLY(flow, tx_pkts, count);
-	TERN_TALLY(flow, tx_bytes, (uint64_t)(count - 1) * size + last_size);
-}
-
-/* The time, but never the same twice, so that stamps also order a flow's packets. */
-static inline uint64_t tern_send_stamp(struct tern_flow *flow)
-{
-	return flow->tx.last_stamp = tern_max(flow->tx.last_stamp + 1,
-					      flow->transport->now_ns >> TERN_STAMP_SHIFT);
+	return ++active->send.held_posts;
 }

@@ -14,167 +14,190 @@ static struct held_packet *held_of(struct tern_list *link)
 	return tern_container_of(link, struct held_packet, link);
 }
 
-static void free_first_held(struct tern_flow *flow)
+void *tern_sequence_alloc(struct tern_transport *transport, size_t size, bool next_in_line)
 {
-	struct held_packet *held = held_of(tern_list_shift(&flow->rx.held));
+	void *memory;
 
-	flow->transport->held_bytes -= sizeof(*held) + held->len;
-	free(held);
+	if ((!next_in_line && transport->held_bytes + size > TERN_HELD_BYTES_MAX) ||
+	    !(memory = malloc(size)))
+		return NULL;
+	transport->held_bytes += size;
+	return memory;
 }
 
-void tern_sequence_clear(struct tern_flow *flow)
+void tern_sequence_free(struct tern_transport *transport, void *memory, size_t size)
 {
-	while (!tern_list_empty(&flow->rx.held))
-		free_first_held(flow);
-	tern_ranges_clear(&flow->rx.ranges);
+	transport->held_bytes -= size;
+	free(memory);
 }
 
-bool tern_sequence_seen(const struct tern_flow *flow, uint32_t seq)
+void tern_sequence_refuse(struct tern_active_conn *active, const struct tern_header *header)
 {
-	const struct tern_ranges *ranges = &flow->rx.ranges;
+	if (header->seq == active->conn->rx_seq && (header->flags & TERN_HDR_RECORDS))
+		active->sequence.stalled = true;
+	tern_transport_drop(active->transport, TERN_DROP_NO_ROOM);
+}
 
-	return tern_seq_before(seq, flow->conn->rx_seq) ||
+static void free_first_held(struct tern_active_conn *active)
+{
+	struct held_packet *held = held_of(tern_list_shift(&active->sequence.held));
+
+	tern_sequence_free(active->transport, held, sizeof(*held) + held->len);
+}
+
+void tern_sequence_clear(struct tern_active_conn *active)
+{
+	while (!tern_list_empty(&active->sequence.held))
+		free_first_held(active);
+	tern_ranges_clear(&active->sequence.ranges);
+}
+
+bool tern_sequence_seen(const struct tern_active_conn *active, uint32_t seq)
+{
+	const struct tern_ranges *ranges = &active->sequence.ranges;
+
+	return tern_seq_before(seq, active->conn->rx_seq) ||
 	       (ranges->count && tern_ranges_find(ranges->items, ranges->count, seq));
 }
 
 /* How many packets with records are still missing before this one. */
-static int turns_ahead(const struct tern_flow *flow, uint16_t order)
+static int turns_ahead(const struct tern_active_conn *active, uint16_t order)
 {
-	return (int16_t)(order - flow->conn->rx_order);
+	return (int16_t)(order - active->conn->rx_order);
 }
 
-static inline enum tern_verdict hand_up_frame(struct tern_flow *flow,
+static inline enum tern_verdict deliver_frame(struct tern_active_conn *active,
 					      const struct tern_frame *frame)
 {
-	const struct tern_channel_upcalls *upcalls = flow->transport->upcalls;
+	const struct tern_channel_upcalls *upcalls = active->transport->upcalls;
 	enum tern_verdict verdict;
 	struct tern_bulk bulk;
 
 	if (tern_wire_is_bulk(frame->type)) {
 		tern_wire_get_bulk(frame, &bulk);
-		verdict = upcalls->bulk(&flow->channel, &bulk);
+		verdict = upcalls->bulk(&active->channel, &bulk);
 	} else {
-		verdict = upcalls->record(&flow->channel, frame);
+		verdict = upcalls->record(&active->channel, frame);
 	}
 	if (tern_unlikely(verdict == TERN_REJECTED))
-		tern_transport_drop(flow->transport, TERN_DROP_BAD_FRAME);
+		tern_transport_drop(active->transport, TERN_DROP_BAD_FRAME);
 	return verdict;
 }
 
 /*
- * Hands up a packet if it can be. Bulk that has no transfer although every earlier record is in
+ * Delivers a packet if it can be. Bulk that has no transfer although every earlier record is in
  * belongs to one that was refused or has failed, and is discarded.
  */
-static inline bool hand_up(struct tern_flow *flow, uint16_t flags, uint16_t order,
+static inline bool deliver(struct tern_active_conn *active, uint16_t flags, uint16_t order,
 			   const uint8_t *body, size_t len)
 {
 	const uint8_t *end = body + len;
-	bool early = turns_ahead(flow, order) > 0;
+	bool early = turns_ahead(active, order) > 0;
 	struct tern_frame frame;
 
 	if (!(flags & TERN_HDR_RECORDS))
 		return !tern_wire_next_frame(&body, end, &frame) ||
-		       hand_up_frame(flow, &frame) != TERN_LATER || !early;
+		       deliver_frame(active, &frame) != TERN_LATER || !early;
 	if (early)
 		return false;
-	/* Only a peer that used one turn twice gets here with its turn past. */
-	if (turns_ahead(flow, order) < 0) {
-		tern_transport_drop(flow->transport, TERN_DROP_BAD_FRAME);
+	/* Only a peer that gave two packets the same order gets here. */
+	if (turns_ahead(active, order) < 0) {
+		tern_transport_drop(active->transport, TERN_DROP_BAD_FRAME);
 		return true;
 	}
 	for (uint16_t i = 0; tern_wire_next_frame(&body, end, &frame); i++) {
-		if (i >= flow->rx.frames_done && hand_up_frame(flow, &frame) == TERN_LATER &&
-		    !tern_wire_is_bulk(frame.type)) {
-			flow->rx.frames_done = i;
-			flow->rx.stalled = true;
+		if (i >= active->sequence.frames_done &&
+		    deliver_frame(active, &frame) == TERN_LATER && !tern_wire_is_bulk(frame.type)) {
+			active->sequence.frames_done = i;
+			active->sequence.stalled = true;
 			return false;
 		}
 	}
-	flow->rx.frames_done = 0;
-	flow->rx.stalled = false;
-	flow->conn->rx_order++;
+	active->sequence.frames_done = 0;
+	active->sequence.stalled = false;
+	active->conn->rx_order++;
 	return true;
 }
 
-static bool hold(struct tern_flow *flow, const struct tern_header *header, const uint8_t *body,
-		 size_t len)
+static bool hold(struct tern_active_conn *active, const struct tern_header *header,
+		 const uint8_t *body, size_t len)
 {
-	struct tern_transport *transport = flow->transport;
-	struct tern_list *before = flow->rx.held.prev;
-	size_t size = sizeof(struct held_packet) + len;
-	struct held_packet *held;
+	struct tern_list *before = active->sequence.held.prev;
+	struct held_packet *held =
+		tern_sequence_alloc(active->transport, sizeof(*held) + len, false);
 
-	if (transport->held_bytes + size > TERN_HELD_BYTES_MAX || !(held = malloc(size)))
+	if (!held)
 		return false;
-	transport->held_bytes += size;
 	held->seq = header->seq;
 	held->order = header->order;
 	held->flags = header->flags;
 	held->len = len;
 	memcpy(held->body, body, len);
-	while (before != &flow->rx.held && tern_seq_before(header->seq, held_of(before)->seq))
+	while (before != &active->sequence.held &&
+	       tern_seq_before(header->seq, held_of(before)->seq))
 		before = before->prev;
 	tern_list_append(before->next, &held->link);
 	return true;
 }
 
-void tern_sequence_hand_up_held(struct tern_flow *flow)
+void tern_sequence_deliver_held(struct tern_active_conn *active)
 {
-	struct tern_conn *conn = flow->conn;
+	struct tern_conn *conn = active->conn;
 	uint32_t limit = conn->rx_seq + 2 * TERN_SPAN_PKTS;
 
-	while (!tern_list_empty(&flow->rx.held)) {
-		struct held_packet *held = held_of(flow->rx.held.next);
+	while (!tern_list_empty(&active->sequence.held)) {
+		struct held_packet *held = held_of(active->sequence.held.next);
 
-		if (!hand_up(flow, held->flags, held->order, held->body, held->len)) {
+		if (!deliver(active, held->flags, held->order, held->body, held->len)) {
 			limit = held->seq;
 			break;
 		}
-		free_first_held(flow);
+		free_first_held(active);
 	}
-	conn->rx_seq = tern_ranges_advance(&flow->rx.ranges, conn->rx_seq, limit);
+	conn->rx_seq = tern_ranges_advance(&active->sequence.ranges, conn->rx_seq, limit);
 }
 
 /*
  * A packet that we cannot keep is not acknowledged. So that the first gap can always close, the
- * next packet in line takes no memory: it is handed up, or else dropped.
+ * next packet in line takes no memory: it is delivered, or else dropped.
  */
-static bool take(struct tern_flow *flow, const struct tern_header *header, const uint8_t *body,
-		 size_t len)
+static bool take(struct tern_active_conn *active, const struct tern_header *header,
+		 const uint8_t *body, size_t len)
 {
-	bool next_in_line = header->seq == flow->conn->rx_seq;
+	bool next_in_line = header->seq == active->conn->rx_seq;
 
-	if (!next_in_line && !tern_ranges_reserve(&flow->rx.ranges, header->seq))
+	if (!next_in_line && !tern_ranges_reserve(&active->sequence.ranges, header->seq))
 		return false;
-	if (!hand_up(flow, header->flags, header->order, body, len) &&
-	    (next_in_line || flow->rx.stalled || !hold(flow, header, body, len)))
+	if (!deliver(active, header->flags, header->order, body, len) &&
+	    (next_in_line || active->sequence.stalled || !hold(active, header, body, len)))
 		return false;
 	if (next_in_line)
-		flow->conn->rx_seq++;
+		active->conn->rx_seq++;
 	else
-		tern_ranges_add(&flow->rx.ranges, header->seq);
-	if (flow->rx.ranges.count)
-		tern_sequence_hand_up_held(flow);
+		tern_ranges_add(&active->sequence.ranges, header->seq);
+	if (active->sequence.ranges.count)
+		tern_sequence_deliver_held(active);
 	return true;
 }
 
-void tern_sequence_receive(struct tern_flow *flow, const struct tern_header *header,
-			   const uint8_t *body, size_t len, const struct tern_rx *rx)
+void tern_sequence_receive(struct tern_active_conn *active, struct tern_path *path,
+			   const struct tern_header *header, const uint8_t *body, size_t len,
+			   const struct tern_rx *rx)
 {
-	const struct tern_ranges *ranges = &flow->rx.ranges;
-	uint32_t base = flow->conn->rx_seq;
+	const struct tern_ranges *ranges = &active->sequence.ranges;
+	uint32_t base = active->conn->rx_seq;
 	uint32_t expected = ranges->count ? ranges->items[ranges->count - 1].end : base;
 
 	/* A stream of records can use up our memory, and each that we then refuse leaves a gap. */
 	if (tern_unlikely(!tern_ranges_grown(ranges)) && (header->flags & TERN_HDR_RECORDS) &&
 	    (header->flags & TERN_HDR_MORE))
-		tern_ranges_grow(&flow->rx.ranges);
-	if (header->seq != expected && tern_sequence_seen(flow, header->seq))
-		tern_ack_on_duplicate(flow, header, rx);
+		tern_ranges_grow(&active->sequence.ranges);
+	if (header->seq != expected && tern_sequence_seen(active, header->seq))
+		tern_ack_on_duplicate(active, path, header, rx);
 	else if (header->seq - base >= TERN_SPAN_PKTS)
-		tern_transport_drop(flow->transport, TERN_DROP_MALFORMED);
-	else if (take(flow, header, body, len))
-		tern_ack_on_data(flow, header, rx, header->seq != expected);
+		tern_transport_drop(active->transport, TERN_DROP_MALFORMED);
+	else if (take(active, header, body, len))
+		tern_ack_on_data(active, path, header, rx, header->seq != expected);
 	else
-		tern_transport_drop(flow->transport, TERN_DROP_NO_ROOM);
+		tern_transport_drop(active->transport, TERN_DROP_NO_ROOM);
 }

@@ -1,4 +1,4 @@
-/* Divides the link's receive queue among the peers that are sending in earnest. */
+/* Divides the link's receive queue among the peers that are sending bursts. */
 #pragma once
 #include "util/base.h"
 

@@ -1,67 +1,38 @@
 #include "transport/stall.h"
 
-/* A refusal is no sign that the path has narrowed. A very long stall may hide that it has. */
-#define PROBES_BEFORE_DOUBT 32
+#include "transport/sent.h"
 
-static bool starts_with_spared(const struct tern_list *queue)
-{
-	return !tern_list_empty(queue) &&
-	       tern_stall_spares(tern_list_first(queue, struct tern_tx_item, link));
-}
+/* Refused resends do not count towards an MTU black hole, until a stall is this long. */
+#define PROBES_BEFORE_MTU_CHECK 32
 
-bool tern_stall_payload_waits(const struct tern_flow *flow)
-{
-	return starts_with_spared(&flow->tx.short_bulk) || starts_with_spared(&flow->tx.long_bulk);
-}
-
-bool tern_stall_set_aside(struct tern_flow *flow, struct tern_packet *packet)
+bool tern_stall_set_aside(struct tern_active_conn *active, struct tern_packet *packet)
 {
 	if (!tern_stall_would_refuse(packet))
 		return false;
-	tern_list_remove(&packet->link);
-	tern_list_append(&flow->tx.refused, &packet->link);
-	if (packet != flow->tx.oldest)
+	tern_sent_requeue(active, packet, TERN_RESEND_AFTER_STALL);
+	if (packet != active->sent.oldest)
 		packet->resends = 0;
 	return true;
 }
 
-static void move_spared_to_front(struct tern_list *queue)
+static void requeue_lost(struct tern_active_conn *active, struct tern_path *path, bool stalled)
 {
-	struct tern_list *first_refused = NULL;
-
-	tern_list_for_each(link, queue) {
-		if (!tern_stall_spares(tern_container_of(link, struct tern_tx_item, link))) {
-			first_refused = first_refused ? first_refused : link;
-		} else if (first_refused) {
-			tern_list_remove(link);
-			tern_list_append(first_refused, link);
-		}
-	}
-}
-
-static void reconsider(struct tern_flow *flow, bool stalled)
-{
-	struct tern_flow_tx *tx = &flow->tx;
-
-	tx->peer_stalled = stalled;
+	active->stall.peer_stalled = stalled;
 	/* In sequence, since a peer without memory can take them in no other order. */
-	for (struct tern_packet *packet = tx->oldest; packet; packet = packet->next) {
+	for (struct tern_packet *packet = active->sent.oldest; packet; packet = packet->next) {
 		if (packet->state == TERN_PACKET_LOST &&
-		    !(stalled && tern_stall_set_aside(flow, packet))) {
-			tern_list_remove(&packet->link);
-			tern_list_append(&tx->lost, &packet->link);
-		}
+		    !(stalled && tern_stall_set_aside(active, packet)))
+			tern_sent_requeue(active, packet, TERN_RESEND_LAST);
 	}
 	if (stalled) {
-		move_spared_to_front(&tx->short_bulk);
-		move_spared_to_front(&tx->long_bulk);
+		tern_pack_placeable_first(active);
 	} else {
 		/* It may have room for just one more. */
-		tern_congestion_init(&tx->cc, 1, flow->transport->now_ns);
+		tern_congestion_init(&path->congestion, 1, active->transport->now_ns);
 	}
 }
 
-static bool holds_spared_payload(const struct tern_list *packets)
+static bool holds_placeable_payload(const struct tern_list *packets)
 {
 	tern_list_for_each(link, packets)
 		if (!tern_stall_would_refuse(tern_container_of(link, struct tern_packet, link)))
@@ -70,27 +41,26 @@ static bool holds_spared_payload(const struct tern_list *packets)
 }
 
 /* Whether the peer may be waiting for us: for payload that does not get through, or for room. */
-static bool may_be_deadlock(const struct tern_flow *flow)
+static bool may_be_deadlock(const struct tern_active_conn *active, const struct tern_path *path)
 {
-	return flow->rx.stalled || tern_stall_payload_waits(flow) ||
-	       holds_spared_payload(&flow->tx.in_flight) || holds_spared_payload(&flow->tx.lost);
+	return active->sequence.stalled || tern_pack_has_placeable(active) ||
+	       holds_placeable_payload(&path->sent.in_flight) ||
+	       holds_placeable_payload(&active->sent.lost);
 }
 
-void tern_stall_on_ack(struct tern_flow *flow, bool stalled, bool advanced, uint32_t acked_pkts)
+void tern_stall_on_ack(struct tern_active_conn *active, struct tern_path *path, bool stalled,
+		       bool advanced, uint32_t acked_pkts)
 {
-	stalled = stalled && flow->tx.oldest;
-	flow->tx.stalled_stamp = flow->tx.last_stamp;
-	if (advanced || stalled != flow->tx.peer_stalled)
-		reconsider(flow, stalled);
-	if (stalled && flow->probes < PROBES_BEFORE_DOUBT)
-		flow->tx.oldest->resends = 0;
+	stalled = stalled && active->sent.oldest;
+	path->stall.stamp = path->output.last_stamp;
+	if (advanced || stalled != active->stall.peer_stalled)
+		requeue_lost(active, path, stalled);
+	if (stalled && active->retry.probes < PROBES_BEFORE_MTU_CHECK)
+		active->sent.oldest->resends = 0;
 	/* A peer may be short of room for any time, but a deadlock runs into the peer timeout. */
-	if (stalled && (acked_pkts || !may_be_deadlock(flow)))
-		flow->tx.stuck_since_ns = flow->transport->now_ns;
-	/* Payload has arrived, so there may be room now.
-	 */
-	if (stalled && acked_pkts && flow->tx.oldest->state == TERN_PACKET_LOST) {
-		tern_list_remove(&flow->tx.oldest->link);
-		tern_list_append(flow->tx.lost.next, &flow->tx.oldest->link);
-	}
+	if (stalled && (acked_pkts || !may_be_deadlock(active, path)))
+		tern_sent_note_progress(active);
+	/* Payload has arrived, so there may be room now. */
+	if (stalled && acked_pkts && active->sent.oldest->state == TERN_PACKET_LOST)
+		tern_sent_requeue(active, active->sent.oldest, TERN_RESEND_FIRST);
 }

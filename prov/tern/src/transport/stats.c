@@ -14,20 +14,21 @@ bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t 
 {
 	const struct tern_conn_table *conns = &transport->conns;
 	const struct tern_conn *conn = NULL;
-	const struct tern_flow *flow;
+	const struct tern_active_conn *active;
 
 	while (!conn && *cursor < tern_conn_slots(conns))
 		conn = tern_conn_at(conns, (*cursor)++);
 	if (!conn)
 		return false;
-	flow = tern_conn_flow(conn);
+	active = tern_conn_active(conn);
 	*stats = (struct tern_peer_stats){
-		.addr = conn->dest.addr,
+		.addr = conn->path_info.dest.addr,
 		.traffic = conn->traffic,
-		.rtt_ns = conn->rtt.mean_ns,
-		.min_rtt_ns = conn->rtt.min_ns,
-		.window_pkts = (uint32_t)(flow ? flow->tx.cc.window : conn->resume_window),
-		.datagram_size = conn->mtu,
+		.rtt_ns = conn->path_info.rtt.mean_ns,
+		.min_rtt_ns = conn->path_info.rtt.min_ns,
+		.window_pkts = (uint32_t)(active ? active->path.congestion.window
+						 : conn->path_info.resume_window),
+		.datagram_size = conn->path_info.mtu,
 		.slot = conn->channel.slot,
 		.connected = tern_conn_connected(conn),
 	};

@@ -29,8 +29,8 @@ void tern_wire_put_control(uint8_t *packet, uint32_t ack, const struct tern_cont
 	uint8_t *at = packet + TERN_HEADER_SIZE;
 
 	tern_put(&at, control->marked_pkts, 2);
-	tern_put(&at, control->needless_resends, 2);
-	tern_put(&at, control->needless_probes, 2);
+	tern_put(&at, control->spurious_resends, 2);
+	tern_put(&at, control->spurious_probes, 2);
 	tern_put(&at, control->probed_size, 2);
 	tern_put(&at, control->range_count, 1);
 	for (size_t i = 0; i < control->range_count; i++) {
@@ -49,8 +49,8 @@ bool tern_wire_get_control(const uint8_t *packet, size_t len, uint32_t ack,
 	if (len < TERN_CONTROL_SIZE)
 		return false;
 	control->marked_pkts = tern_get(&at, 2);
-	control->needless_resends = tern_get(&at, 2);
-	control->needless_probes = tern_get(&at, 2);
+	control->spurious_resends = tern_get(&at, 2);
+	control->spurious_probes = tern_get(&at, 2);
 	control->probed_size = tern_get(&at, 2);
 	control->range_count = tern_get(&at, 1);
 	control->ranges = room;
@@ -116,26 +116,27 @@ bool tern_wire_get_reset(const uint8_t *packet, size_t len, struct tern_reset *r
 	return get_name(at, packet + len, &reset->name);
 }
 
-void tern_wire_put_piece(uint8_t *body, const struct tern_piece *piece)
+void tern_wire_put_fragment(uint8_t *body, const struct tern_fragment *fragment)
 {
-	tern_put(&body, piece->body_len, 2);
-	tern_put(&body, piece->index, 2);
-	memcpy(body, piece->data, piece->len);
+	tern_put(&body, fragment->body_len, 2);
+	tern_put(&body, fragment->index, 2);
+	memcpy(body, fragment->data, fragment->len);
 }
 
-bool tern_wire_get_piece(const uint8_t *body, size_t len, struct tern_piece *piece)
+bool tern_wire_get_fragment(const uint8_t *body, size_t len, size_t overhead,
+			    struct tern_fragment *fragment)
 {
 	size_t offset;
 
-	if (len < TERN_PIECE_HEAD_SIZE)
+	if (len < TERN_FRAGMENT_HEAD_SIZE)
 		return false;
-	piece->body_len = tern_get(&body, 2);
-	piece->index = tern_get(&body, 2);
-	piece->data = body;
-	piece->len = len - TERN_PIECE_HEAD_SIZE;
-	offset = (size_t)piece->index * TERN_PIECE_SIZE;
-	return piece->body_len <= TERN_BODY_MAX && offset < piece->body_len &&
-	       piece->len == tern_min(piece->body_len - offset, TERN_PIECE_SIZE);
+	fragment->body_len = tern_get(&body, 2);
+	fragment->index = tern_get(&body, 2);
+	fragment->data = body;
+	fragment->len = len - TERN_FRAGMENT_HEAD_SIZE;
+	offset = (size_t)fragment->index * TERN_FRAGMENT_SIZE(overhead);
+	return fragment->body_len <= TERN_BODY_MAX && offset < fragment->body_len &&
+	       fragment->len == tern_min(fragment->body_len - offset, TERN_FRAGMENT_SIZE(overhead));
 }
 
 bool tern_wire_check_frames(const uint8_t *body, size_t len, uint16_t header_flags)

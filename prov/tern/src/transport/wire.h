@@ -18,7 +18,7 @@ enum tern_packet_type {
 	TERN_PKT_RESET,
 	/* These have a header and frames... */
 	TERN_PKT_DATA,
-	TERN_PKT_PIECE,
+	TERN_PKT_FRAGMENT,
 	/* ...and these a header and a control body. */
 	TERN_PKT_ACK,
 	TERN_PKT_GOODBYE,
@@ -29,7 +29,7 @@ enum tern_packet_type {
 };
 
 enum tern_header_flag {
-	TERN_HDR_RECORDS = 1 << 0, /* holds records, so it takes its turn by order */
+	TERN_HDR_RECORDS = 1 << 0, /* holds records, so it is delivered by order */
 	TERN_HDR_MORE = 1 << 1,	   /* more follows at once: no ack needed yet */
 	TERN_HDR_ACK_NOW = 1 << 2,
 	TERN_HDR_RESEND = 1 << 3,  /* sent again because later packets arrived */
@@ -63,8 +63,10 @@ enum {
 #define TERN_CONTROL_SIZE (TERN_HEADER_SIZE + 10)
 #define TERN_FRAME_HEAD_SIZE 3
 #define TERN_BULK_HEAD_SIZE (TERN_FRAME_HEAD_SIZE + 10)
-#define TERN_PIECE_HEAD_SIZE 4
-#define TERN_PIECE_SIZE (TERN_DATAGRAM_MIN - TERN_HEADER_SIZE - TERN_PIECE_HEAD_SIZE)
+#define TERN_FRAGMENT_HEAD_SIZE 4
+#define TERN_TRAILER_MAX 32 /* of tern_conn.trailer_size */
+/* The data in each fragment but the last, which fills the smallest datagram. */
+#define TERN_FRAGMENT_SIZE(overhead) (TERN_DATAGRAM_MIN - (overhead)-TERN_FRAGMENT_HEAD_SIZE)
 #define TERN_BODY_MAX (TERN_DATAGRAM_MAX - TERN_HEADER_SIZE)
 #define TERN_MAC_SIZE 32
 #define TERN_HELLO_SIGNED_SIZE (TERN_PREFIX_SIZE + 31 + TERN_ADDR_MAX)
@@ -75,7 +77,8 @@ enum {
 
 /* Selective ranges in one ack, and so the gaps that a receiver tracks. */
 #define TERN_RANGES_MAX 224
-_Static_assert(TERN_CONTROL_SIZE + 4 * TERN_RANGES_MAX + TERN_ADDR_MAX <= TERN_DATAGRAM_MIN,
+_Static_assert(TERN_CONTROL_SIZE + 4 * TERN_RANGES_MAX + TERN_ADDR_MAX + TERN_TRAILER_MAX <=
+		       TERN_DATAGRAM_MIN,
 	       "an ack fits the smallest datagram");
 
 /* How far a sender may run ahead of the cumulative ack. 16-bit offsets and orders must span it. */
@@ -92,7 +95,7 @@ _Static_assert(TERN_CONTROL_SIZE + 4 * TERN_RANGES_MAX + TERN_ADDR_MAX <= TERN_D
 #define TERN_SLOT_BITS 22
 #define TERN_SLOT_MASK ((UINT64_C(1) << TERN_SLOT_BITS) - 1)
 
-/* The id on packets names both halves, so that neither is accepted with another partner. */
+/* The id on packets names both halves, so that neither is accepted from another peer. */
 static inline uint64_t tern_wire_pair_id(uint64_t receiver_id, uint64_t sender_id)
 {
 	return receiver_id + 2 * (sender_id & ~TERN_SLOT_MASK);
@@ -113,7 +116,7 @@ struct tern_header {
 	uint16_t flags;
 	uint16_t order; /* how many packets with records came before; RETIRE*: the attempt */
 	uint32_t seq;
-	uint32_t ack; /* every packet before this one is in, and handed up */
+	uint32_t ack; /* every packet before this one has been delivered */
 	uint32_t stamp;
 	uint32_t echo;	   /* the latest stamp received */
 	uint16_t delay_us; /* since that packet reached this host */
@@ -132,8 +135,8 @@ struct tern_name {
 /* The counts are those since the last control packet. */
 struct tern_control {
 	uint16_t marked_pkts;	   /* with ECN CE */
-	uint16_t needless_resends; /* duplicates flagged RESEND */
-	uint16_t needless_probes;  /* duplicates flagged PROBE */
+	uint16_t spurious_resends; /* duplicates flagged RESEND */
+	uint16_t spurious_probes;  /* duplicates flagged PROBE */
 	uint16_t probed_size;	   /* the largest size probe */
 	uint8_t range_count;
 	const struct tern_range *ranges; /* ascending, none before the header's ack */
@@ -153,7 +156,7 @@ struct tern_reset {
 	struct tern_name name;
 };
 
-struct tern_piece {
+struct tern_fragment {
 	uint16_t body_len, index;
 	const uint8_t *data;
 	uint32_t len;
@@ -232,8 +235,9 @@ void tern_wire_put_reset(uint8_t *packet, const struct tern_reset *reset);
 bool tern_wire_get_reset(const uint8_t *packet, size_t len, struct tern_reset *reset);
 
 /* The next three take what follows the header. */
-void tern_wire_put_piece(uint8_t *body, const struct tern_piece *piece);
-bool tern_wire_get_piece(const uint8_t *body, size_t len, struct tern_piece *piece);
+void tern_wire_put_fragment(uint8_t *body, const struct tern_fragment *fragment);
+bool tern_wire_get_fragment(const uint8_t *body, size_t len, size_t overhead,
+			    struct tern_fragment *fragment);
 
 /*
  * Whether a body is at most one bulk frame, then records exactly if the flags say so, then padding.

@@ -4,7 +4,7 @@
  */
 #include "fuzz/fuzz.h"
 #include "sim/impostor.h"
-#include "transport/flow.h"
+#include "transport/active_conn.h"
 
 #define BUFFERS 32
 #define REGIONS 3
@@ -47,7 +47,7 @@ static uint32_t take_id(void)
 static struct tern_header take_header(void)
 {
 	struct tern_header header = sim_impostor_header();
-	const struct tern_flow *flow = tern_conn_flow(sim_impostor_conn());
+	const struct tern_active_conn *active = tern_conn_active(sim_impostor_conn());
 	uint64_t choice = take(1);
 
 	if (choice & 1)
@@ -66,7 +66,7 @@ static struct tern_header take_header(void)
 		header.stamp = take(4);
 	if (choice & 128) {
 		header.flags |= TERN_HDR_ECHO;
-		header.echo = (flow ? flow->tx.last_stamp : 0) - take_len();
+		header.echo = (active ? active->path.output.last_stamp : 0) - take_len();
 		header.delay_us = take_len();
 	}
 	return header;

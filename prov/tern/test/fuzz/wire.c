@@ -28,11 +28,12 @@ static void check_frame(const struct tern_frame *frame)
 static void check_body(const uint8_t *body, size_t len, uint16_t flags)
 {
 	struct tern_frame frame;
-	struct tern_piece piece;
+	struct tern_fragment fragment;
 
-	if (tern_wire_get_piece(body, len, &piece)) {
-		assert(piece.index * TERN_PIECE_SIZE + piece.len <= piece.body_len);
-		tern_wire_put_piece(copy, &piece);
+	if (tern_wire_get_fragment(body, len, TERN_HEADER_SIZE, &fragment)) {
+		assert(fragment.index * TERN_FRAGMENT_SIZE(TERN_HEADER_SIZE) + fragment.len <=
+		       fragment.body_len);
+		tern_wire_put_fragment(copy, &fragment);
 		assert(!memcmp(copy, body, len));
 	}
 	if (!tern_wire_check_frames(body, len, flags))

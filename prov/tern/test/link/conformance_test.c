@@ -45,8 +45,8 @@ static void open_udp_plain(void)
 static void open_udp_dedicated(void)
 {
 	open_udp();
-	make_favourite(a, b);
-	make_favourite(b, a);
+	make_busy_peer(a, b);
+	make_busy_peer(b, a);
 }
 
 /* The wrapper only reorders here, since these tests count what arrives. */

@@ -54,10 +54,10 @@ static void expect_arrival_on(int fd, struct node *peer)
 	cr_assert_arr_eq(&a->last.from, &peer->link->name, TERN_ADDR_MAX);
 }
 
-ON_BOTH_FAMILIES(dedicated, it_takes_the_favourite_alone_and_keeps_our_name)
+ON_BOTH_FAMILIES(dedicated, it_takes_the_busy_peer_alone_and_keeps_our_name)
 {
 	open_three(host);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	expect_arrival_on(dedicated_fd(), b);
 	expect_arrival_on(a->link->fd, c);
 	send_many(a, b, 1);
@@ -79,10 +79,10 @@ Test(dedicated, a_watched_link_or_one_with_many_peers_has_one_socket)
 	cr_assert_eq(dedicated_fd(), -1);
 }
 
-ON_BOTH_FAMILIES(dedicated, it_moves_to_a_new_favourite_without_loss)
+ON_BOTH_FAMILIES(dedicated, it_moves_to_a_new_busy_peer_without_loss)
 {
 	open_three(host);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	send_one(b, a, 1, 64);
 	for (uint32_t id = 0; id < 100; id++)
 		send_one(a, c, id, 64);
@@ -98,7 +98,7 @@ ON_BOTH_FAMILIES(dedicated, arming_first_hands_up_what_it_holds)
 {
 	open_three(host);
 	for (uint32_t round = 0; round < 3; round++) {
-		make_favourite(a, b);
+		make_busy_peer(a, b);
 		for (uint32_t id = 0; id < 50; id++)
 			send_one(b, a, id, 64);
 		cr_assert_not(a->link->ops->arm(a->link));
@@ -132,10 +132,10 @@ Test(dedicated, changing_sockets_keeps_the_order)
 		REQUIRE(a->order[i] == i, "datagram %u came in place %u", a->order[i], i);
 }
 
-Test(dedicated, a_silent_favourite_costs_other_peers_no_turn)
+Test(dedicated, a_silent_busy_peer_costs_other_peers_no_turn)
 {
 	open_three(IPV4);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	await_total(a, a, 0);
 	for (int i = 0; i < 100; i++)
 		send_one(c, a, 0, 64);
@@ -147,7 +147,7 @@ Test(dedicated, a_silent_favourite_costs_other_peers_no_turn)
 Test(dedicated, neither_socket_starves_the_other)
 {
 	open_three(IPV4);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	await_total(a, a, 0);
 	for (int i = 0; i < 100; i++) {
 		send_one(b, a, 1, 64);
@@ -163,7 +163,7 @@ Test(dedicated, neither_socket_starves_the_other)
 Test(dedicated, drained_speaks_for_both_sockets)
 {
 	open_three(IPV4);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	for (uint32_t sent = 1; sent <= 1000; sent++) {
 		send_one(sent % 2 ? b : c, a, 0, 64);
 		REQUIRE(is_readable(sent % 2 ? dedicated_fd() : a->link->fd, 30000), "it was lost");
@@ -173,12 +173,12 @@ Test(dedicated, drained_speaks_for_both_sockets)
 	}
 }
 
-ON_BOTH_FAMILIES(dedicated, the_favourites_closed_port_is_reported)
+ON_BOTH_FAMILIES(dedicated, the_busy_peers_closed_port_is_reported)
 {
 	struct tern_dest gone;
 
 	open_three(host);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	gone = b->dest;
 	node_close(b);
 	for (uint32_t id = 0; id < 3; id++)
@@ -195,7 +195,7 @@ ON_BOTH_FAMILIES(dedicated, the_port_stays_ours_alone_until_we_close)
 	int other;
 
 	open_three(host);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	name.addr = a->link->name;
 	other = socket(name.any.sa_family, SOCK_DGRAM, 0);
 	cr_assert(tern_udp_set_option(other, SOL_SOCKET, SO_REUSEPORT, 1));
@@ -216,7 +216,7 @@ Test(dedicated, it_has_the_options_of_the_first)
 	open_three(IPV4);
 	a->link->ops->close(a->link);
 	cr_assert_eq(tern_link_open(a->domain, &a->device.addr, 26, &a->link), 0);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	for (size_t i = 0; i < TERN_COUNT_OF(options); i++) {
 		int first = 0, second = 0;
 		socklen_t len = sizeof(first);
@@ -249,7 +249,7 @@ Test(dedicated, a_copy_of_it_takes_nothing_even_if_our_address_was_gone_at_the_r
 	enter_private_network();
 	ip("address add 10.1.2.3/32 dev lo");
 	open_three("10.1.2.3");
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	as_a_forked_child_has = dup(dedicated_fd());
 	ip("address delete 10.1.2.3/32 dev lo");
 	settle(a);
@@ -258,7 +258,7 @@ Test(dedicated, a_copy_of_it_takes_nothing_even_if_our_address_was_gone_at_the_r
 	close(as_a_forked_child_has);
 }
 
-Test(dedicated, a_link_local_favourite_does_not_tie_it_to_an_interface)
+Test(dedicated, a_link_local_busy_peer_does_not_tie_it_to_an_interface)
 {
 	struct tern_dest neighbour;
 	union tern_sockaddr name;
@@ -278,7 +278,7 @@ Test(dedicated, a_link_local_favourite_does_not_tie_it_to_an_interface)
 		send_run(a, &neighbour, 0, 1, 64, 64);
 	cr_assert_not(a->link->fd_always_armed);
 	settle(a);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	expect_arrival_on(dedicated_fd(), b);
 }
 
@@ -296,7 +296,7 @@ Test(dedicated, the_fault_wrapper_passes_it_on)
 	open_three(IPV4);
 	settings.faults.reorder = 0.3;
 	a = node_open(&settings);
-	make_favourite(a, b);
+	make_busy_peer(a, b);
 	settle(a);
 	expect_arrival_on(a->link->fd, b);
 }

@@ -248,7 +248,7 @@ void await_total(struct node *from, struct node *to, uint32_t total)
 	REQUIRE(to->total == total, "%u datagrams came, not %u", to->total, total);
 }
 
-void make_favourite(struct node *from, struct node *to)
+void make_busy_peer(struct node *from, struct node *to)
 {
 	from->link->unwatched = true;
 	while (from->link->fd_always_armed) {

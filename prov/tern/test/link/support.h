@@ -80,7 +80,7 @@ void await_total(struct node *from, struct node *to, uint32_t total);
 void expect_each_once(const struct node *node, uint32_t count);
 
 /* Sends until from's udp link dedicates a socket to the peer, then resets the peer's counts. */
-void make_favourite(struct node *from, struct node *to);
+void make_busy_peer(struct node *from, struct node *to);
 
 /* Call in a loop that waits: fails the test once it has run for too long. */
 void be_patient(void);

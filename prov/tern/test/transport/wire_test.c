@@ -133,15 +133,17 @@ Test(wire_1, withdrawn_bulk)
 
 Test(wire_1, the_last_piece_of_a_packet)
 {
-	struct tern_piece piece;
+	struct tern_fragment fragment;
 
-	load_packet("01 07 2b00" ID_HEX HEADER_HEX("1000") "b307 0200 78797a", TERN_PKT_PIECE);
+	load_packet("01 07 2b00" ID_HEX HEADER_HEX("1000") "b307 0200 78797a", TERN_PKT_FRAGMENT);
 	read_header(TERN_HDR_PROBE);
-	cr_assert(tern_wire_get_piece(packet + TERN_HEADER_SIZE, len - TERN_HEADER_SIZE, &piece));
-	cr_assert(piece.body_len == 2 * 984 + 3 && piece.index == 2 && piece.len == 3);
-	tern_wire_put_piece(written + TERN_HEADER_SIZE, &piece);
+	cr_assert(tern_wire_get_fragment(packet + TERN_HEADER_SIZE, len - TERN_HEADER_SIZE,
+					 TERN_HEADER_SIZE, &fragment));
+	cr_assert(fragment.body_len == 2 * 984 + 3 && fragment.index == 2 && fragment.len == 3);
+	tern_wire_put_fragment(written + TERN_HEADER_SIZE, &fragment);
 	cr_assert_arr_eq(written, packet, len);
-	cr_assert_not(tern_wire_get_piece(packet + TERN_HEADER_SIZE, 6, &piece));
+	cr_assert_not(
+		tern_wire_get_fragment(packet + TERN_HEADER_SIZE, 6, TERN_HEADER_SIZE, &fragment));
 }
 
 #define CONTROL_HEX(type)                                                                          \
@@ -171,8 +173,8 @@ Test(wire_1, control_packets_with_ranges_across_the_wrap)
 		uint32_t ack = read_header(TERN_HDR_ACK_NOW).ack;
 
 		cr_assert(tern_wire_get_control(packet, len, ack, &control, ranges));
-		cr_assert(control.marked_pkts == 1 && control.needless_resends == 2 &&
-			  control.needless_probes == 3 && control.probed_size == 1472 &&
+		cr_assert(control.marked_pkts == 1 && control.spurious_resends == 2 &&
+			  control.spurious_probes == 3 && control.probed_size == 1472 &&
 			  control.range_count == 2);
 		cr_assert_arr_eq(control.ranges, expected, sizeof(expected));
 		expect_name(&control.name);

@@ -1,8 +1,8 @@
 /*
  * The kernel looks up a route for every datagram of an unconnected socket, both ways, and caches
- * it for a connected one. So while nearly all sends go to one peer, the favourite, the link keeps a
- * second socket on its port connected to that peer, and the kernel steers the peer's datagrams to
- * it. link.fd does not show those, so a dedication lasts only while nobody waits on that.
+ * it for a connected one. So while nearly all sends go to one busy peer, the link keeps a
+ * dedicated socket on its port connected to that peer, and the kernel steers the peer's datagrams
+ * to it. link.fd does not show those, so the socket is used only while nobody waits on link.fd.
  */
 #include <netinet/udp.h>
 #include <unistd.h>
@@ -10,16 +10,15 @@
 #include "link/udp/udp.h"
 #include "util/log.h"
 
-/* Favour gains one for a send to the favourite. Sends to others cost so much that they stay rare.
- */
-#define FAVOUR_FULL 32
-#define FAVOUR_COST 8
+/* A send to the busy peer scores 1, and one to any other costs 8, so those must be rare. */
+#define SCORE_MAX 32
+#define SCORE_PENALTY 8
 
 /* No interface has this index, so a socket that is bound to it gets nothing. */
 #define NO_INTERFACE INT32_MAX
 
 /* More than can reach a socket in the moment that it takes to park it. */
-#define STRAGGLERS_MAX 256
+#define STALE_DATAGRAMS_MAX 256
 
 /* Enough to empty a full shared socket, unless other peers keep filling it. */
 #define HANDOVER_CALLS 512
@@ -32,8 +31,7 @@ static bool disconnect(int fd)
 	return !connect(fd, &nobody, sizeof(nobody));
 }
 
-/* Closing the socket would not do: a forked child's copy would go on taking the peer's datagrams.
- */
+/* Stops the socket receiving. Closing it would leave a forked child's copy taking datagrams. */
 static bool park(int fd)
 {
 	return disconnect(fd) &&
@@ -62,28 +60,28 @@ static bool open_dedicated(struct tern_udp *udp)
 	       tern_udp_bind_to_our_port(udp, fd);
 }
 
-/* What arrived after the socket was last read has long been taken for lost. */
-static void discard_stragglers(struct tern_udp *udp)
+/* What arrived after the socket was last read has long been resent. */
+static void discard_stale_datagrams(struct tern_udp *udp)
 {
-	for (int i = 0; i < STRAGGLERS_MAX; i++)
+	for (int i = 0; i < STALE_DATAGRAMS_MAX; i++)
 		if (recv(udp->dedicated.fd, NULL, 0, 0) < 0)
 			return;
 }
 
 static void dedicate(struct tern_udp *udp)
 {
-	union tern_sockaddr peer = { udp->favourite };
+	union tern_sockaddr peer = { udp->busy_peer };
 
 	if (udp->dedicated.fd >= 0) {
-		discard_stragglers(udp);
+		discard_stale_datagrams(udp);
 	} else if (!open_dedicated(udp)) {
 		TERN_INFO(FI_LOG_EP_DATA, "cannot open a second socket for a busy peer\n");
-		udp->dedication_refused = true;
+		udp->dedicated_refused = true;
 		tern_udp_finish_release(udp);
 		return;
 	}
 	udp->link.fd_always_armed = false;
-	udp->dedication = TERN_UDP_DEDICATED;
+	udp->dedicated_state = TERN_UDP_DEDICATED_ON;
 	udp->handover_calls = HANDOVER_CALLS;
 	if (!disconnect(udp->dedicated.fd) ||
 	    connect(udp->dedicated.fd, &peer.any, udp->link.name_len))
@@ -92,35 +90,35 @@ static void dedicate(struct tern_udp *udp)
 
 void tern_udp_count_send(struct tern_udp *udp)
 {
-	if (tern_udp_sends_to_favourite(udp)) {
-		if (udp->favour < FAVOUR_FULL)
-			udp->favour++;
-		else if (udp->dedication == TERN_UDP_UNDEDICATED && udp->link.unwatched &&
-			 !udp->dedication_refused)
+	if (tern_udp_sends_to_busy_peer(udp)) {
+		if (udp->busy_score < SCORE_MAX)
+			udp->busy_score++;
+		else if (udp->dedicated_state == TERN_UDP_DEDICATED_OFF && udp->link.unwatched &&
+			 !udp->dedicated_refused)
 			dedicate(udp);
-	} else if (udp->favour > FAVOUR_COST) {
-		udp->favour -= FAVOUR_COST;
+	} else if (udp->busy_score > SCORE_PENALTY) {
+		udp->busy_score -= SCORE_PENALTY;
 	} else {
 		tern_udp_release(udp);
-		udp->favourite = udp->tx_to;
+		udp->busy_peer = udp->tx_to;
 	}
 }
 
 void tern_udp_release(struct tern_udp *udp)
 {
-	udp->favour = 0;
-	if (udp->dedication != TERN_UDP_DEDICATED)
+	udp->busy_score = 0;
+	if (udp->dedicated_state != TERN_UDP_DEDICATED_ON)
 		return;
-	udp->dedication = TERN_UDP_RELEASING;
+	udp->dedicated_state = TERN_UDP_DEDICATED_DRAINING;
 	udp->handover_calls = 0;
-	udp->dedication_refused = !park(udp->dedicated.fd);
+	udp->dedicated_refused = !park(udp->dedicated.fd);
 }
 
 void tern_udp_finish_release(struct tern_udp *udp)
 {
-	udp->dedication = TERN_UDP_UNDEDICATED;
+	udp->dedicated_state = TERN_UDP_DEDICATED_OFF;
 	udp->link.fd_always_armed = true;
-	if (udp->dedication_refused && udp->dedicated.fd >= 0) {
+	if (udp->dedicated_refused && udp->dedicated.fd >= 0) {
 		close(udp->dedicated.fd);
 		udp->dedicated.fd = -1;
 	}

@@ -96,7 +96,7 @@ static void lose(struct tern_udp *udp, uint32_t count, int error)
 
 static struct tern_udp_socket *socket_for_batch(struct tern_udp *udp)
 {
-	if (udp->dedication == TERN_UDP_DEDICATED && tern_udp_sends_to_favourite(udp))
+	if (udp->dedicated_state == TERN_UDP_DEDICATED_ON && tern_udp_sends_to_busy_peer(udp))
 		return &udp->dedicated;
 	return tern_likely(udp->spare.fd < 0) ? &udp->shared : &udp->spare;
 }
@@ -123,7 +123,7 @@ void tern_udp_flush(struct tern_udp *udp)
 					     udp->device->domain_name, strerror(gso_error));
 			}
 			udp->tx_next += sent;
-			udp->stuck_since_ns = 0;
+			udp->blocked_since_ns = 0;
 			attempts = 0;
 			continue;
 		}
@@ -136,7 +136,7 @@ void tern_udp_flush(struct tern_udp *udp)
 		if (error == EINTR)
 			continue;
 		if (error == ENOBUFS || error == ENOMEM || error == EPERM) {
-			/* These befall one send, and no ICMP error is reported as one of them. */
+			/* These affect one send, and no ICMP error is reported as one of them. */
 			lose(udp, segmented || (gso_error && udp->link.gso) ? unsent(udp) : 1,
 			     error);
 			continue;

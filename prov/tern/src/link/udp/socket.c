@@ -12,7 +12,7 @@ bool tern_udp_set_option(int fd, int level, int name, int value)
 	return !setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-/* PMTUDISC_PROBE never fragments and ignores ICMP's word on the path: the transport probes it. */
+/* PMTUDISC_PROBE never fragments and ignores ICMP's path MTU: the transport probes it. */
 static bool set_ip_options(int fd, bool ipv6, uint8_t dscp)
 {
 	int traffic_class = dscp << 2 | IPTOS_ECN_ECT0;
@@ -72,9 +72,9 @@ int tern_udp_open_socket(const struct tern_udp *udp)
 	return -error;
 }
 
-static bool share_port(const struct tern_udp *udp, int newcomer, bool shared)
+static bool share_port(const struct tern_udp *udp, int new_fd, bool shared)
 {
-	const int fds[] = { udp->shared.fd, udp->dedicated.fd, udp->spare.fd, newcomer };
+	const int fds[] = { udp->shared.fd, udp->dedicated.fd, udp->spare.fd, new_fd };
 	bool done = true;
 
 	for (size_t i = 0; i < TERN_COUNT_OF(fds); i++)

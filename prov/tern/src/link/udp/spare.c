@@ -1,18 +1,18 @@
 /*
  * A datagram that waits for its neighbour's address takes up the send buffer, for 3 s if that host
  * is off. A few such hosts would block the socket for all peers. So when the buffer stops draining,
- * the link sends through a spare socket on the same port, and replaces that if it clogs too.
+ * the link sends through a spare socket on the same port, and replaces that if it blocks too.
  */
 #include <unistd.h>
 
 #include "link/udp/udp.h"
 #include "util/log.h"
 
-/* Longer than a full GSO batch takes at 100 Mbit/s. Once one socket has clogged, less will do. */
-#define FIRST_CLOG_NS (10 * TERN_MS)
-#define NEXT_CLOG_NS TERN_MS
+/* Longer than a full GSO batch takes at 100 Mbit/s. Once one socket has blocked, wait less. */
+#define FIRST_BLOCKED_NS (10 * TERN_MS)
+#define NEXT_BLOCKED_NS TERN_MS
 
-/* By then the kernel has given up on the neighbours that clogged the shared socket. */
+/* By then the kernel has given up on the neighbours that blocked the shared socket. */
 #define SPARE_LIFE_NS (5 * TERN_SECOND)
 
 #define DISCARD_PORT 9
@@ -50,7 +50,7 @@ static void replace_spare(struct tern_udp *udp, uint64_t now_ns)
 		close(fd);
 }
 
-void tern_udp_tend_backlog(struct tern_udp *udp, uint64_t now_ns)
+void tern_udp_retry_backlog(struct tern_udp *udp, uint64_t now_ns)
 {
 	if (udp->spare.fd >= 0 && now_ns >= udp->spare_until_ns)
 		tern_udp_close_spare(udp);
@@ -58,11 +58,11 @@ void tern_udp_tend_backlog(struct tern_udp *udp, uint64_t now_ns)
 		tern_udp_flush(udp);
 	if (!udp->link.backlogged)
 		return;
-	if (!udp->stuck_since_ns) {
-		udp->stuck_since_ns = now_ns;
-	} else if (now_ns - udp->stuck_since_ns >=
-		   (udp->spare.fd < 0 ? FIRST_CLOG_NS : NEXT_CLOG_NS)) {
-		udp->stuck_since_ns = now_ns;
+	if (!udp->blocked_since_ns) {
+		udp->blocked_since_ns = now_ns;
+	} else if (now_ns - udp->blocked_since_ns >=
+		   (udp->spare.fd < 0 ? FIRST_BLOCKED_NS : NEXT_BLOCKED_NS)) {
+		udp->blocked_since_ns = now_ns;
 		replace_spare(udp, now_ns);
 		tern_udp_flush(udp);
 	}

@@ -51,7 +51,7 @@ static int open_shared_socket(struct tern_udp *udp, bool offload)
 		TERN_WARN(FI_LOG_EP_CTRL, "cannot set up a UDP socket: %s\n", strerror(error));
 		return -error;
 	}
-	/* The kernel grants no more than net.core.rmem_max and wmem_max, without a word. */
+	/* The kernel grants no more than net.core.rmem_max and wmem_max, silently. */
 	if (link->rx_capacity_bytes < udp->socket_buffer_bytes * 0.9)
 		TERN_INFO(FI_LOG_EP_CTRL,
 			  "net.core.rmem_max limits the socket to %u bytes of datagrams, not %u\n",
@@ -91,7 +91,7 @@ static bool udp_arm(struct tern_link *link)
 	struct tern_udp *udp = tern_udp_of(link);
 
 	tern_udp_release(udp);
-	return udp->dedication == TERN_UDP_UNDEDICATED && !udp->shared.errors_queued;
+	return udp->dedicated_state == TERN_UDP_DEDICATED_OFF && !udp->shared.errors_queued;
 }
 
 static void udp_close(struct tern_link *link)

@@ -5,7 +5,7 @@
  * switch thread cancellation on and off around each call.
  *
  * With IP_RECVERR, an ICMP error is put on the socket's error queue and also fails the next send or
- * receive, whomever that is for. So any failed call is the cue to read that queue, and an empty
+ * receive, whomever that is for. So any failed call is the signal to read that queue, and an empty
  * poll needs no second system call.
  */
 #pragma once
@@ -33,14 +33,14 @@ struct tern_udp_socket {
 	bool errors_queued; /* the error queue may hold something */
 	bool errors_recent; /* it did, and the socket has not been seen empty since */
 	bool errors_had_turn;
-	uint8_t light_calls; /* how many more plain receives in a row may find a datagram */
+	uint8_t light_calls; /* recvfrom is used while this is not 0; see receive.c */
 	uint64_t polled_ns, drained_ns;
 };
 
-enum tern_udp_dedication {
-	TERN_UDP_UNDEDICATED,
-	TERN_UDP_DEDICATED, /* the favourite's datagrams go through the dedicated socket */
-	TERN_UDP_RELEASING, /* they no longer do, but it may still hold some */
+enum tern_udp_dedicated_state {
+	TERN_UDP_DEDICATED_OFF,
+	TERN_UDP_DEDICATED_ON,	     /* the busy peer's datagrams go through the dedicated socket */
+	TERN_UDP_DEDICATED_DRAINING, /* they no longer do, but it may still hold some */
 };
 
 struct tern_udp {
@@ -49,17 +49,17 @@ struct tern_udp {
 
 	/* See dedicated.c. */
 	struct tern_udp_socket dedicated;
-	enum tern_udp_dedication dedication;
-	struct tern_addr favourite;
-	uint32_t favour;
+	enum tern_udp_dedicated_state dedicated_state;
+	struct tern_addr busy_peer;
+	uint32_t busy_score;
 	uint32_t handover_calls; /* left for reading what the shared socket held at the start */
-	bool dedication_refused; /* by the system, for good */
+	bool dedicated_refused;	 /* by the system, for good */
 	bool shared_had_turn;
 
 	/* See spare.c. */
 	struct tern_udp_socket spare;
 	uint64_t spare_until_ns;
-	uint64_t stuck_since_ns; /* when the send buffer was found full; 0 after any send */
+	uint64_t blocked_since_ns; /* when the send buffer was found full; 0 after any send */
 
 	uint8_t *tx_buf;
 	uint32_t reserved_size;
@@ -93,19 +93,19 @@ int tern_udp_open_socket(const struct tern_udp *udp);
 bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd);
 
 /* Call while the link is backlogged or has a spare socket. */
-void tern_udp_tend_backlog(struct tern_udp *udp, uint64_t now_ns);
+void tern_udp_retry_backlog(struct tern_udp *udp, uint64_t now_ns);
 void tern_udp_close_spare(struct tern_udp *udp);
 
-/* Takes note of a send to tx_to, which may begin or end a dedication. */
+/* Takes note of a send to tx_to, which may turn the dedicated socket on or off. */
 void tern_udp_count_send(struct tern_udp *udp);
 
-/* Ends any dedication. Once the dedicated socket is seen empty, call tern_udp_finish_release. */
+/* Turns the dedicated socket off. Once it is seen empty, call tern_udp_finish_release. */
 void tern_udp_release(struct tern_udp *udp);
 void tern_udp_finish_release(struct tern_udp *udp);
 
-static inline bool tern_udp_sends_to_favourite(const struct tern_udp *udp)
+static inline bool tern_udp_sends_to_busy_peer(const struct tern_udp *udp)
 {
-	return !memcmp(&udp->tx_to, &udp->favourite, sizeof(udp->tx_to));
+	return !memcmp(&udp->tx_to, &udp->busy_peer, sizeof(udp->tx_to));
 }
 
 bool tern_udp_reserve(struct tern_link *link, uint32_t size, struct tern_tx_batch *batch);

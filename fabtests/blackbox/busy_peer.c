@@ -21,7 +21,7 @@ static bool has_socket_connected_to(const struct name *name)
 	return false;
 }
 
-static void talk_until_favoured(struct node *node, struct node *peer)
+static void talk_until_dedicated(struct node *node, struct node *peer)
 {
 	int64_t began_ms = now_ms();
 
@@ -32,12 +32,12 @@ static void talk_until_favoured(struct node *node, struct node *peer)
 	} while (!has_socket_connected_to(&peer->name));
 }
 
-TEST_WITH(UDP_LINK, the_thread_takes_over_the_favourite)
+TEST_WITH(UDP_LINK, the_thread_takes_over_the_busy_peer)
 {
 	PAIR(a, b);
 
 	for (int round = 0; round < 20; round++) {
-		talk_until_favoured(a, b);
+		talk_until_dedicated(a, b);
 		struct message *receive = post_receive(a, LARGE, 1);
 
 		a->options.attention = NO_CALLS;
@@ -53,32 +53,32 @@ TEST_WITH(UDP_LINK, a_stranger_is_heard_meanwhile)
 	PAIR(a, b);
 	struct node *stranger = OPEN();
 
-	talk_until_favoured(a, b);
+	talk_until_dedicated(a, b);
 	stranger->peer = node_insert(stranger, &a->name);
 	transfer(stranger, a, 8);
 	transfer(b, a, 8);
 }
 
 /* From three endpoints on, a domain finds arrivals through epoll. */
-TEST_WITH(UDP_LINK, the_favourite_is_heard_once_the_domain_has_many_endpoints)
+TEST_WITH(UDP_LINK, the_busy_peer_is_heard_once_the_domain_has_many_endpoints)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	PAIR(a, b);
 
-	talk_until_favoured(a, b);
+	talk_until_dedicated(a, b);
 	for (int i = 0; i < 4; i++)
 		OPEN(.sibling = a);
 	run_for(100);
 	transfer(b, a, 8);
 }
 
-TEST_WITH(UDP_LINK, a_successor_under_the_favourites_name_works_both_ways)
+TEST_WITH(UDP_LINK, a_successor_under_the_busy_peers_name_works_both_ways)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	PAIR(a, b);
 	struct name name = b->name;
 
-	talk_until_favoured(a, b);
+	talk_until_dedicated(a, b);
 	node_close(b);
 	b = OPEN(.name = name);
 	b->peer = node_insert(b, &a->name);

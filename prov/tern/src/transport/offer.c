@@ -1,0 +1,126 @@
+#include "transport/offer.h"
+
+#include "transport/schedule.h"
+
+/* For endpoints whose peers never time out. */
+#define OFFER_LIFE_UNTIMED_NS (3600 * TERN_SECOND)
+
+uint64_t tern_offer_spare_id(struct tern_transport *transport, struct tern_conn *conn)
+{
+	while (conn->spare_id <= TERN_SLOT_MASK)
+		conn->spare_id = transport->config.random(transport->config.context)
+					 << TERN_SLOT_BITS |
+				 conn->channel.slot;
+	return conn->spare_id;
+}
+
+static void drop_offer(struct tern_transport *transport, struct tern_offer **place)
+{
+	struct tern_offer *offer = *place;
+
+	*place = offer->older;
+	tern_list_remove(&offer->link);
+	transport->offer_count--;
+	free(offer);
+}
+
+/*
+ * The process with remote_id had the address at alive_ns, so any earlier request came from it or
+ * from a dead predecessor. A later request may be a successor's, and keeps its offer.
+ */
+static void drop_offers_outlived(struct tern_transport *transport, struct tern_conn *conn,
+				 uint64_t remote_id, uint64_t alive_ns)
+{
+	for (struct tern_offer **place = &conn->offers; *place;) {
+		if ((*place)->params.remote_id == remote_id || (*place)->made_ns < alive_ns)
+			drop_offer(transport, place);
+		else
+			place = &(*place)->older;
+	}
+}
+
+/* The place of the peer's offer to this id; it holds NULL if there is none. */
+static struct tern_offer **place_for(struct tern_conn *conn, uint64_t remote_id)
+{
+	struct tern_offer **place = &conn->offers;
+
+	while (*place && (*place)->params.remote_id != remote_id)
+		place = &(*place)->older;
+	return place;
+}
+
+struct tern_offer *tern_offer_made_to(struct tern_conn *conn, uint64_t remote_id)
+{
+	return *place_for(conn, remote_id);
+}
+
+void tern_offer_drop(struct tern_transport *transport, struct tern_offer *offer)
+{
+	drop_offer(transport, place_for(offer->conn, offer->params.remote_id));
+}
+
+struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,
+				  const struct tern_conn_params *params)
+{
+	struct tern_offer *offer, **place = &conn->offers;
+
+	if (transport->offer_count >= TERN_OFFERS_MAX || !(offer = malloc(sizeof(*offer))))
+		return NULL;
+	*offer = (struct tern_offer){
+		.older = conn->offers,
+		.conn = conn,
+		.made_ns = transport->now_ns,
+		.params = *params,
+	};
+	offer->params.local_id = tern_offer_spare_id(transport, conn);
+	tern_list_init(&offer->link);
+	conn->offers = offer;
+	transport->offer_count++;
+	for (int i = 0; i < TERN_PEER_OFFERS_MAX && *place; i++)
+		place = &(*place)->older;
+	if (*place)
+		drop_offer(transport, place);
+	return offer;
+}
+
+/* The requester may think itself connected, so an offer outlasts any partition that it would. */
+void tern_offer_renew(struct tern_transport *transport, struct tern_offer *offer)
+{
+	uint64_t timeout_ns = transport->config.peer_timeout_ns;
+
+	offer->expires_ns = transport->now_ns + (timeout_ns ? timeout_ns + 2 * TERN_PROBE_MAX_NS
+							    : OFFER_LIFE_UNTIMED_NS);
+	tern_list_remove(&offer->link);
+	tern_list_append(&transport->offers, &offer->link);
+	tern_schedule_housekeeping(transport, offer->expires_ns);
+}
+
+struct tern_offer *tern_offer_find(const struct tern_conn *conn, uint64_t pair_id)
+{
+	struct tern_offer *offer = conn->offers;
+
+	while (offer &&
+	       tern_wire_pair_id(offer->params.local_id, offer->params.remote_id) != pair_id)
+		offer = offer->older;
+	return offer;
+}
+
+struct tern_conn *tern_offer_connecting(struct tern_transport *transport, uint64_t id)
+{
+	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
+
+	return conn && conn->state == TERN_CONN_CONNECTING && id > TERN_SLOT_MASK &&
+			       (id == conn->spare_id || id == tern_offer_request_id(conn))
+		       ? conn
+		       : NULL;
+}
+
+void tern_offer_on_established(struct tern_transport *transport, struct tern_conn *conn,
+			       const struct tern_conn_params *params, uint64_t alive_ns)
+{
+	tern_offer_discard_spare_id(conn);
+	drop_offers_outlived(transport, conn, params->remote_id, alive_ns);
+	for (struct tern_offer *offer = conn->offers; offer; offer = offer->older)
+		offer->outdated = offer->params.incarnation != params->incarnation &&
+				  offer->params.born_by_ns <= params->born_by_ns;
+}

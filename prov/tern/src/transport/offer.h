@@ -1,0 +1,65 @@
+/*
+ * Offers, and the ids that they and our requests use. An offer is a half-open connection: a request
+ * that we have answered. It disturbs nothing until a packet comes back with its id.
+ */
+#pragma once
+#include "transport/state.h"
+
+/* Past this many offers, requests are ignored and their senders retry. */
+#define TERN_OFFERS_MAX 8192
+/* For one address; past it, the oldest is dropped. */
+#define TERN_PEER_OFFERS_MAX 16
+
+/* What a handshake agrees on. */
+struct tern_conn_params {
+	uint64_t local_id, remote_id;
+	uint64_t incarnation, born_by_ns; /* the peer's, and a time by which it surely existed */
+	uint16_t max_datagram;
+	uint8_t features, trailer_size;
+};
+
+struct tern_offer {
+	struct tern_list link;
+	struct tern_offer *older;
+	struct tern_conn *conn;
+	uint64_t made_ns, expires_ns;
+	struct tern_conn_params params;
+	bool outdated; /* we have since connected to what seems a later process at its address */
+};
+
+/*
+ * Our id for the next connection. Our request and our offers share it until it is used, so crossing
+ * handshakes agree on the same pair of ids.
+ */
+uint64_t tern_offer_spare_id(struct tern_transport *transport, struct tern_conn *conn);
+
+static inline void tern_offer_discard_spare_id(struct tern_conn *conn)
+{
+	conn->spare_id = 0;
+}
+
+/*
+ * An offer may outlive a connection that took its id, and its requester may be using it. So we
+ * request under that id, which can then be paired only with that requester's.
+ */
+static inline uint64_t tern_offer_request_id(const struct tern_conn *conn)
+{
+	return conn->offers ? conn->offers->params.local_id : conn->spare_id;
+}
+
+/* The connection that we are requesting under this id, or NULL. */
+struct tern_conn *tern_offer_connecting(struct tern_transport *transport, uint64_t id);
+
+/* By the id on a packet, and by the requester's id. NULL if there is none. */
+struct tern_offer *tern_offer_find(const struct tern_conn *conn, uint64_t pair_id);
+struct tern_offer *tern_offer_made_to(struct tern_conn *conn, uint64_t remote_id);
+
+/* Sets params.local_id itself. NULL without memory, or at the limit. The caller renews it. */
+struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,
+				  const struct tern_conn_params *params);
+void tern_offer_renew(struct tern_transport *transport, struct tern_offer *offer);
+void tern_offer_drop(struct tern_transport *transport, struct tern_offer *offer);
+
+/* A connection has been made, to a peer known to have been alive at alive_ns or later. */
+void tern_offer_on_established(struct tern_transport *transport, struct tern_conn *conn,
+			       const struct tern_conn_params *params, uint64_t alive_ns);

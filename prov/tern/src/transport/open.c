@@ -1,0 +1,44 @@
+/* Opening and closing a transport; see transport.h. */
+#include "transport/channel_ops.h"
+#include "transport/state.h"
+
+#define CACHED_PACKETS 4096
+
+struct tern_transport *tern_transport_open(const struct tern_transport_config *config)
+{
+	struct tern_transport *transport = malloc(sizeof(*transport));
+
+	if (!transport)
+		return NULL;
+	*transport = (struct tern_transport){
+		.set.ops = &tern_transport_set_ops,
+		.config = *config,
+		.channel_ops = &tern_transport_channel_ops,
+		.progress_calls = 1,
+		.housekeeping_due_ns = TERN_NEVER,
+		.sweep_due_ns = TERN_NEVER,
+	};
+	transport->conns.seed = config->random(config->context);
+	transport->incarnation = config->random(config->context);
+	transport->born_ns = tern_transport_clock(transport);
+	tern_list_init(&transport->ready);
+	tern_list_init(&transport->pending_resets);
+	tern_list_init(&transport->delayed_acks);
+	tern_list_init(&transport->offers);
+	tern_pool_init(&transport->packets, sizeof(struct tern_packet), CACHED_PACKETS, UINT32_MAX);
+	tern_auth_init(&transport->auth, config->key, config->key_len);
+	transport->config.key = NULL;
+	return transport;
+}
+
+void tern_transport_close(struct tern_transport *transport)
+{
+	TERN_ASSERT(!transport->conns.count);
+	tern_auth_wipe(&transport->auth);
+	free(transport);
+}
+
+struct tern_channel_set *tern_transport_channels(struct tern_transport *transport)
+{
+	return &transport->set;
+}

@@ -1,0 +1,18 @@
+#include "transport/output.h"
+
+bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *dest, uint8_t type,
+			    uint64_t id, uint8_t *packet, size_t len,
+			    const struct tern_auth_context *proof)
+{
+	struct tern_link *link = transport->config.link;
+	struct tern_tx_batch batch;
+
+	if (!link->ops->reserve(link, len, &batch))
+		return false;
+	tern_wire_put_prefix(packet, type, len, id);
+	if (proof)
+		tern_auth_sign(&transport->auth, proof, packet, len - TERN_MAC_SIZE);
+	memcpy(batch.buf, packet, len);
+	link->ops->send(link, dest, 1, len);
+	return true;
+}

@@ -1,0 +1,76 @@
+/*
+ * The one way out. A caller reserves room on a path, writes each packet's body at TERN_HEADER_SIZE,
+ * finishes the packet, and sends. A finished packet is never changed.
+ */
+#pragma once
+#include "transport/state.h"
+
+/* Room in a link for packets of one connection. */
+struct tern_output {
+	struct tern_tx_batch room;
+	uint64_t id;
+	uint32_t size; /* of every datagram but the last */
+	uint32_t trailer_size;
+};
+
+/* False if the link is full. */
+static inline bool tern_output_reserve(struct tern_output *output, const struct tern_conn *conn,
+				       const struct tern_path *path, uint32_t size)
+{
+	output->id = tern_conn_tx_id(conn);
+	output->size = size;
+	output->trailer_size = conn->trailer_size;
+	return path->link->ops->reserve(path->link, size, &output->room);
+}
+
+/* Puts the prefix, the header and the trailer around a body. Returns the packet's length. */
+static inline uint32_t tern_output_finish(const struct tern_output *output, uint8_t *packet,
+					  uint8_t type, const struct tern_header *header,
+					  uint32_t body_len)
+{
+	uint32_t len = TERN_HEADER_SIZE + body_len + output->trailer_size;
+
+	tern_wire_put_prefix(packet, type, len, output->id);
+	tern_wire_put_header(packet, header);
+	if (output->trailer_size)
+		memset(packet + TERN_HEADER_SIZE + body_len, 0, output->trailer_size);
+	return len;
+}
+
+/* Sends and counts the first count packets of the reservation. */
+static inline void tern_output_send(const struct tern_output *output,
+				    struct tern_active_conn *active, struct tern_path *path,
+				    uint32_t count, uint32_t last_len)
+{
+	path->link->ops->send(path->link, &path->info->dest, count, last_len);
+	TERN_COUNT_TRAFFIC(active, tx_pkts, count);
+	TERN_COUNT_TRAFFIC(active, tx_bytes, (uint64_t)(count - 1) * output->size + last_len);
+}
+
+/* The time, but never the same twice on one path. */
+static inline uint64_t tern_output_stamp(struct tern_path *path, uint64_t now_ns)
+{
+	return path->output.last_stamp =
+		       tern_max(path->output.last_stamp + 1, now_ns >> TERN_STAMP_SHIFT);
+}
+
+/* Uses up the next stamps, for the followers of a run. */
+static inline void tern_output_take_stamps(struct tern_path *path, uint32_t count)
+{
+	path->output.last_stamp += count;
+}
+
+/* The latest stamp was on a packet that the peer will echo. */
+static inline void tern_output_expect_echo(struct tern_path *path)
+{
+	path->output.echoable_stamp = path->output.last_stamp;
+}
+
+/*
+ * Finishes and sends a packet of the handshake, a refusal or a reset, which have no header and are
+ * not counted. packet has room for the prefix and, with a proof, for a MAC at its end. False if the
+ * link is full.
+ */
+bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *dest, uint8_t type,
+			    uint64_t id, uint8_t *packet, size_t len,
+			    const struct tern_auth_context *proof);

@@ -1,0 +1,73 @@
+/*
+ * A path is one way to reach a peer: a link and an address, with their own round trip, loss
+ * detection, congestion window and datagram size. A connection has one.
+ */
+#pragma once
+#include "transport/congestion.h"
+#include "transport/queue_delay.h"
+#include "util/list.h"
+
+/* The part of a path that an idle connection keeps. */
+struct tern_path_info {
+	struct tern_dest dest;
+	struct tern_rtt rtt; /* updated by loss */
+	uint16_t mtu,
+		mtu_limit;   /* by mtu: the datagram size in use; the most that both ends take */
+	float resume_window; /* by lifecycle: the congestion window when traffic last ended */
+};
+
+struct tern_echo {
+	bool valid, wait_unknown;
+	bool after_pause;	      /* some packet since our last ack followed a pause */
+	uint32_t stamp;		      /* the latest received */
+	uint32_t first_transit_ticks; /* of the packet after the pause: our clock less its stamp */
+	uint64_t arrived_ns;
+	uint64_t delay_from_ns; /* the ack delay that we report counts from here */
+};
+
+struct tern_mtu_search {
+	uint64_t sent_ns;
+	uint64_t due_ns; /* when the probe times out; with none in flight, when to search again */
+	uint16_t size;	 /* being probed, or 0 */
+	uint16_t too_large;
+	uint8_t tries;
+};
+
+/* As in struct tern_active_conn, each group is written only by the unit that it is named after. */
+struct tern_path {
+	struct tern_link *link;
+	struct tern_path_info *info;
+
+	/* A stamp is a send time, made unique so that it also orders the path's packets. */
+	struct {
+		uint64_t last_stamp;
+		uint64_t echoable_stamp; /* of the last data packet or ping */
+	} output;
+	struct {
+		struct tern_list in_flight; /* by stamp */
+		uint32_t in_flight_pkts;
+	} sent;
+	struct {
+		uint32_t unsolicited_pkts; /* sent since we last asked for an ack */
+	} send;
+	struct {
+		uint64_t until_ns; /* no data leaves before this */
+	} pacer;
+	struct {
+		uint64_t echo_stamp; /* the latest that the peer has seen */
+		struct tern_queue_delay queue_delay;
+		/* What is in flight from before this stamp had not arrived by that time. */
+		uint64_t missing_stamp, missing_at_ns;
+		uint64_t reorder_due_ns;
+		uint32_t reorder_window_ns;
+	} loss;
+	struct {
+		uint64_t stamp; /* packets up to here may have been refused, rather than lost */
+	} stall;
+	struct {
+		struct tern_echo echo;
+		struct tern_control counts; /* for the next control packet */
+	} ack;
+	struct tern_congestion congestion;
+	struct tern_mtu_search mtu;
+};
