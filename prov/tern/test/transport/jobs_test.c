@@ -48,7 +48,7 @@ Test(jobs, an_all_to_all_start_does_not_collapse)
 	check_all_to_all(300, 100 * TERN_MS);
 }
 
-Test(jobs, nor_does_one_of_2000_endpoints)
+Test(jobs, nor_does_one_of_2000_endpoints, .timeout = 7200)
 {
 	if (!getenv("TERN_TEST_LARGE"))
 		cr_skip_test("it takes minutes and 10 GB: set TERN_TEST_LARGE=1");
