@@ -77,6 +77,10 @@ static ssize_t post_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 	if (flags & FI_INJECT && tern_iov_len(operand, request.iov_count) > TERN_INJECT_SIZE)
 		return TERN_FAIL(FI_EMSGSIZE, FI_LOG_EP_DATA,
 				 "an injected atomic takes at most %d bytes\n", TERN_INJECT_SIZE);
+	if (flags & FI_TRIGGER)
+		return tern_post_triggered(ep, &(struct tern_operation){ TERN_OP_ATOMIC, &request,
+									 ranges, msg->rma_iov_count,
+									 &atomic });
 	engine = tern_post_begin(ep);
 	if (!engine)
 		return tern_ep_not_enabled();

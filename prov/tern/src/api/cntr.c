@@ -23,6 +23,7 @@ static uint64_t cntr_read(struct fid_cntr *fid)
 
 	tern_poller_progress(&cntr->domain->poller);
 	value = cntr->seen_value = cntr->counter.value;
+	cntr->counter.was_set = false;
 	tern_lock_release(&cntr->domain->lock);
 	return value;
 }
@@ -53,7 +54,8 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 
 static int wake_and_unlock(struct tern_cntr *cntr)
 {
-	tern_waker_fire(&cntr->counter.waker);
+	tern_counter_changed(&cntr->counter);
+	tern_poller_run_tasks(&cntr->domain->poller);
 	tern_lock_release(&cntr->domain->lock);
 	return 0;
 }
@@ -79,8 +81,7 @@ static int cntr_set(struct fid_cntr *fid, uint64_t value)
 {
 	struct tern_cntr *cntr = lock_cntr(fid);
 
-	cntr->counter.value = value;
-	cntr->seen_value = seen_after_set(value);
+	tern_counter_set(&cntr->counter, value);
 	return wake_and_unlock(cntr);
 }
 
@@ -131,9 +132,10 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 static bool changed_since_seen(void *argument)
 {
 	struct tern_cntr *cntr = argument;
-	bool changed = cntr->counter.value != cntr->seen_value ||
+	bool changed = cntr->counter.was_set || cntr->counter.value != cntr->seen_value ||
 		       cntr->counter.errors != cntr->seen_errors;
 
+	cntr->counter.was_set = false;
 	cntr->seen_value = cntr->counter.value;
 	cntr->seen_errors = cntr->counter.errors;
 	return changed;
@@ -171,7 +173,7 @@ static int cntr_close(struct fid *fid)
 {
 	struct tern_cntr *cntr = tern_cntr_of(fid);
 
-	return tern_domain_close_child(cntr->domain, fid, &cntr->users, cntr_destroy);
+	return tern_domain_close_child(cntr->domain, fid, &cntr->counter.users, cntr_destroy);
 }
 
 static struct fi_ops fid_ops =

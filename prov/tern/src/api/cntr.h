@@ -14,7 +14,6 @@ struct tern_cntr {
 	 */
 	uint64_t known_errors;
 	uint64_t seen_value, seen_errors; /* at the last read or fi_trywait */
-	size_t users;
 	struct tern_wait_obj wait;
 };
 

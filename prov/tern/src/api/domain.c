@@ -12,6 +12,7 @@
 #include "api/mr.h"
 #include "api/post.h"
 #include "api/registry.h"
+#include "api/trigger.h"
 #include "util/compat.h"
 
 TERN_UNSUPPORTED(int, scalable_ep, struct fid_domain *domain, struct fi_info *info,
@@ -52,7 +53,7 @@ int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const s
 	tern_lock_take(&domain->lock);
 	if (users && *users) {
 		ret = TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN,
-				"the object is still bound to an endpoint or a region\n");
+				"the object is still in use by another, or by an operation\n");
 	} else {
 		destroy(fid);
 		domain->children--;
@@ -115,7 +116,7 @@ static int domain_endpoint2(struct fid_domain *domain, struct fi_info *info, str
 }
 
 static struct fi_ops fid_ops =
-	TERN_FID_OPS(domain_close, domain_bind, tern_no_control, tern_no_ops_open);
+	TERN_FID_OPS(domain_close, domain_bind, tern_work_control, tern_no_ops_open);
 
 static struct fi_ops_domain domain_ops = {
 	.size = TERN_OPS_SIZE(struct fi_ops_domain, endpoint2),
@@ -169,7 +170,8 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 	ret = tern_link_domain_open(&domain->device, &domain->settings.link, &domain->link_domain);
 	if (ret)
 		goto err_clear_key;
-	ret = tern_poller_init(&domain->poller, domain->settings.progress_thread);
+	ret = tern_poller_init(&domain->poller, &domain->state.tasks,
+			       domain->settings.progress_thread);
 	if (ret)
 		goto err_close_link_domain;
 

@@ -31,6 +31,13 @@ static void on_death(void *context, const struct tern_cause *cause)
 	TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
 }
 
+static void on_work(void *context)
+{
+	struct tern_ep *ep = context;
+
+	tern_poller_mark_pending(&ep->domain->poller, &ep->polled);
+}
+
 static void on_forgotten(void *context, const struct tern_peer_stats *stats)
 {
 	struct tern_ep *ep = context;
@@ -128,6 +135,7 @@ static int open_engine(struct tern_ep *ep)
 		.unexpected_limit_bytes = domain->settings.unexpected_limit_bytes,
 		.min_multi_recv = ep->min_multi_recv,
 		.on_death = on_death,
+		.on_work = on_work,
 		.context = ep,
 	};
 	int ret;
@@ -163,15 +171,13 @@ static int enable(struct tern_ep *ep)
 	return ret ? ret : open_engine(ep);
 }
 
-static int ep_control(struct fid *fid, int command, void *arg)
+int tern_ep_control(struct fid *fid, int command, void *arg)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
 	int ret;
 
-	if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
-		return tern_ep_op_flags(ep, command == FI_SETOPSFLAG, arg);
 	if (command != FI_ENABLE)
-		return tern_no_control(fid, command, arg);
+		return tern_ep_handle_control(fid, command, arg);
 	tern_lock_take(&ep->domain->lock);
 	ret = enable(ep);
 	tern_lock_release(&ep->domain->lock);
@@ -219,6 +225,16 @@ static void ep_destroy(struct fid *fid)
 	free(ep);
 }
 
+static int check_unused(struct tern_ep *ep)
+{
+	size_t users;
+
+	tern_lock_take(&ep->domain->lock);
+	users = ep->users;
+	tern_lock_release(&ep->domain->lock);
+	return users ? TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL, "the endpoint still has an alias\n") : 0;
+}
+
 static int ep_close(struct fid *fid)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
@@ -234,6 +250,11 @@ static int ep_close(struct fid *fid)
 			ep->polled.link->ops->abandon(ep->polled.link);
 		tern_cancel_restore(cancel_state);
 		return 0;
+	}
+	ret = check_unused(ep);
+	if (ret) {
+		tern_cancel_restore(cancel_state);
+		return ret;
 	}
 	tern_monitor_remove(ep);
 	/* Draining forgets the peers, and adds to the totals. */
@@ -295,8 +316,8 @@ static int configure(struct tern_ep *ep, const struct fi_info *info)
 				 unmet ? unmet : "tclass");
 	ep->dscp = dscp;
 	ep->caps = tern_profile_caps(info);
-	ep->tx.op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
-	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	ep->handle.tx_op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
+	ep->handle.rx_op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = MIN_MULTI_RECV_DEFAULT;
 	ep->local = domain->device.addr;
 	ret = info->src_addr ? tern_ep_set_local(ep, info->src_addr, info->src_addrlen) : 0;
@@ -305,7 +326,8 @@ static int configure(struct tern_ep *ep, const struct fi_info *info)
 	return tern_key_copy(&ep->key, info->ep_attr->auth_key, info->ep_attr->auth_key_size);
 }
 
-static struct fi_ops fid_ops = TERN_FID_OPS(ep_close, tern_ep_bind, ep_control, tern_stats_open);
+static struct fi_ops fid_ops =
+	TERN_FID_OPS(ep_close, tern_ep_bind, tern_ep_control, tern_stats_open);
 
 int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		 void *context)
@@ -324,7 +346,8 @@ int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 		free(ep);
 		return ret;
 	}
-	ep->fid = (struct fid_ep){
+	ep->handle.ep = ep;
+	ep->handle.fid = (struct fid_ep){
 		.fid = { FI_CLASS_EP, context, &fid_ops },
 		.ops = &tern_ep_ops,
 		.cm = &tern_cm_ops,
@@ -335,6 +358,6 @@ int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 		.collective = &tern_collective_ops,
 	};
 	tern_domain_add_child(ep->domain);
-	*fid = &ep->fid;
+	*fid = &ep->handle.fid;
 	return 0;
 }

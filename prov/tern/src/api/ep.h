@@ -11,10 +11,16 @@
 #include "progress/link_guard.h"
 #include "transport/transport.h"
 
+/* What the application holds: the endpoint's own handle, or an alias. */
+struct tern_ep_handle {
+	struct fid_ep fid;
+	struct tern_ep *ep;
+	/* Atomic, since posting reads them before it takes the lock. */
+	_Atomic uint64_t tx_op_flags, rx_op_flags;
+};
+
 /* The transmit or the receive side. */
 struct tern_ep_side {
-	/* Atomic, since posting reads it before it takes the lock. */
-	_Atomic uint64_t op_flags;
 	uint64_t completion; /* FI_COMPLETION, unless completions are selective */
 	struct tern_cq *cq;
 };
@@ -27,7 +33,7 @@ struct tern_stats_origin {
 };
 
 struct tern_ep {
-	struct fid_ep fid;
+	struct tern_ep_handle handle;
 	struct tern_domain *domain;
 	struct tern_ep_side tx, rx;
 	struct tern_polled_ep polled;	  /* its engine is NULL until fi_enable */
@@ -36,6 +42,7 @@ struct tern_ep {
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;
 	uint64_t caps;
+	size_t users; /* its aliases */
 	size_t min_multi_recv;
 	struct tern_addr local; /* the address that the link will bind to */
 	uint8_t dscp;
@@ -49,10 +56,17 @@ struct tern_ep {
 int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		 void *context);
 
+static inline struct tern_ep_handle *tern_ep_handle_of(struct fid *fid)
+{
+	return tern_container_of(fid, struct tern_ep_handle, fid.fid);
+}
+
 static inline struct tern_ep *tern_ep_of(struct fid *fid)
 {
-	return tern_container_of(fid, struct tern_ep, fid.fid);
+	return tern_ep_handle_of(fid)->ep;
 }
+
+int tern_ep_control(struct fid *fid, int command, void *arg);
 
 /* ep.c. These need the lock. The link opens at fi_enable or fi_getname, whichever is first. */
 int tern_ep_open_link(struct tern_ep *ep);
@@ -69,8 +83,8 @@ void tern_ep_unbind_all(struct tern_ep *ep);
 extern struct fi_ops_ep tern_ep_ops;
 extern struct fi_ops_cm tern_cm_ops;
 
-/* fi_control's FI_GETOPSFLAG and FI_SETOPSFLAG. */
-int tern_ep_op_flags(struct tern_ep *ep, bool set, uint64_t *flags);
+/* ep_alias.c: fi_control's FI_GETOPSFLAG, FI_SETOPSFLAG and FI_ALIAS. */
+int tern_ep_handle_control(struct fid *fid, int command, void *arg);
 
 /* Logs that a call came before fi_enable, and returns -FI_EOPBADSTATE. */
 int tern_ep_not_enabled(void);

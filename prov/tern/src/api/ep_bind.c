@@ -79,7 +79,7 @@ static int bind_cntr(struct tern_ep *ep, struct tern_cntr *cntr, uint64_t flags)
 	for (int role = 0; role < TERN_COUNT_ROLES; role++) {
 		if (flags & role_flags[role]) {
 			ep->counters[role] = cntr;
-			cntr->users++;
+			cntr->counter.users++;
 			if (ep->polled.engine)
 				tern_engine_set_counter(ep->polled.engine, role, &cntr->counter);
 		}
@@ -130,6 +130,6 @@ void tern_ep_unbind_all(struct tern_ep *ep)
 		ep->rx.cq->users--;
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
 		if (ep->counters[role])
-			ep->counters[role]->users--;
+			ep->counters[role]->counter.users--;
 	tern_eq_unbind(&ep->eq);
 }

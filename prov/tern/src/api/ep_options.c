@@ -1,4 +1,4 @@
-/* An endpoint's control calls: its name, options and default flags, and cancelling. */
+/* An endpoint's control calls: its name, its options, and cancelling. */
 #include "api/ep.h"
 #include "util/compat.h"
 
@@ -99,26 +99,6 @@ static int ep_setopt(struct fid *fid, int level, int option, const void *buf, si
 		tern_engine_set_min_multi_recv(ep->polled.engine, ep->min_multi_recv);
 	tern_lock_release(&ep->domain->lock);
 	return 0;
-}
-
-int tern_ep_op_flags(struct tern_ep *ep, bool set, uint64_t *flags)
-{
-	uint64_t which = flags ? *flags & (FI_TRANSMIT | FI_RECV) : 0;
-	struct tern_ep_side *side = which == FI_RECV ? &ep->rx : &ep->tx;
-	int ret;
-
-	if (which != FI_TRANSMIT && which != FI_RECV)
-		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
-				 "op_flags need one of FI_TRANSMIT and FI_RECV\n");
-	if (!set) {
-		*flags = side->op_flags;
-		return 0;
-	}
-	ret = tern_check_flags("FI_SETOPSFLAG", *flags & ~which,
-			       which == FI_RECV ? TERN_RX_OP_FLAGS : TERN_TX_OP_FLAGS);
-	if (!ret)
-		side->op_flags = *flags & ~which;
-	return ret;
 }
 
 static int ep_setname(struct fid *fid, void *name, size_t len)

@@ -31,7 +31,7 @@ static void mr_destroy(struct fid *fid)
 	if (mr->region.access && tern_region_remove(&domain->state, &mr->region))
 		tern_poller_mark_all_pending(&domain->poller);
 	if (mr->cntr)
-		mr->cntr->users--;
+		mr->cntr->counter.users--;
 	free(mr);
 }
 
@@ -60,7 +60,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		ret = TERN_FAIL(FI_EINVAL, FI_LOG_MR, "the region already has a counter\n");
 	} else {
 		mr->cntr = tern_cntr_of(other);
-		mr->cntr->users++;
+		mr->cntr->counter.users++;
 		mr->region.counter = &mr->cntr->counter;
 	}
 	tern_lock_release(&mr->domain->lock);

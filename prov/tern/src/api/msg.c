@@ -15,7 +15,7 @@ static inline ssize_t post_send(struct fid_ep *fid, const struct iovec *iov, siz
 					.context = context,
 					.flags = flags };
 
-	return tern_post(fid, tern_engine_send, &request);
+	return tern_post(fid, TERN_OP_SEND, &request);
 }
 
 static inline ssize_t send_buffer(struct fid_ep *fid, const void *buf, size_t len, fi_addr_t dest,
@@ -38,18 +38,13 @@ static inline ssize_t post_recv(struct fid_ep *fid, const struct iovec *iov, siz
 					.flags = flags | FI_RECV |
 						 tern_ep_of(&fid->fid)->rx.completion };
 
-	return tern_post(fid, tern_engine_recv, &request);
-}
-
-static inline uint64_t rx_defaults(struct fid_ep *fid)
-{
-	return tern_default_flags(&tern_ep_of(&fid->fid)->rx);
+	return tern_post(fid, TERN_OP_RECV, &request);
 }
 
 static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t source, void *context)
 {
-	return post_recv(fid, iov, count, source, 0, 0, context, FI_MSG | rx_defaults(fid));
+	return post_recv(fid, iov, count, source, 0, 0, context, FI_MSG | tern_rx_defaults(fid));
 }
 
 static ssize_t msg_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t source,
@@ -60,7 +55,7 @@ static ssize_t msg_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, f
 
 static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)
 {
-	uint64_t refused = flags & (FI_TRIGGER | PEEK_FLAGS);
+	uint64_t refused = flags & PEEK_FLAGS;
 
 	if (tern_unlikely(!msg || refused))
 		return tern_post_bad_msg(msg, refused);
@@ -122,7 +117,7 @@ struct fi_ops_msg tern_msg_ops = {
 
 static inline uint64_t tagged_rx_flags(struct fid_ep *fid)
 {
-	return FI_COMPLETION |
+	return FI_COMPLETION | FI_TRIGGER |
 	       (tern_ep_of(&fid->fid)->caps & TERN_TAGGED_MULTI_RECV ? FI_MULTI_RECV : 0);
 }
 
@@ -130,7 +125,7 @@ static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
 	return post_recv(fid, iov, count, source, tag, ignore, context,
-			 FI_TAGGED | (rx_defaults(fid) & tagged_rx_flags(fid)));
+			 FI_TAGGED | (tern_rx_defaults(fid) & tagged_rx_flags(fid)));
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t source,

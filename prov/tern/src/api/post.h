@@ -4,10 +4,10 @@
 #include <rdma/fi_collective.h>
 #include <rdma/fi_tagged.h>
 
-#include "api/ep.h"
+#include "api/trigger.h"
 
 /* Unsupported flags that would change an operation's meaning. Other unknown flags are ignored. */
-#define TERN_REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
+#define TERN_REFUSED_FLAGS (FI_MULTICAST | FI_COMMIT_COMPLETE)
 
 #define TERN_TX_FLAGS (TERN_TX_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_FENCE)
 
@@ -27,15 +27,19 @@ __attribute__((cold)) void tern_post_explain(const struct tern_ep *ep,
 /* Logs what is wrong with the arguments of a call that takes a message, and returns the error. */
 __attribute__((cold)) int tern_post_bad_msg(const void *msg, uint64_t bad_flags);
 
-/* The flags for a call that takes none. */
-static inline uint64_t tern_default_flags(const struct tern_ep_side *side)
-{
-	return atomic_load_explicit(&side->op_flags, memory_order_relaxed) | side->completion;
-}
-
+/* The flags for the calls that take none. */
 static inline uint64_t tern_tx_defaults(struct fid_ep *fid)
 {
-	return tern_default_flags(&tern_ep_of(&fid->fid)->tx);
+	const struct tern_ep_handle *handle = tern_ep_handle_of(&fid->fid);
+
+	return atomic_load_explicit(&handle->tx_op_flags, memory_order_relaxed) |
+	       handle->ep->tx.completion;
+}
+
+static inline uint64_t tern_rx_defaults(struct fid_ep *fid)
+{
+	return atomic_load_explicit(&tern_ep_handle_of(&fid->fid)->rx_op_flags,
+				    memory_order_relaxed);
 }
 
 /* The flags for a transmit call that takes its own. */
@@ -65,9 +69,7 @@ static inline ssize_t tern_post_end(struct tern_ep *ep, const struct tern_reques
 }
 
 /* Posts a send or a receive. */
-static inline ssize_t tern_post(struct fid_ep *fid,
-				int (*start)(struct tern_engine *engine,
-					     const struct tern_request *request),
+static inline ssize_t tern_post(struct fid_ep *fid, enum tern_operation_kind kind,
 				const struct tern_request *request)
 {
 	struct tern_ep *ep = tern_ep_of(&fid->fid);
@@ -75,8 +77,13 @@ static inline ssize_t tern_post(struct fid_ep *fid,
 
 	if (tern_unlikely(!request->iov && request->iov_count))
 		return tern_post_bad_msg(NULL, 0);
+	if (tern_unlikely(request->flags & FI_TRIGGER))
+		return tern_post_triggered(
+			ep, &(struct tern_operation){ .kind = kind, .request = request });
 	engine = tern_post_begin(ep);
 	if (tern_unlikely(!engine))
 		return tern_ep_not_enabled();
-	return tern_post_end(ep, request, start(engine, request));
+	return tern_post_end(ep, request,
+			     kind == TERN_OP_SEND ? tern_engine_send(engine, request)
+						  : tern_engine_recv(engine, request));
 }

@@ -14,14 +14,15 @@
 #define COMM_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 #define CAPS_OF_2X (TERN_TAGGED_DIRECTED_RECV | TERN_TAGGED_MULTI_RECV | TERN_EXACT_DIRECTED_RECV)
 #define DOMAIN_CAPS (COMM_CAPS | FI_AV_USER_ID)
-#define TX_CAPS (MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
+#define TX_CAPS (MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_TRIGGER)
 #define RX_CAPS                                                                                    \
 	(MESSAGE_CAPS | MEMORY_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |                 \
-	 FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT | CAPS_OF_2X)
+	 FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT |             \
+	 FI_TRIGGER | CAPS_OF_2X)
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 
 /* These change what tern does, or what clients do when they see them. */
-#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID)
+#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID | FI_TRIGGER)
 
 #define ORDER                                                                                      \
 	(FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |          \
@@ -134,6 +135,9 @@ const char *tern_profile_unmet(uint32_t api_version, const struct fi_info *hints
 	const char *unmet = unmet_ep(asked.ep);
 
 	REQUIRE(!(asked.caps & ~ALL_CAPS), "caps");
+	REQUIRE(!((asked.tx->op_flags | asked.rx->op_flags) & FI_TRIGGER &
+		  ~tern_profile_caps(hints)),
+		"op_flags");
 	/* A program with a static libfabric may run a newer one than we see. */
 	REQUIRE(!(tern_profile_caps(hints) & CAPS_OF_2X) ||
 			tern_max(api_version, fi_version()) >= FI_VERSION(2, 0),

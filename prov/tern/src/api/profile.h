@@ -6,8 +6,8 @@
 
 #define TERN_TX_OP_FLAGS                                                                           \
 	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |                   \
-	 FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-#define TERN_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+	 FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_TRIGGER)
+#define TERN_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV | FI_TRIGGER)
 
 /* The longest err_data of a completion. */
 #define TERN_ERR_DATA_MAX 256

@@ -21,6 +21,10 @@ static ssize_t post_rma(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64
 	if (tern_unlikely((msg->iov_count && !msg->msg_iov) ||
 			  (msg->rma_iov_count && !msg->rma_iov)))
 		return tern_post_bad_msg(NULL, 0);
+	if (tern_unlikely(flags & FI_TRIGGER))
+		return tern_post_triggered(
+			ep, &(struct tern_operation){ TERN_OP_RMA, &request, msg->rma_iov,
+						      msg->rma_iov_count, NULL });
 	engine = tern_post_begin(ep);
 	if (tern_unlikely(!engine))
 		return tern_ep_not_enabled();

@@ -3,6 +3,7 @@
 #include <rdma/fabric.h>
 
 #include "channel/cause.h"
+#include "util/heap.h"
 #include "util/pool.h"
 
 /*
@@ -41,6 +42,16 @@ struct tern_completion_queue {
 struct tern_counter {
 	uint64_t value, errors;
 	struct tern_waker waker;
+	struct tern_heap triggers, work; /* those that wait for it, by threshold */
+	size_t users;			 /* what refers to it, and so keeps it open */
+	bool was_set;			 /* since its owner cleared this */
+};
+
+/* Learns that an operation has ended, however it did. It is called once, and may not post. */
+struct tern_observer {
+	void (*ended)(struct tern_observer *observer, const struct tern_completion *completion);
+	bool counted; /* the endpoint's counter counts the operation too */
+	bool silent;  /* not even an error gives an entry */
 };
 
 static inline void tern_waker_fire(struct tern_waker *waker)
@@ -80,6 +91,29 @@ static inline void tern_completion_queue_pop(struct tern_completion_queue *queue
 	tern_completion_free(head);
 }
 
+/* trigger.c: schedules the operations whose threshold has been reached. */
+void tern_counter_release_triggers(struct tern_counter *counter);
+
+static inline void tern_counter_changed(struct tern_counter *counter)
+{
+	if (tern_unlikely(counter->triggers.count | counter->work.count))
+		tern_counter_release_triggers(counter);
+	tern_waker_fire(&counter->waker);
+}
+
+static inline void tern_counter_add(struct tern_counter *counter, uint64_t value)
+{
+	counter->value += value;
+	tern_counter_changed(counter);
+}
+
+static inline void tern_counter_set(struct tern_counter *counter, uint64_t value)
+{
+	counter->value = value;
+	counter->was_set = true;
+	tern_counter_changed(counter);
+}
+
 /* counter may be NULL. */
 static inline void tern_counter_count(struct tern_counter *counter, bool failed)
 {
@@ -89,7 +123,7 @@ static inline void tern_counter_count(struct tern_counter *counter, bool failed)
 		counter->errors++;
 	else
 		counter->value++;
-	tern_waker_fire(&counter->waker);
+	tern_counter_changed(counter);
 }
 
 /* Allocates an operation, and initialises its completion as an empty success. May return NULL. */
@@ -156,4 +190,24 @@ static inline void tern_completion_deliver(struct tern_completion_queue *queue,
 		tern_completion_queue_push(queue, completion);
 	else
 		tern_completion_free(completion);
+}
+
+/* The endpoint's counter, if it is to count an operation with this observer, which may be NULL. */
+static inline struct tern_counter *tern_observer_counter(const struct tern_observer *observer,
+							 struct tern_counter *counter)
+{
+	return tern_unlikely(observer) && !observer->counted ? NULL : counter;
+}
+
+/* tern_completion_deliver for an operation that may have an observer. */
+static inline void tern_completion_report(struct tern_completion_queue *queue,
+					  struct tern_observer *observer,
+					  struct tern_completion *completion, bool wanted)
+{
+	if (tern_unlikely(observer)) {
+		if (observer->silent)
+			queue = NULL;
+		observer->ended(observer, completion);
+	}
+	tern_completion_deliver(queue, completion, wanted);
 }

@@ -2,6 +2,7 @@
 
 #include "ops/receive.h"
 #include "ops/target_op.h"
+#include "ops/trigger.h"
 #include "ops/tx_op.h"
 
 /* Enough for a few thousand operations in flight to cost no allocation. */
@@ -22,6 +23,11 @@ void tern_domain_state_init(struct tern_domain_state *domain)
 	tern_pool_init(&domain->events, sizeof(struct tern_completion), CACHED_OPS,
 		       TERN_DOMAIN_OPS_LIMIT);
 	tern_hash_init(&domain->regions);
+	tern_tasks_init(&domain->tasks);
+	tern_pool_init(&domain->triggers, tern_trigger_size, 0, TERN_TRIGGERS_LIMIT);
+	tern_list_init(&domain->work);
+	tern_contexts_init(&domain->work_contexts);
+	domain->triggers_added = 0;
 }
 
 void tern_domain_state_trim(struct tern_domain_state *domain)
@@ -29,12 +35,13 @@ void tern_domain_state_trim(struct tern_domain_state *domain)
 	tern_pool_trim(&domain->tx_ops);
 	tern_pool_trim(&domain->receives);
 	tern_pool_trim(&domain->events);
+	tern_hash_trim(&domain->work_contexts.table);
 }
 
 void tern_domain_state_fini(struct tern_domain_state *domain)
 {
 	TERN_ASSERT(!domain->tx_ops.in_use && !domain->receives.in_use);
-	TERN_ASSERT(!domain->events.in_use);
+	TERN_ASSERT(!domain->events.in_use && !domain->triggers.in_use);
 	tern_domain_state_trim(domain);
 	tern_hash_clear(&domain->regions);
 }

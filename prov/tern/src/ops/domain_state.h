@@ -1,9 +1,10 @@
-/* What the endpoints of one domain share: pools of operations, and registered regions. */
+/* What the endpoints of one domain share: pools of operations, regions, and deferred work. */
 #pragma once
 #include <sys/uio.h>
 
-#include "ops/completion.h"
+#include "ops/contexts.h"
 #include "ops/limits.h"
+#include "ops/tasks.h"
 #include "util/hash.h"
 
 /* The owner fills in all but node and uses, and may set counter later. */
@@ -21,6 +22,11 @@ struct tern_region {
 struct tern_domain_state {
 	struct tern_pool tx_ops, receives, events;
 	struct tern_hash regions;
+	struct tern_tasks tasks;
+	struct tern_pool triggers;
+	struct tern_list work; /* deferred, and not yet started */
+	struct tern_contexts work_contexts;
+	uint32_t triggers_added;
 };
 
 void tern_domain_state_init(struct tern_domain_state *domain);

@@ -3,6 +3,7 @@
 #include "ops/peer.h"
 #include "ops/rx_msg.h"
 #include "ops/target_op.h"
+#include "ops/trigger.h"
 #include "ops/tx_op.h"
 
 #define CACHED_PER_POOL 1024
@@ -202,6 +203,7 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	tern_list_init(&engine->unbuffered);
 	tern_contexts_init(&engine->receive_contexts);
 	tern_contexts_init(&engine->tx_op_contexts);
+	tern_trigger_open(engine);
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
 		tern_match_init(&engine->matchers[i], engine->config.seed);
 	config->channels->ops->attach(config->channels, &upcalls, engine);
@@ -235,6 +237,7 @@ static void detach_application(struct tern_engine *engine)
 	engine->config.caps = 0;
 	engine->config.tx_queue = engine->config.rx_queue = NULL;
 	memset(engine->config.counters, 0, sizeof(engine->config.counters));
+	tern_trigger_drop_all(engine);
 	for_each_active_peer(engine, withdraw_buffers);
 	tern_receive_drop_all(engine);
 	tern_unexpected_drop_all(engine);
@@ -264,7 +267,9 @@ void tern_engine_free(struct tern_engine *engine)
 
 int tern_engine_cancel(struct tern_engine *engine, void *context)
 {
-	return tern_receive_cancel(engine, context) ? 0 : tern_tx_op_cancel(engine, context);
+	if (tern_trigger_cancel(engine, context) || tern_receive_cancel(engine, context))
+		return 0;
+	return tern_tx_op_cancel(engine, context);
 }
 
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,

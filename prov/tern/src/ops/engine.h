@@ -53,6 +53,8 @@ struct tern_engine_config {
 	 * engine.
 	 */
 	void (*on_death)(void *context, const struct tern_cause *cause);
+	/* Called when a task has given the engine work, so that it needs a flush; may be NULL. */
+	void (*on_work)(void *context);
 	void *context;
 };
 
@@ -76,6 +78,8 @@ struct tern_request {
 	uint64_t data;
 	void *context;
 	uint64_t flags;
+	/* Or NULL. Not with FI_INJECT_COMPLETE, FI_MULTI_RECV, FI_PEEK or FI_CLAIM. */
+	struct tern_observer *observer;
 };
 
 /* Lengths are in bytes. FI_ATOMIC_READ has no operand, so the request's vector is ignored. */
@@ -84,6 +88,20 @@ struct tern_atomic_request {
 	unsigned int datatype, op;
 	const struct iovec *compare, *result;
 	size_t compare_count, result_count;
+};
+
+/* The arguments of any of the four calls that post. */
+struct tern_operation {
+	enum tern_operation_kind {
+		TERN_OP_SEND,
+		TERN_OP_RECV,
+		TERN_OP_RMA,
+		TERN_OP_ATOMIC
+	} kind;
+	const struct tern_request *request;
+	const struct fi_rma_iov *ranges;
+	size_t range_count;
+	const struct tern_atomic_request *atomic;
 };
 
 struct tern_engine_stats {
@@ -128,10 +146,14 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 		       const struct fi_rma_iov *ranges, size_t range_count,
 		       const struct tern_atomic_request *atomic);
 
+/* What posting would give for the operation's arguments. It does not look for a claimed message. */
+int tern_engine_check(const struct tern_engine *engine, const struct tern_operation *operation);
+
 /*
- * Cancels, at once, the oldest posted receive with this context, or else the oldest send, RMA or
- * atomic. A receive that has matched a message is not cancelled. Returns 0, also if there is no
- * such operation; or -FI_EAGAIN, with nothing cancelled, if memory is short.
+ * Cancels, at once, the oldest operation with this context: one that waits for its trigger, or else
+ * a posted receive, or else a send, RMA or atomic. A receive that has matched a message is not
+ * cancelled. Returns 0, also if there is no such operation; or -FI_EAGAIN, with nothing cancelled,
+ * if memory is short.
  */
 int tern_engine_cancel(struct tern_engine *engine, void *context);
 

@@ -20,6 +20,9 @@
  */
 #define TERN_DOMAIN_OPS_LIMIT (UINT32_C(1) << 22)
 
+/* A domain's triggered operations and deferred work. Past it, posting gives -FI_EAGAIN. */
+#define TERN_TRIGGERS_LIMIT (UINT32_C(1) << 20)
+
 /* The size of an endpoint's pool of envelope credit (ops/credit.h). Past it, senders wait. */
 #define TERN_ENVELOPE_LIMIT (UINT32_C(1) << 19)
 

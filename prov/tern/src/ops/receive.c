@@ -46,7 +46,8 @@ static void retire(struct tern_engine *engine, struct tern_receive *receive)
 	unpost(engine, receive);
 	receive->retired = true;
 	if (!receive->multi)
-		tern_completion_deliver(engine->config.rx_queue, &receive->completion, true);
+		tern_completion_report(engine->config.rx_queue, receive->observer,
+				       &receive->completion, true);
 	else if (!receive->unfinished_parts)
 		complete_multi_recv(engine, receive);
 }
@@ -70,6 +71,7 @@ static struct tern_receive *new_receive(struct tern_engine *engine, void *contex
 	if (tern_unlikely(!receive))
 		return NULL;
 	receive->buffer = NULL;
+	receive->observer = NULL;
 	receive->wants_entry = flags & FI_COMPLETION;
 	receive->multi = receive->used = receive->retired = false;
 	receive->unfinished_parts = 0;
@@ -132,6 +134,13 @@ enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_pee
 	return TERN_TAKEN;
 }
 
+static inline void count(struct tern_engine *engine, const struct tern_receive *receive)
+{
+	tern_counter_count(
+		tern_observer_counter(receive->observer, engine->config.counters[TERN_COUNT_RECV]),
+		receive->completion.err);
+}
+
 static void complete_part(struct tern_engine *engine, struct tern_receive *part)
 {
 	struct tern_receive *buffer = part->buffer;
@@ -160,13 +169,14 @@ void tern_receive_complete(struct tern_engine *engine, struct tern_receive *rece
 		tern_completion_set_error(completion, FI_ETRUNC);
 		completion->olen = receive->message_len - receive->capacity;
 	}
-	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], completion->err);
+	count(engine, receive);
 	if (engine->config.caps & FI_SOURCE)
 		tern_peer_name_source(engine, source, completion);
 	if (tern_unlikely(receive->buffer))
 		complete_part(engine, receive);
 	else
-		tern_completion_deliver(engine->config.rx_queue, completion, receive->wants_entry);
+		tern_completion_report(engine->config.rx_queue, receive->observer, completion,
+				       receive->wants_entry);
 }
 
 static void take_unexpected(struct tern_engine *engine, struct tern_receive *receive,
@@ -249,41 +259,36 @@ static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receiv
 	return 0;
 }
 
-static int choose_source(struct tern_engine *engine, const struct tern_request *request,
-			 struct tern_peer **source)
+int tern_receive_check(const struct tern_engine *engine, const struct tern_request *request,
+		       bool *directed)
 {
-	bool takes_claimed =
-		(request->flags & (FI_TAGGED | FI_PEEK | FI_CLAIM)) == (FI_TAGGED | FI_CLAIM);
-	int ret;
+	uint64_t flags = request->flags, caps = engine->config.caps;
+	bool takes_claimed = (flags & (FI_TAGGED | FI_PEEK | FI_CLAIM)) == (FI_TAGGED | FI_CLAIM);
+	bool heeds_source = tern_caps_direct(caps, flags & FI_TAGGED) && !takes_claimed;
 
-	*source = NULL;
-	if (!tern_caps_direct(engine->config.caps, request->flags & FI_TAGGED) || takes_claimed)
-		return 0;
-	if (request->addr == FI_ADDR_UNSPEC)
-		return engine->config.caps & TERN_EXACT_DIRECTED_RECV ? -FI_EINVAL : 0;
-	ret = tern_peer_resolve(engine, request->addr);
-	*source = engine->recent;
-	return ret;
+	*directed = heeds_source && request->addr != FI_ADDR_UNSPEC;
+	if (tern_unlikely(caps & TERN_EXACT_DIRECTED_RECV) && heeds_source && !*directed)
+		return -FI_EINVAL;
+	if (flags & FI_MULTI_RECV ? request->iov_count != 1 : request->iov_count > TERN_IOV_LIMIT)
+		return -FI_EINVAL;
+	return 0;
 }
 
 int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
 {
 	bool tagged = request->flags & FI_TAGGED;
-	bool multi = request->flags & FI_MULTI_RECV;
+	bool multi = request->flags & FI_MULTI_RECV, directed;
 	struct tern_unexpected *message;
-	struct tern_peer *source;
 	struct tern_receive *receive;
-	int ret;
+	int ret = tern_receive_check(engine, request, &directed);
 
-	if (tern_unlikely(multi ? request->iov_count != 1 : request->iov_count > TERN_IOV_LIMIT))
-		return -FI_EINVAL;
-	ret = choose_source(engine, request, &source);
-	if (tern_unlikely(ret))
+	if (tern_unlikely(ret) || (directed && (ret = tern_peer_resolve(engine, request->addr))))
 		return ret;
 	receive = new_receive(engine, request->context, request->flags);
 	if (tern_unlikely(!receive))
 		return -FI_EAGAIN;
-	receive->posted.source = source;
+	receive->observer = request->observer;
+	receive->posted.source = directed ? engine->recent : NULL;
 	receive->posted.tag = receive->completion.tag = tagged ? request->tag : 0;
 	receive->posted.ignore = tagged ? request->ignore : 0;
 	receive->iov_count = request->iov_count;
@@ -313,12 +318,14 @@ static struct tern_receive *in_order_of(struct tern_list *link)
 bool tern_receive_cancel(struct tern_engine *engine, void *context)
 {
 	struct tern_completion *found = tern_contexts_find(&engine->receive_contexts, context);
+	struct tern_receive *receive;
 
 	if (!found)
 		return false;
 	tern_completion_set_error(found, FI_ECANCELED);
-	tern_counter_count(engine->config.counters[TERN_COUNT_RECV], true);
-	retire(engine, tern_container_of(found, struct tern_receive, completion));
+	receive = tern_container_of(found, struct tern_receive, completion);
+	count(engine, receive);
+	retire(engine, receive);
 	return true;
 }
 

@@ -15,12 +15,17 @@ struct tern_receive {
 	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
 	uint64_t message_len;
 	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
+	struct tern_observer *observer;
 	uint32_t iov_count;
 	bool wants_entry;
 	bool multi, used, retired; /* FI_MULTI_RECV: is one; has taken a message; is unposted */
 	uint32_t unfinished_parts; /* FI_MULTI_RECV: messages still arriving into it */
 	struct iovec iov[TERN_IOV_LIMIT];
 };
+
+/* Checks a receive's arguments, and says whether it names a source. 0 or -FI_EINVAL. */
+int tern_receive_check(const struct tern_engine *engine, const struct tern_request *request,
+		       bool *directed);
 
 /*
  * Finds and unposts the receive that matches a message. Returns TERN_TAKEN, with *matched NULL if

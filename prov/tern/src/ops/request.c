@@ -1,5 +1,6 @@
 /* Validates the sends, RMA and atomics that an application posts, and builds a tx op for each. */
 #include "ops/peer.h"
+#include "ops/receive.h"
 #include "ops/tx_op.h"
 #include "util/iov.h"
 
@@ -23,7 +24,8 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 		tern_engine_progress(engine);
 		return -FI_EAGAIN;
 	}
-	tx_op->counter = engine->config.counters[role];
+	tx_op->observer = request->observer;
+	tx_op->counter = tern_observer_counter(request->observer, engine->config.counters[role]);
 	tx_op->long_head = NULL;
 	tx_op->wants_entry = request->flags & FI_COMPLETION;
 	tx_op->fetches = false;
@@ -282,4 +284,38 @@ int tern_engine_atomic(struct tern_engine *engine, const struct tern_request *re
 		tern_iov_read(at + operand_len, atomic->compare, atomic->compare_count, 0,
 			      compare_len);
 	return submit(active, tx_op, at + operand_len + compare_len, request);
+}
+
+static int check_lengths(const struct tern_operation *operation)
+{
+	const struct tern_atomic_request *atomic = operation->atomic;
+	struct tern_record record;
+	size_t unit = 1;
+	int ret;
+
+	if (operation->kind == TERN_OP_ATOMIC) {
+		unit = tern_atomic_size(atomic->form, atomic->datatype, atomic->op);
+		if (!unit)
+			return -FI_EOPNOTSUPP;
+		ret = measure_atomic(operation->request, atomic, &record.len);
+	} else {
+		ret = measure(operation->request, &record.len);
+	}
+	if (ret || operation->kind == TERN_OP_SEND)
+		return ret;
+	return take_ranges(&record, operation->ranges, operation->range_count, record.len, unit);
+}
+
+int tern_engine_check(const struct tern_engine *engine, const struct tern_operation *operation)
+{
+	const struct tern_directory *directory = engine->config.directory;
+	const struct tern_request *request = operation->request;
+	bool addressed = true;
+	struct tern_addr addr;
+	int ret = operation->kind == TERN_OP_RECV ? tern_receive_check(engine, request, &addressed)
+						  : check_lengths(operation);
+
+	if (ret)
+		return ret;
+	return addressed && !directory->lookup(directory, request->addr, &addr) ? -FI_EINVAL : 0;
 }

@@ -66,7 +66,18 @@ struct tern_engine {
 	struct tern_matcher matchers[2];     /* untagged, tagged */
 	struct tern_block_cache block_cache; /* for unexpected messages */
 	struct tern_contexts receive_contexts, tx_op_contexts;
+
+	struct tern_list triggers;     /* triggered operations that have not started */
+	struct tern_list due_triggers; /* those, and deferred work, whose time has come */
+	struct tern_task start_triggers;
+	struct tern_contexts trigger_contexts;
 };
+
+static inline void tern_engine_note_work(struct tern_engine *engine)
+{
+	if (engine->config.on_work)
+		engine->config.on_work(engine->config.context);
+}
 
 static inline struct tern_peer *tern_peer_of(struct tern_channel *channel)
 {

@@ -34,7 +34,7 @@ static inline void deliver_completion(struct tern_engine *engine, struct tern_tx
 		tern_contexts_remove(&engine->tx_op_contexts, &tx_op->by_context);
 	if (!engine->closing)
 		tern_counter_count(tx_op->counter, entry->err);
-	tern_completion_deliver(engine->config.tx_queue, entry, tx_op->wants_entry);
+	tern_completion_report(engine->config.tx_queue, tx_op->observer, entry, tx_op->wants_entry);
 }
 
 /* Completes and frees one operation, without failing those fenced behind it. */

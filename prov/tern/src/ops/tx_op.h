@@ -10,6 +10,7 @@ struct tern_tx_op {
 	struct tern_list link;		   /* on the active peer's waiting or started list */
 	struct tern_active_peer *active;
 	struct tern_counter *counter;
+	struct tern_observer *observer;
 	uint8_t *long_head;		     /* from malloc if head is too small; else NULL */
 	struct tern_context_node by_context; /* registered unless the context is NULL */
 	uint32_t fences_before; /* the peer's fence_count at posting, its own fence included */

@@ -12,7 +12,7 @@
 /* The most links that one round reads. epoll rotates its list, so the others come next. */
 #define EVENTS_MAX 64
 
-/* If epoll refuses a link, sleepers wake this often to poll it. */
+/* If epoll refuses a link, or a task has stalled, sleepers wake this often to try again. */
 #define FALLBACK_POLL_NS TERN_MS
 
 #define EP_OF(node, field) tern_container_of(node, struct tern_polled_ep, field)
@@ -59,7 +59,9 @@ static uint64_t arm_all(struct tern_poller *poller)
 		due_ns = tern_min(due_ns, arm_one(ep));
 	}
 	tern_waiting_on_armed(&poller->waiting);
-	return due_ns;
+	if (tern_tasks_stalled(poller->tasks))
+		due_ns = tern_min(due_ns, tern_clock_ns() + FALLBACK_POLL_NS);
+	return tern_tasks_ready(poller->tasks) ? 0 : due_ns;
 }
 
 static void set_timer(struct tern_poller *poller, uint64_t due_ns)
@@ -123,11 +125,13 @@ static void choose_methods(struct tern_poller *poller)
 		choose_method(poller, EP_OF(node, all));
 }
 
-int tern_poller_init(struct tern_poller *poller, bool has_thread)
+int tern_poller_init(struct tern_poller *poller, struct tern_tasks *tasks, bool has_thread)
 {
 	int ret;
 
-	*poller = (struct tern_poller){ .has_thread = has_thread, .timer_ns = TERN_NEVER };
+	*poller = (struct tern_poller){ .tasks = tasks,
+					.has_thread = has_thread,
+					.timer_ns = TERN_NEVER };
 	tern_list_init(&poller->pending);
 	tern_list_init(&poller->may_owe_acks);
 	tern_list_init(&poller->always_polled);
@@ -202,6 +206,7 @@ void tern_poller_mark_pending(struct tern_poller *poller, struct tern_polled_ep 
 		note_traffic(poller, ep);
 	}
 	act(poller, tern_waiting_on_work(&poller->waiting), ep);
+	tern_poller_run_tasks(poller);
 }
 
 void tern_poller_mark_all_pending(struct tern_poller *poller)
@@ -228,7 +233,7 @@ static void after_sending(struct tern_poller *poller, struct tern_polled_ep *ep)
 	act(poller, tern_waiting_on_work(&poller->waiting), ep);
 }
 
-void tern_poller_flush_pending(struct tern_poller *poller)
+static void flush_all(struct tern_poller *poller)
 {
 	while (!tern_list_empty(&poller->pending)) {
 		struct tern_polled_ep *ep = EP_OF(tern_list_shift(&poller->pending), pending);
@@ -236,6 +241,22 @@ void tern_poller_flush_pending(struct tern_poller *poller)
 		tern_engine_flush(ep->engine);
 		after_sending(poller, ep);
 	}
+}
+
+void tern_poller_flush_pending(struct tern_poller *poller)
+{
+	flush_all(poller);
+	tern_poller_run_tasks(poller);
+}
+
+void tern_poller_run_ready_tasks(struct tern_poller *poller)
+{
+	do {
+		tern_tasks_run(poller->tasks);
+		flush_all(poller);
+	} while (tern_tasks_ready(poller->tasks));
+	if (tern_tasks_stalled(poller->tasks))
+		act(poller, tern_waiting_on_work(&poller->waiting), NULL);
 }
 
 void tern_poller_send_acks(struct tern_poller *poller)
@@ -303,6 +324,8 @@ static bool poll_all(struct tern_poller *poller)
 		tern_list_remove(&ep->pending);
 		arrived |= poll_one(poller, ep);
 	}
+	tern_tasks_retry(poller->tasks);
+	tern_poller_run_tasks(poller);
 	return arrived;
 }
 

@@ -37,6 +37,7 @@ struct tern_poller {
 	struct tern_list all;
 	uint32_t count;
 	struct tern_waiting waiting;
+	struct tern_tasks *tasks;
 
 	int epoll_fd;	     /* of the links and timer_fd; once armed, readable when work is due */
 	uint32_t nested_fds; /* wait descriptors that contain epoll_fd */
@@ -51,7 +52,7 @@ struct tern_poller {
 };
 
 /* Both return 0 or -FI_E*. */
-int tern_poller_init(struct tern_poller *poller, bool has_thread);
+int tern_poller_init(struct tern_poller *poller, struct tern_tasks *tasks, bool has_thread);
 int tern_poller_add(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_remove(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_fini(struct tern_poller *poller);
@@ -69,6 +70,15 @@ static inline void tern_poller_flush(struct tern_poller *poller)
 {
 	if (!tern_list_empty(&poller->pending))
 		tern_poller_flush_pending(poller);
+}
+
+void tern_poller_run_ready_tasks(struct tern_poller *poller);
+
+/* Runs the ready tasks, and sends what they post. Rounds, flushes and marking all end with this. */
+static inline void tern_poller_run_tasks(struct tern_poller *poller)
+{
+	if (tern_unlikely(tern_tasks_ready(poller->tasks)))
+		tern_poller_run_ready_tasks(poller);
 }
 
 /* Flushes, and sends the delayed acks. It visits no idle endpoint. */

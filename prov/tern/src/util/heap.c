@@ -10,22 +10,23 @@ static void place(struct tern_heap *heap, struct tern_heap_node *node, uint32_t 
 
 static void settle(struct tern_heap *heap, struct tern_heap_node *node, uint32_t index)
 {
-	while (index && heap->nodes[(index - 1) / 2]->due_ns > node->due_ns) {
+	while (index && tern_heap_precedes(node, heap->nodes[(index - 1) / 2])) {
 		place(heap, heap->nodes[(index - 1) / 2], index);
 		index = (index - 1) / 2;
 	}
 	for (uint32_t child; (child = 2 * index + 1) < heap->count; index = child) {
 		if (child + 1 < heap->count &&
-		    heap->nodes[child + 1]->due_ns < heap->nodes[child]->due_ns)
+		    tern_heap_precedes(heap->nodes[child + 1], heap->nodes[child]))
 			child++;
-		if (heap->nodes[child]->due_ns >= node->due_ns)
+		if (!tern_heap_precedes(heap->nodes[child], node))
 			break;
 		place(heap, heap->nodes[child], index);
 	}
 	place(heap, node, index);
 }
 
-bool tern_heap_insert(struct tern_heap *heap, struct tern_heap_node *node, uint64_t due_ns)
+bool tern_heap_insert_ranked(struct tern_heap *heap, struct tern_heap_node *node, uint64_t due_ns,
+			     uint32_t rank)
 {
 	if (heap->count == heap->capacity) {
 		uint32_t capacity = heap->capacity ? 2 * heap->capacity : 16;
@@ -37,6 +38,7 @@ bool tern_heap_insert(struct tern_heap *heap, struct tern_heap_node *node, uint6
 		heap->capacity = capacity;
 	}
 	node->due_ns = due_ns;
+	node->rank = rank;
 	settle(heap, node, heap->count++);
 	return true;
 }

@@ -91,7 +91,10 @@ static void remove_engines(uint32_t count)
 
 static void init(void)
 {
-	cr_assert_eq(tern_poller_init(&poller, true), 0);
+	static struct tern_tasks tasks;
+
+	tern_tasks_init(&tasks);
+	cr_assert_eq(tern_poller_init(&poller, &tasks, true), 0);
 }
 
 static void fini(void)

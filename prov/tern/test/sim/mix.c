@@ -143,6 +143,7 @@ static void draw_weights(struct sim_mix *mix)
 	mix->weights[SIM_STARVE] *= 2;
 	mix->weights[SIM_REJECT] /= 4;
 	mix->weights[SIM_PEEK] /= 2;
+	mix->weights[SIM_DEFER] /= 4;
 	mix->weights[SIM_CLOSE_REGION] /= 4;
 	mix->weights[SIM_CHANGE_DIRECTORY] /= 4;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/credit.h"
+#include "sim/deferred.h"
 #include "sim/history.h"
 #include "sim/ledger.h"
 #include "sim/memory.h"
@@ -81,6 +82,8 @@ static void set_alarm(struct sim_process *process)
 	bool readable = !tern_list_empty(&process->link.queue);
 	uint64_t due_ns = readable ? 0 : tern_engine_due_ns(process->engine);
 
+	if (tern_tasks_stalled(&process->domain.tasks))
+		due_ns = tern_min(due_ns, read_clock(process) + TERN_MS);
 	if (due_ns == TERN_NEVER) {
 		sim_unschedule(&process->wake);
 		return;
@@ -159,8 +162,13 @@ void sim_process_poll(struct sim_process *process)
 		go_on_closing(process);
 		return;
 	}
+	while (tern_tasks_ready(&process->domain.tasks)) {
+		tern_tasks_run(&process->domain.tasks);
+		tern_engine_flush(process->engine);
+	}
 	while (process->queue.head) {
-		process->on_entry(process, process->queue.head);
+		if (!sim_deferred_take(process, process->queue.head))
+			process->on_entry(process, process->queue.head);
 		tern_completion_queue_pop(&process->queue);
 		process->idle_wakes = 0;
 	}
@@ -177,6 +185,7 @@ static void wake(struct sim_event *event)
 			      (sim_now_ns - process->woke_at_ns);
 	process->woke_at_ns = sim_now_ns;
 	arrived = tern_engine_progress(process->engine);
+	tern_tasks_retry(&process->domain.tasks);
 	if (arrived || sent != sim_network.sent || process->link.base.backlogged)
 		process->idle_wakes = 0;
 	SIM_CHECK(++process->idle_wakes < IDLE_WAKES_LIMIT, "%u spins", process->host->index);

@@ -34,7 +34,8 @@ void sim_region_close(struct sim_region *region)
 	tern_region_remove(&process->domain, &region->base);
 	tern_list_remove(&region->link);
 	/* The close may have failed transfers, but no success is waiting: each was read at once. */
-	region->on_close(region);
+	if (region->on_close)
+		region->on_close(region);
 	region->process = NULL;
 	sim_buffer_release(&region->buffer);
 	if (process->life == SIM_RUNNING)

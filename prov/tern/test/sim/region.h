@@ -10,7 +10,7 @@ struct sim_region {
 	struct sim_buffer buffer;
 	uint32_t pattern; /* what it holds at first */
 	struct tern_counter counter;
-	void (*on_close)(struct sim_region *region); /* the last look at the memory */
+	void (*on_close)(struct sim_region *region); /* the last look at the memory; or NULL */
 	void *user;
 };
 

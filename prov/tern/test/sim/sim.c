@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "sim/deferred.h"
+
 /* Several peer timeouts, and the longest pause. */
 #define PATIENCE_NS (400 * TERN_SECOND)
 
@@ -24,6 +26,7 @@ void sim_open(uint64_t seed, uint32_t host_count)
 	sim_ledger_open();
 	sim_messages_open();
 	sim_rma_open();
+	sim_deferred_open();
 }
 
 void sim_heal(void)
@@ -127,6 +130,7 @@ void sim_drain(void)
 {
 	sim_offer_receives();
 	sim_wait_for_closes();
+	sim_deferred_drain();
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next)) {
 		require(transmitted, each, each, "a transmit operation does not end");
 		sim_ledger_settle(each);

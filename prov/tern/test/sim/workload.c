@@ -1,5 +1,6 @@
 #include "sim/workload.h"
 
+#include "sim/deferred.h"
 #include "sim/sim.h"
 
 #define HALVES_MAX 64
@@ -292,6 +293,10 @@ void sim_workload_act(const struct sim_mix *mix, enum sim_action action,
 		break;
 	case SIM_ATOMIC:
 		post_atomics(mix, process, peer);
+		break;
+	case SIM_DEFER:
+		if (mix->fence <= 0 && knows(process, peer))
+			sim_defer(process, peer, draw_len(mix, peer));
 		break;
 	case SIM_CLOSE_REGION:
 		close_region(peer);
