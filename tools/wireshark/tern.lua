@@ -20,7 +20,8 @@ local packet_names = {
 local frame_names = {
 	"BULK", "SHORT", "LONG", "GRANT", "CREDIT", "RETURN", "WRITE", "READ", "ATOMIC", "REPLY",
 }
-local flag_names = { "RECORDS", "MORE", "ACK_NOW", "RESEND", "PROBE", "ECHO", "GAPS", "STALLED" }
+local flag_names = { "RECORDS", "MORE", "ACK_NOW", "RESEND", "PROBE", "ECHO", "GAPS", "STALLED",
+	"UNMARKED" }
 
 local function from_zero(names)
 	local numbered = {}

@@ -11,7 +11,12 @@
 
 struct tern_dest {
 	struct tern_addr addr;
-	uint32_t route; /* the link's own handle for addr: 0 until send sets it, and after forget */
+	/* The link's own, and 0 until send sets them: its handle for addr, which forget clears. */
+	uint32_t route : 29;
+	uint32_t refuses_gso : 1;
+	/* Set by the caller, for a path that loses datagrams that are ECN-capable, or batched. */
+	uint32_t unmarked : 1;
+	uint32_t unbatched : 1;
 };
 
 /* Room for datagrams to one destination, in the link's memory. */

@@ -1,5 +1,6 @@
 #include "transport/ack.h"
 
+#include "transport/fallback.h"
 #include "transport/output.h"
 #include "transport/schedule.h"
 
@@ -151,7 +152,8 @@ void tern_ack_fill(const struct tern_active_conn *active, const struct tern_path
 	*header = (struct tern_header){
 		.flags = (echo->valid && delay_us < ECHO_LIFE_NS / TERN_US ? TERN_HDR_ECHO : 0) |
 			 (active->sequence.ranges.count ? TERN_HDR_GAPS : 0) |
-			 (active->sequence.stalled ? TERN_HDR_STALLED : 0),
+			 (active->sequence.stalled ? TERN_HDR_STALLED : 0) |
+			 tern_fallback_flags(path),
 		.ack = active->conn->rx_seq,
 		.echo = echo->stamp,
 		.delay_us = echo->wait_unknown ? TERN_DELAY_UNKNOWN

@@ -2,6 +2,7 @@
 
 #include "transport/ack.h"
 #include "transport/close.h"
+#include "transport/fallback.h"
 #include "transport/fragment.h"
 #include "transport/handshake.h"
 #include "transport/lifecycle.h"
@@ -148,6 +149,7 @@ static void on_packet_with_header(struct tern_transport *transport,
 	if (tern_unlikely(!active))
 		return;
 	path = &active->path;
+	tern_fallback_on_packet(path, packet.header.flags);
 	tern_loss_on_ack(active, path, &packet.header, control ? &packet.control : NULL,
 			 arrival->rx->waited_ns);
 	if (tern_unlikely(transport->closing))

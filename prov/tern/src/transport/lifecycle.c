@@ -134,7 +134,7 @@ void tern_lifecycle_deactivate(struct tern_active_conn *active)
 
 	release(active);
 	tern_heap_remove(&transport->timers, &active->schedule.timer);
-	conn->path_info.resume_window = active->path.congestion.window;
+	conn->path_info.resume_window = tern_max((uint16_t)active->path.congestion.window, 1);
 	conn->advertised_kib =
 		tern_min(active->loss.advertised_bytes >> 10, KEPT_ADVERTISED_MAX_KIB);
 	conn->idle_since_ms = transport->now_ns / TERN_MS;

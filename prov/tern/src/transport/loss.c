@@ -1,5 +1,6 @@
 #include "transport/loss.h"
 
+#include "transport/fallback.h"
 #include "transport/pacer.h"
 #include "transport/retry.h"
 #include "transport/sent.h"
@@ -28,6 +29,8 @@ static uint32_t take_selective(struct tern_active_conn *active, struct tern_path
 
 void tern_loss_detect(struct tern_active_conn *active, struct tern_path *path)
 {
+	bool batch_lost = false;
+
 	path->loss.reorder_due_ns = TERN_NEVER;
 	while (!tern_list_empty(&path->sent.in_flight)) {
 		struct tern_packet *packet = tern_packet_of(path->sent.in_flight.next);
@@ -51,6 +54,10 @@ void tern_loss_detect(struct tern_active_conn *active, struct tern_path *path)
 		if (tern_unlikely(packet->stamp <= path->stall.stamp) &&
 		    tern_stall_would_refuse(packet))
 			continue;
+		if (tern_unlikely(packet->resent_in_batch) && !batch_lost) {
+			batch_lost = true;
+			tern_fallback_on_batch_lost(path, active->transport->now_ns);
+		}
 		tern_congestion_on_loss(&path->congestion, packet->stamp, path->output.last_stamp,
 					active->transport->now_ns);
 		path->loss.reorder_window_ns -= path->loss.reorder_window_ns / 64;

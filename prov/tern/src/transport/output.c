@@ -5,6 +5,7 @@ bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *
 			    const struct tern_auth_context *proof)
 {
 	struct tern_link *link = transport->config.link;
+	bool unmarked = dest->unmarked;
 	struct tern_tx_batch batch;
 
 	if (!link->ops->reserve(link, len, &batch))
@@ -13,6 +14,9 @@ bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *
 	if (proof)
 		tern_auth_sign(&transport->auth, proof, packet, len - TERN_MAC_SIZE);
 	memcpy(batch.buf, packet, len);
+	/* As with TCP's SYN (RFC 3168): nothing is yet known of the path. */
+	dest->unmarked = true;
 	link->ops->send(link, dest, 1, len);
+	dest->unmarked = unmarked;
 	return true;
 }

@@ -12,8 +12,12 @@ struct tern_path_info {
 	struct tern_dest dest;
 	struct tern_rtt rtt; /* updated by loss */
 	uint16_t mtu,
-		mtu_limit;   /* by mtu: the datagram size in use; the most that both ends take */
-	float resume_window; /* by lifecycle: the congestion window when traffic last ended */
+		mtu_limit;	/* by mtu: the datagram size in use; the most that both ends take */
+	uint16_t resume_window; /* by lifecycle: the congestion window when traffic last ended */
+	struct {
+		bool unmarked;	/* by our own decision, whatever the peer asks */
+		uint8_t period; /* when it last fell back */
+	} fallback;
 };
 
 struct tern_echo {
@@ -68,6 +72,9 @@ struct tern_path {
 		struct tern_echo echo;
 		struct tern_control counts; /* for the next control packet */
 	} ack;
+	struct {
+		uint8_t lost_batches; /* in a row */
+	} fallback;
 	struct tern_congestion congestion;
 	struct tern_mtu_search mtu;
 };

@@ -98,7 +98,8 @@ static uint16_t resend_flag(const struct tern_packet *packet)
 
 /* The next packet for a batch, with its flags; NULL if there is none that fits, or no memory. */
 static struct tern_packet *next_packet(struct tern_active_conn *active,
-				       const struct tern_path *path, uint32_t room, uint16_t *flags)
+				       const struct tern_path *path, uint32_t room, bool in_batch,
+				       uint16_t *flags)
 {
 	struct tern_packet *packet = tern_sent_first_lost(active);
 
@@ -108,7 +109,7 @@ static struct tern_packet *next_packet(struct tern_active_conn *active,
 	if (!fits(active, path, packet) || tern_mtu_suspects(active, packet))
 		return NULL;
 	*flags = resend_flag(packet);
-	tern_sent_take_lost(active, packet);
+	tern_sent_take_lost(active, packet, in_batch);
 	return packet;
 }
 
@@ -179,7 +180,8 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	limit = tern_min(limit, batch.output.room.count);
 	tern_ack_fill(active, path, &batch.header);
 	ack_flags = batch.header.flags;
-	while (count < limit && (packet = next_packet(active, path, batch.full_len, &flags))) {
+	while (count < limit &&
+	       (packet = next_packet(active, path, batch.full_len, count, &flags))) {
 		if (count++)
 			finish_and_advance(&batch);
 		batch.len = tern_pack_write(packet, batch.last + TERN_HEADER_SIZE);
@@ -216,7 +218,7 @@ static uint32_t send_some(struct tern_active_conn *active, struct tern_path *pat
 		return send_batch(active, path, limit, window);
 	if (!tern_fragment_send(active, path, lost, resend_flag(lost) | TERN_HDR_ACK_NOW))
 		return 0;
-	tern_sent_take_lost(active, lost);
+	tern_sent_take_lost(active, lost, false);
 	tern_sent_transmit(active, path, lost);
 	return 1;
 }

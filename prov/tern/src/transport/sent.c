@@ -1,5 +1,6 @@
 #include "transport/sent.h"
 
+#include "transport/fallback.h"
 #include "transport/output.h"
 #include "transport/pack.h"
 #include "transport/schedule.h"
@@ -15,6 +16,7 @@ struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room)
 	packet->seq = conn->tx_seq++;
 	packet->order = conn->tx_order;
 	packet->resends = packet->next_fragment = packet->followers = 0;
+	packet->resent_in_batch = false;
 	tern_pack_fill(active, packet, room);
 	conn->tx_order += packet->records != NULL;
 	if (active->sent.oldest) {
@@ -27,8 +29,9 @@ struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room)
 	return packet;
 }
 
-void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet)
+void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet, bool in_batch)
 {
+	packet->resent_in_batch = in_batch;
 	tern_list_remove(&packet->link);
 	packet->resends += packet->resends < UINT8_MAX;
 	TERN_COUNT_TRAFFIC(active, resent_pkts, 1);
@@ -45,6 +48,8 @@ uint32_t tern_sent_mark_arrived(struct tern_active_conn *active, struct tern_pac
 {
 	if (packet->state == TERN_PACKET_ARRIVED)
 		return 0;
+	if (tern_unlikely(packet->resent_in_batch))
+		tern_fallback_on_batch_arrived(tern_packet_path(active, packet));
 	leave_flight(active, packet);
 	packet->state = TERN_PACKET_ARRIVED;
 	tern_list_remove(&packet->link);

@@ -26,8 +26,9 @@ static inline struct tern_packet *tern_sent_first_lost(const struct tern_active_
 /* Numbers a new packet, with a body of at most room bytes from the queues. NULL without memory. */
 struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room);
 
-/* Takes a packet off the lost list, to be resent. */
-void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet);
+/* Takes a packet off the lost list, to be resent. in_batch: it follows another in one send. */
+void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet,
+			 bool in_batch);
 
 /* Puts a new or resent packet in flight, under the path's latest stamp. */
 static inline void tern_sent_transmit(struct tern_active_conn *active, struct tern_path *path,

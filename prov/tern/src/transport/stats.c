@@ -26,8 +26,8 @@ bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t 
 		.traffic = conn->traffic,
 		.rtt_ns = conn->path_info.rtt.mean_ns,
 		.min_rtt_ns = conn->path_info.rtt.min_ns,
-		.window_pkts = (uint32_t)(active ? active->path.congestion.window
-						 : conn->path_info.resume_window),
+		.window_pkts = active ? (uint32_t)active->path.congestion.window
+				      : conn->path_info.resume_window,
 		.datagram_size = conn->path_info.mtu,
 		.slot = conn->channel.slot,
 		.connected = tern_conn_connected(conn),

@@ -3,6 +3,7 @@
 #include "transport/ack.h"
 #include "transport/audit.h"
 #include "transport/close.h"
+#include "transport/fallback.h"
 #include "transport/lifecycle.h"
 #include "transport/liveness.h"
 #include "transport/loss.h"
@@ -15,8 +16,13 @@
 
 static void probe(struct tern_active_conn *active)
 {
+	uint64_t now_ns = active->transport->now_ns;
 	bool data_suffices = false;
 
+	if (tern_conn_connected(active->conn) && active->retry.probes &&
+	    now_ns - active->liveness.silent_since_ns >
+		    tern_retry_longest_ns(active->transport) / 2)
+		tern_fallback_on_silence(&active->path, now_ns);
 	if (active->conn->state == TERN_CONN_CONNECTED) {
 		if (active->stall.peer_stalled)
 			tern_loss_probe_stall(active);
@@ -68,6 +74,7 @@ static uint64_t run_deadlines(struct tern_active_conn *active)
 	struct tern_path *path = &active->path;
 	uint64_t due_ns = tern_mtu_on_timer(active, path);
 
+	tern_fallback_expire(path, now_ns);
 	if (active->ack.due_ns <= now_ns)
 		tern_ack_on_timer(active);
 	if (path->loss.reorder_due_ns <= active->transport->backlog.read_until_ns)

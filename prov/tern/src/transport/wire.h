@@ -32,11 +32,12 @@ enum tern_header_flag {
 	TERN_HDR_RECORDS = 1 << 0, /* holds records, so it is delivered by order */
 	TERN_HDR_MORE = 1 << 1,	   /* more follows at once: no ack needed yet */
 	TERN_HDR_ACK_NOW = 1 << 2,
-	TERN_HDR_RESEND = 1 << 3,  /* sent again because later packets arrived */
-	TERN_HDR_PROBE = 1 << 4,   /* data: sent again after silence; ack: report my size */
-	TERN_HDR_ECHO = 1 << 5,	   /* echo and delay_us are set */
-	TERN_HDR_GAPS = 1 << 6,	   /* more has arrived than this packet acknowledges */
-	TERN_HDR_STALLED = 1 << 7, /* out of room for your packets: keep backing off */
+	TERN_HDR_RESEND = 1 << 3,   /* sent again because later packets arrived */
+	TERN_HDR_PROBE = 1 << 4,    /* data: sent again after silence; ack: report my size */
+	TERN_HDR_ECHO = 1 << 5,	    /* echo and delay_us are set */
+	TERN_HDR_GAPS = 1 << 6,	    /* more has arrived than this packet acknowledges */
+	TERN_HDR_STALLED = 1 << 7,  /* out of room for your packets: keep backing off */
+	TERN_HDR_UNMARKED = 1 << 8, /* send me nothing that is marked ECN-capable */
 };
 
 enum tern_feature {

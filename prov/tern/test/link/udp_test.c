@@ -107,6 +107,11 @@ static void refuse_gso_with(int error)
 	cr_assert_eq(kernel.calls[SYS_sendmsg], 1);
 	send_run(b, &a->dest, 0, 10, 1000, 100);
 	cr_assert_eq(warnings_with("refuses GSO"), 1);
+
+	kernel.gso_error = 0;
+	kernel.calls[SYS_sendmsg] = 0;
+	send_run(a, &(struct tern_dest){ .addr = a->dest.addr }, 20, 10, 1000, 100);
+	cr_assert_eq(kernel.calls[SYS_sendmsg], 1, "another route still gets batches");
 }
 
 Test(udp_kernel, gso_refused_by_the_device_falls_back)
@@ -283,6 +288,37 @@ ON_BOTH_FAMILIES(udp_kernel, sends_ect_with_the_dscp_and_reports_ce)
 	send_run(a, &b->dest, 4, 4, 1200, 1200);
 	await_total(a, b, 8);
 	cr_assert_gt(b->congested, 0);
+}
+
+static int socket_option(int level, int option)
+{
+	int value = -1;
+	socklen_t len = sizeof(value);
+
+	cr_assert_eq(getsockopt(a->link->fd, level, option, &value, &len), 0);
+	return value;
+}
+
+ON_BOTH_FAMILIES(udp_kernel, an_unmarked_path_keeps_its_dscp_and_priority)
+{
+	bool ipv6 = strchr(host, ':');
+	int level = ipv6 ? IPPROTO_IPV6 : IPPROTO_IP, option = ipv6 ? IPV6_TCLASS : IP_TOS;
+	int priority;
+
+	open_pair(host, true);
+	a->link->ops->close(a->link);
+	cr_assert_eq(tern_link_open(a->domain, &a->device.addr, 18, &a->link), 0);
+	priority = socket_option(SOL_SOCKET, SO_PRIORITY);
+	b->dest.unmarked = b->dest.unbatched = true;
+	send_run(a, &b->dest, 0, 4, 1200, 1200);
+	cr_assert_eq(socket_option(level, option), 18 << 2);
+	cr_assert_eq(socket_option(SOL_SOCKET, SO_PRIORITY), priority);
+	cr_assert_eq(kernel.calls[SYS_sendmsg], 0);
+
+	b->dest.unmarked = false;
+	send_run(a, &b->dest, 4, 4, 1200, 1200);
+	cr_assert_eq(socket_option(level, option), 18 << 2 | IPTOS_ECN_ECT0);
+	await_total(a, b, 8);
 }
 
 Test(udp_kernel, reports_the_time_spent_in_the_queue)

@@ -14,6 +14,8 @@ static void shrink_path(struct sim_host *host)
 {
 	host->path_mtu = sim_chance(0.3) ? TERN_DATAGRAM_MIN
 					 : sim_between(TERN_DATAGRAM_MIN, TERN_DATAGRAM_MAX);
+	host->drops_marked = sim_chance(0.1);
+	host->drops_batched = sim_chance(0.1);
 	SIM_TRACE("the path of %u now carries %u bytes", host->index, host->path_mtu);
 }
 

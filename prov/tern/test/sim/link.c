@@ -132,6 +132,8 @@ static void link_send(struct tern_link *base, struct tern_dest *dest, uint32_t c
 			link->host, to, link->reserved.buf + i * link->reserved.stride,
 			i + 1 < count ? link->reserved_size : last_size);
 
+		datagram->marked = !dest->unmarked;
+		datagram->batched = count > 1 && !dest->unbatched;
 		tern_list_append(&link->backlog, &datagram->link);
 	}
 	link->reserved.count = 0;

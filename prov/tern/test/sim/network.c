@@ -90,6 +90,8 @@ static void travel(struct sim_datagram *datagram)
 		fate = "cut off";
 	else if (datagram->len > tern_min(from->path_mtu, to->path_mtu))
 		fate = "too large";
+	else if ((datagram->marked && to->drops_marked) || (datagram->batched && to->drops_batched))
+		fate = "filtered";
 	else if (sim_chance(sim_network.loss))
 		fate = "lost";
 	else if (!sim_policer_admits(&to->policer, datagram->len))
@@ -103,7 +105,7 @@ static void travel(struct sim_datagram *datagram)
 		return;
 	}
 
-	if (marked)
+	if (marked && datagram->marked)
 		datagram->flags |= TERN_RX_CONGESTED;
 	at_ns = to->last_arrival_ns =
 		tern_max(at_ns + sim_network.delay_ns, to->last_arrival_ns + 1);

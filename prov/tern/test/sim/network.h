@@ -13,7 +13,8 @@ struct sim_host {
 	struct sim_link *link; /* NULL while the port is closed */
 
 	uint32_t max_datagram;
-	uint32_t path_mtu; /* larger datagrams vanish, both ways */
+	uint32_t path_mtu;		  /* larger datagrams vanish, both ways */
+	bool drops_marked, drops_batched; /* likewise, on the way to it */
 	uint32_t rx_capacity_bytes;
 	bool rx_has_slots; /* each datagram takes the room of the largest */
 	struct sim_bottleneck bottleneck;
@@ -32,6 +33,7 @@ struct sim_datagram {
 	struct sim_host *from, *to;
 	uint32_t flags; /* TERN_RX_CONGESTED, TERN_RX_PORT_CLOSED */
 	bool forged;
+	bool marked, batched; /* ECN-capable; sent with others in one call */
 	uint32_t len;
 	uint8_t data[];
 };

@@ -54,6 +54,7 @@ static bool open_dedicated(struct tern_udp *udp)
 	if (is_bound_to_interface(udp->shared.fd))
 		return false;
 	fd = udp->dedicated.fd = tern_udp_open_socket(udp);
+	udp->dedicated.unmarked = false;
 	/* Before Linux 5.7, only root can park a socket. */
 	return fd >= 0 && park(fd) && disconnect(fd) &&
 	       (!udp->link.gro || tern_udp_set_option(fd, IPPROTO_UDP, UDP_GRO, 1)) &&

@@ -106,9 +106,11 @@ void tern_udp_flush(struct tern_udp *udp)
 	struct tern_udp_socket *socket = socket_for_batch(udp);
 	int attempts = 0, gso_error = 0;
 
+	if (tern_unlikely(socket->unmarked != udp->tx_unmarked))
+		tern_udp_set_marking(udp, socket, !udp->tx_unmarked);
 	udp->link.backlogged = false;
 	while (unsent(udp)) {
-		bool segmented = udp->link.gso && !gso_error && unsent(udp) > 1;
+		bool segmented = udp->tx_segmented && !gso_error && unsent(udp) > 1;
 		long sent = segmented	      ? send_segmented(udp, socket)
 			    : unsent(udp) > 1 ? send_plain(udp, socket)
 					      : send_last(udp, socket);
@@ -116,11 +118,12 @@ void tern_udp_flush(struct tern_udp *udp)
 
 		if (tern_likely(sent > 0)) {
 			/* EINVAL also means "too large", but then a plain one would fail too. */
-			if (tern_unlikely(gso_error && udp->link.gso)) {
-				udp->link.gso = false;
-				FI_WARN_ONCE(&tern_provider, FI_LOG_EP_DATA,
-					     "%s refuses GSO (%s): sending plain datagrams\n",
-					     udp->device->domain_name, strerror(gso_error));
+			if (tern_unlikely(gso_error && udp->tx_segmented)) {
+				udp->link.gso = udp->tx_segmented = false;
+				FI_WARN_ONCE(
+					&tern_provider, FI_LOG_EP_DATA,
+					"%s refuses GSO (%s): that route gets plain datagrams\n",
+					udp->device->domain_name, strerror(gso_error));
 			}
 			udp->tx_next += sent;
 			udp->blocked_since_ns = 0;
@@ -137,7 +140,7 @@ void tern_udp_flush(struct tern_udp *udp)
 			continue;
 		if (error == ENOBUFS || error == ENOMEM || error == EPERM) {
 			/* These affect one send, and no ICMP error is reported as one of them. */
-			lose(udp, segmented || (gso_error && udp->link.gso) ? unsent(udp) : 1,
+			lose(udp, segmented || (gso_error && udp->tx_segmented) ? unsent(udp) : 1,
 			     error);
 			continue;
 		}
@@ -170,11 +173,16 @@ void tern_udp_send(struct tern_link *link, struct tern_dest *dest, uint32_t coun
 		   uint32_t last_size)
 {
 	struct tern_udp *udp = tern_udp_of(link);
+	bool segmented = udp->has_gso && !dest->refuses_gso && !dest->unbatched;
 
 	udp->tx_to = dest->addr;
+	udp->tx_unmarked = dest->unmarked;
+	udp->tx_segmented = segmented;
 	udp->tx_next = 0;
 	udp->tx_count = count;
 	udp->tx_last_size = last_size;
 	tern_udp_count_send(udp);
 	tern_udp_flush(udp);
+	if (tern_unlikely(segmented != udp->tx_segmented))
+		dest->refuses_gso = true;
 }

@@ -47,6 +47,17 @@ static int priority_of(uint8_t dscp)
 	return dscp << 2 == IPTOS_CLASS_CS1 ? TC_PRIO_FILLER : by_class[dscp >> 3];
 }
 
+void tern_udp_set_marking(const struct tern_udp *udp, struct tern_udp_socket *socket, bool marked)
+{
+	int traffic_class = udp->dscp << 2 | (marked ? IPTOS_ECN_ECT0 : 0);
+
+	if (udp->device->addr_format == FI_SOCKADDR_IN6)
+		tern_udp_set_option(socket->fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+	else if (tern_udp_set_option(socket->fd, IPPROTO_IP, IP_TOS, traffic_class) && udp->dscp)
+		tern_udp_set_option(socket->fd, SOL_SOCKET, SO_PRIORITY, priority_of(udp->dscp));
+	socket->unmarked = !marked;
+}
+
 static bool size_buffers(int fd, int bytes)
 {
 	return !bytes || (tern_udp_set_option(fd, SOL_SOCKET, SO_RCVBUF, bytes) &&

@@ -41,7 +41,7 @@ static void replace_spare(struct tern_udp *udp, uint64_t now_ns)
 	tern_udp_close_spare(udp);
 	fd = tern_udp_open_socket(udp);
 	if (fd >= 0 && tern_udp_bind_to_our_port(udp, fd) && make_send_only(udp, fd)) {
-		udp->spare.fd = fd;
+		udp->spare = (struct tern_udp_socket){ .fd = fd };
 		udp->spare_until_ns = now_ns + SPARE_LIFE_NS;
 		return;
 	}

@@ -18,7 +18,8 @@
 static void enable_offloads(struct tern_link *link)
 {
 	/* A kernel without GSO would ignore the control message, and send one huge datagram. */
-	link->gso = tern_udp_set_option(link->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
+	link->gso = tern_udp_of(link)->has_gso =
+		tern_udp_set_option(link->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
 	if (!link->gso)
 		FI_WARN_ONCE(&tern_provider, FI_LOG_EP_CTRL,
 			     "the kernel refuses GSO: sending plain datagrams\n");

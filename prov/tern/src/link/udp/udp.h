@@ -33,6 +33,7 @@ struct tern_udp_socket {
 	bool errors_queued; /* the error queue may hold something */
 	bool errors_recent; /* it did, and the socket has not been seen empty since */
 	bool errors_had_turn;
+	bool unmarked;	     /* its datagrams are not ECN-capable */
 	uint8_t light_calls; /* recvfrom is used while this is not 0; see receive.c */
 	uint64_t polled_ns, drained_ns;
 };
@@ -66,6 +67,8 @@ struct tern_udp {
 	/* The batch in tx_buf. Datagrams from tx_next on are unsent while link.backlogged. */
 	uint32_t tx_next, tx_count, tx_last_size;
 	struct tern_addr tx_to;
+	bool tx_unmarked, tx_segmented;
+	bool has_gso; /* the kernel has; link.gso also says that no route has refused it */
 
 	uint32_t rx_slots, rx_slot_bytes;
 	uint8_t *rx_buf;
@@ -88,6 +91,9 @@ bool tern_udp_set_option(int fd, int level, int name, int value);
 
 /* An unbound socket with all of the link's options but the offloads; or -errno. */
 int tern_udp_open_socket(const struct tern_udp *udp);
+
+/* Switches ECN marking on or off for what the socket sends next. */
+void tern_udp_set_marking(const struct tern_udp *udp, struct tern_udp_socket *socket, bool marked);
 
 /* Binds one more socket to the link's name. */
 bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd);
