@@ -22,7 +22,7 @@ struct tern_packet {
 	uint8_t state, resends, next_fragment;
 	uint8_t followers; /* the further packets of its run; see sent.h */
 	bool as_probe;
-	bool resent_in_batch; /* its last transmission was a resend, behind another packet */
+	bool resent_in_batch; /* its last transmission was a resend that led a batch */
 };
 
 /* Why an answer may be late. Each kind's probes yield to those of the kinds before it. */

@@ -98,8 +98,7 @@ static uint16_t resend_flag(const struct tern_packet *packet)
 
 /* The next packet for a batch, with its flags; NULL if there is none that fits, or no memory. */
 static struct tern_packet *next_packet(struct tern_active_conn *active,
-				       const struct tern_path *path, uint32_t room, bool in_batch,
-				       uint16_t *flags)
+				       const struct tern_path *path, uint32_t room, uint16_t *flags)
 {
 	struct tern_packet *packet = tern_sent_first_lost(active);
 
@@ -109,7 +108,7 @@ static struct tern_packet *next_packet(struct tern_active_conn *active,
 	if (!fits(active, path, packet) || tern_mtu_suspects(active, packet))
 		return NULL;
 	*flags = resend_flag(packet);
-	tern_sent_take_lost(active, packet, in_batch);
+	tern_sent_take_lost(active, packet);
 	return packet;
 }
 
@@ -168,8 +167,8 @@ static void write_followers(struct building *batch, const struct tern_packet *le
 static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *path, uint32_t limit,
 			   uint32_t window)
 {
+	struct tern_packet *resend = tern_sent_first_lost(active), *packet;
 	struct building batch;
-	struct tern_packet *packet;
 	uint16_t ack_flags, flags;
 	uint32_t count = 0, last_len;
 
@@ -180,8 +179,7 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	limit = tern_min(limit, batch.output.room.count);
 	tern_ack_fill(active, path, &batch.header);
 	ack_flags = batch.header.flags;
-	while (count < limit &&
-	       (packet = next_packet(active, path, batch.full_len, count, &flags))) {
+	while (count < limit && (packet = next_packet(active, path, batch.full_len, &flags))) {
 		if (count++)
 			finish_and_advance(&batch);
 		batch.len = tern_pack_write(packet, batch.last + TERN_HEADER_SIZE);
@@ -198,6 +196,8 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	}
 	if (!count)
 		return 0;
+	if (tern_unlikely(resend) && count > 1)
+		tern_sent_note_batched(resend);
 	batch.header.flags &= ~TERN_HDR_MORE;
 	batch.header.flags |= ack_request_flags(active, path, count, window);
 	last_len = tern_output_finish(&batch.output, batch.last, TERN_PKT_DATA, &batch.header,
@@ -218,7 +218,7 @@ static uint32_t send_some(struct tern_active_conn *active, struct tern_path *pat
 		return send_batch(active, path, limit, window);
 	if (!tern_fragment_send(active, path, lost, resend_flag(lost) | TERN_HDR_ACK_NOW))
 		return 0;
-	tern_sent_take_lost(active, lost, false);
+	tern_sent_take_lost(active, lost);
 	tern_sent_transmit(active, path, lost);
 	return 1;
 }

@@ -29,9 +29,9 @@ struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room)
 	return packet;
 }
 
-void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet, bool in_batch)
+void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet)
 {
-	packet->resent_in_batch = in_batch;
+	packet->resent_in_batch = false;
 	tern_list_remove(&packet->link);
 	packet->resends += packet->resends < UINT8_MAX;
 	TERN_COUNT_TRAFFIC(active, resent_pkts, 1);

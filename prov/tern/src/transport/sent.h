@@ -26,9 +26,14 @@ static inline struct tern_packet *tern_sent_first_lost(const struct tern_active_
 /* Numbers a new packet, with a body of at most room bytes from the queues. NULL without memory. */
 struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room);
 
-/* Takes a packet off the lost list, to be resent. in_batch: it follows another in one send. */
-void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet,
-			 bool in_batch);
+/* Takes a packet off the lost list, to be resent. */
+void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *packet);
+
+/* The resend led a batch, so its fate shows whether the path carries batches. */
+static inline void tern_sent_note_batched(struct tern_packet *packet)
+{
+	packet->resent_in_batch = true;
+}
 
 /* Puts a new or resent packet in flight, under the path's latest stamp. */
 static inline void tern_sent_transmit(struct tern_active_conn *active, struct tern_path *path,

@@ -50,10 +50,13 @@ Test(fallback, the_peer_stops_marking_if_only_its_acks_are_dropped)
 
 Test(fallback, a_path_that_drops_batches_gets_single_datagrams)
 {
+	uint64_t resent;
+
 	sim_open_running(3);
 	sim_host(1)->drops_batched = true;
 	move_to_both();
-	cr_assert_lt(sim_peer_stats(0, 1).traffic.resent_pkts, 500);
+	resent = sim_peer_stats(0, 1).traffic.resent_pkts;
+	cr_assert_lt(resent, 200, "%" PRIu64, resent);
 	move_to_both();
 	cr_assert(sent_to[1].marked && !sent_to[1].batched);
 	cr_assert_gt(sent_to[2].batched, 600, "the other path keeps its batches");
