@@ -2,7 +2,7 @@ suites = [
   'addresses', 'application', 'atomics', 'close', 'completions', 'counters', 'endpoints',
   'busy_peer', 'flood', 'job_keys', 'kernel', 'links', 'matching', 'messages', 'monitor', 'mtu',
   'multi_recv', 'progress', 'restart', 'rma', 'settings', 'statistics', 'strays', 'threads', 'waits',
-  'interfaces', 'notices', 'sources', 'string_names', 'triggers',
+  'interfaces', 'notices', 'named_av', 'sources', 'string_names', 'triggers',
 ]
 
 sources = runner_sources

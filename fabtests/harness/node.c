@@ -60,6 +60,8 @@ static void open_domain(struct node *node)
 		node->av = sibling->av;
 		return;
 	}
+	if (node->options.av_name[0])
+		av_attr.name = node->options.av_name;
 	OK(fi_fabric(node->info->fabric_attr, &node->fabric, NULL));
 	OK(fi_domain(node->fabric, node->info, &node->domain, NULL));
 	OK(fi_av_open(node->domain, &av_attr, &node->av, NULL));

@@ -71,7 +71,7 @@ void tern_addr_table_init(struct tern_addr_table *table, uint32_t name_len, uint
 	const uint32_t align = _Alignof(struct entry);
 
 	*table = (struct tern_addr_table){
-		.directory = { .lookup = lookup, .reverse = reverse, .generation = 1 },
+		.directory = { .lookup = lookup, .reverse = reverse, .changes = &table->changes },
 		.name_len = name_len,
 		.stride = sizeof(struct entry) + (name_len + align - 1) / align * align,
 		.seed = seed,
@@ -147,12 +147,6 @@ static uint32_t take_index(struct tern_addr_table *table)
 	return index;
 }
 
-static void changed(struct tern_addr_table *table)
-{
-	if (!++table->directory.generation)
-		table->directory.generation = 1;
-}
-
 fi_addr_t tern_addr_table_insert(struct tern_addr_table *table, const struct tern_addr *addr)
 {
 	uint32_t index;
@@ -164,7 +158,7 @@ fi_addr_t tern_addr_table_insert(struct tern_addr_table *table, const struct ter
 	memcpy(entry_at(table, index)->name, addr->bytes, table->name_len);
 	chain(table, index);
 	table->count++;
-	changed(table);
+	table->changes++;
 	return index;
 }
 
@@ -181,6 +175,6 @@ bool tern_addr_table_remove(struct tern_addr_table *table, fi_addr_t index)
 	if (table->count-- == table->end || word < table->first_vacant_word)
 		table->first_vacant_word = word;
 	table->vacant[word] |= bit_of(index);
-	changed(table);
+	table->changes++;
 	return true;
 }

@@ -14,6 +14,7 @@ struct tern_addr_table {
 	uint32_t end, capacity; /* in entries */
 	uint32_t count, bucket_count;
 	uint32_t first_vacant_word; /* none before it has a bit set */
+	_Atomic uint32_t changes;
 	uint64_t seed;
 };
 

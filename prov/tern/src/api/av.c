@@ -74,6 +74,8 @@ static int resolved_address(const struct insertion *insertion, size_t i, struct 
 static int add(struct tern_av *av, const struct tern_addr *addr, const fi_addr_t *user_id,
 	       fi_addr_t *index)
 {
+	if (av->shared)
+		return tern_shared_table_insert(av->shared, addr, index);
 	tern_lock_take_fairly(&av->domain->lock);
 	*index = tern_addr_table_insert(&av->table, addr);
 	if (*index != FI_ADDR_NOTAVAIL && user_id &&
@@ -101,13 +103,20 @@ static int insert_one(const struct insertion *insertion, size_t i)
 	return ret;
 }
 
+static int read_only(void)
+{
+	return TERN_FAIL(FI_EACCES, FI_LOG_AV, "the address vector was opened with FI_READ\n");
+}
+
 /* Sets *eq to the queue that gets the events of the insertion, or to NULL. */
 static int check_insertion(const struct insertion *insertion, struct tern_eq **eq)
 {
 	struct tern_av *av = insertion->av;
-	uint64_t allowed = FI_MORE | (av->user_ids.required ? 0 : FI_AV_USER_ID);
+	uint64_t allowed = FI_MORE | (av->user_ids.required || av->shared ? 0 : FI_AV_USER_ID);
 
 	*eq = NULL;
+	if (av->shared && !av->shared->writable)
+		return read_only();
 	if (insertion->count > INT_MAX)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "too many addresses for one call\n");
 	if (insertion->flags & FI_SYNC_ERR && !insertion->context)
@@ -217,6 +226,19 @@ static int unknown_index(fi_addr_t index)
 			 index);
 }
 
+static int remove_one(struct tern_av *av, fi_addr_t index)
+{
+	bool found;
+
+	if (av->shared)
+		return tern_shared_table_remove(av->shared, index);
+	tern_lock_take(&av->domain->lock);
+	tern_user_ids_clear(&av->user_ids, index);
+	found = tern_addr_table_remove(&av->table, index);
+	tern_lock_release(&av->domain->lock);
+	return found ? 0 : -FI_EINVAL;
+}
+
 static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint64_t flags)
 {
 	struct tern_av *av = tern_av_of(&fid->fid);
@@ -226,15 +248,18 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 		return ret;
 	if (count && !indices)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_remove: the addresses are NULL\n");
+	if (av->shared && !av->shared->writable)
+		return read_only();
 	tern_lock_take(&av->domain->lock);
 	/* The program may be about to exit, while peers still wait for its delayed acks. */
 	tern_poller_send_acks(&av->domain->poller);
-	for (size_t i = 0; i < count; i++) {
-		tern_user_ids_clear(&av->user_ids, indices[i]);
-		if (!tern_addr_table_remove(&av->table, indices[i]) && !ret)
-			ret = unknown_index(indices[i]);
-	}
 	tern_lock_release(&av->domain->lock);
+	for (size_t i = 0; i < count; i++) {
+		int err = remove_one(av, indices[i]);
+
+		if (err && !ret)
+			ret = err == -FI_EINVAL ? unknown_index(indices[i]) : err;
+	}
 	return ret;
 }
 
@@ -250,7 +275,7 @@ static int av_set_user_id(struct fid_av *fid, fi_addr_t index, fi_addr_t id, uin
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
 				 "fi_av_set_user_id needs an address vector with FI_AV_USER_ID\n");
 	tern_lock_take(&av->domain->lock);
-	if (!av->table.directory.lookup(&av->table.directory, index, &addr))
+	if (!av->directory->lookup(av->directory, index, &addr))
 		ret = unknown_index(index);
 	else if (!tern_user_ids_set(&av->user_ids, index, id))
 		ret = -FI_ENOMEM;
@@ -268,7 +293,7 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *le
 	if (!len || (*len && !name))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_lookup: an argument is NULL\n");
 	tern_lock_take(&av->domain->lock);
-	found = av->table.directory.lookup(&av->table.directory, index, &addr);
+	found = av->directory->lookup(av->directory, index, &addr);
 	tern_lock_release(&av->domain->lock);
 	if (!found)
 		return unknown_index(index);
@@ -314,14 +339,21 @@ static void av_destroy(struct fid *fid)
 	tern_eq_unbind(&av->eq);
 	tern_addr_table_fini(&av->table);
 	tern_user_ids_fini(&av->user_ids);
+	free(av->map);
 	free(av);
 }
 
 static int av_close(struct fid *fid)
 {
 	struct tern_av *av = tern_av_of(fid);
+	struct tern_shared_table *shared =
+		tern_fabric_inherited(av->domain->fabric) ? NULL : av->shared;
+	int ret = tern_domain_close_child(av->domain, fid, &av->users, av_destroy);
 
-	return tern_domain_close_child(av->domain, fid, &av->users, av_destroy);
+	/* This may wait for another process, so not with the domain's lock. */
+	if (!ret && shared)
+		tern_shared_table_close(shared);
+	return ret;
 }
 
 static struct fi_ops fid_ops = TERN_FID_OPS(av_close, av_bind, tern_no_control, tern_no_ops_open);
@@ -340,6 +372,30 @@ static struct tern_ops_av av_ops = {
 	.set_user_id = av_set_user_id,
 };
 
+/*
+ * Indices are the same in every process, whatever map_addr is. Programs written for the sockets
+ * provider read from it what the first attr->count inserts gave, so it points to those indices.
+ */
+static int open_shared(struct tern_av *av, struct fi_av_attr *attr)
+{
+	size_t count = tern_min(tern_max(attr->count, 1), TERN_SHARED_TABLE_LIMIT);
+	int ret;
+
+	if (!attr->map_addr && !(av->map = calloc(count, sizeof(*av->map))))
+		return -FI_ENOMEM;
+	ret = tern_shared_table_open(&av->domain->device, attr->name, !(attr->flags & FI_READ),
+				     attr->count, &av->shared);
+	if (ret)
+		return ret;
+	av->directory = &av->shared->directory;
+	if (av->map) {
+		for (size_t i = 0; i < count; i++)
+			av->map[i] = i;
+		attr->map_addr = av->map;
+	}
+	return 0;
+}
+
 int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
 		 void *context)
 {
@@ -350,9 +406,9 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: an argument is NULL\n");
 	if (attr->type > FI_AV_TABLE)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: no such type\n");
-	if (attr->name)
-		return tern_unsupported("a named address vector");
-	ret = tern_check_flags("fi_av_open", attr->flags, FI_EVENT | FI_SYMMETRIC | FI_AV_USER_ID);
+	ret = tern_check_flags(attr->name ? "fi_av_open with a name" : "fi_av_open with no name",
+			       attr->flags,
+			       FI_EVENT | FI_SYMMETRIC | (attr->name ? FI_READ : FI_AV_USER_ID));
 	if (ret)
 		return ret;
 	av = calloc(1, sizeof(*av));
@@ -365,6 +421,12 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 	av->asynchronous = attr->flags & FI_EVENT;
 	av->user_ids.required = attr->flags & FI_AV_USER_ID;
 	tern_addr_table_init(&av->table, av->domain->device.name_len, tern_random(NULL));
+	av->directory = &av->table.directory;
+	ret = attr->name ? open_shared(av, attr) : 0;
+	if (ret) {
+		av_destroy(&av->fid.fid);
+		return ret;
+	}
 	tern_domain_add_child(av->domain);
 	*fid = &av->fid;
 	return 0;

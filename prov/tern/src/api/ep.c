@@ -127,7 +127,7 @@ static int open_engine(struct tern_ep *ep)
 	struct tern_engine_config config = {
 		.seed = tern_random(NULL),
 		.domain = &domain->state,
-		.directory = &ep->av->table.directory,
+		.directory = ep->av->directory,
 		.user_ids = &ep->av->user_ids,
 		.caps = ep->caps,
 		.tx_queue = ep->tx.cq ? &ep->tx.cq->queue : NULL,

@@ -6,7 +6,7 @@
 
 static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *request)
 {
-	const struct tern_directory *directory = &ep->av->table.directory;
+	const struct tern_directory *directory = ep->av->directory;
 	struct tern_addr addr;
 
 	if (request->flags & FI_RECV &&

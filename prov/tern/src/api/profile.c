@@ -13,7 +13,7 @@
 #define MEMORY_SIDES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 #define COMM_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 #define CAPS_OF_2X (TERN_TAGGED_DIRECTED_RECV | TERN_TAGGED_MULTI_RECV | TERN_EXACT_DIRECTED_RECV)
-#define DOMAIN_CAPS (COMM_CAPS | FI_AV_USER_ID)
+#define DOMAIN_CAPS (COMM_CAPS | FI_AV_USER_ID | FI_SHARED_AV)
 #define TX_CAPS (MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_TRIGGER)
 #define RX_CAPS                                                                                    \
 	(MESSAGE_CAPS | MEMORY_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |                 \
@@ -22,7 +22,7 @@
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 
 /* These change what tern does, or what clients do when they see them. */
-#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID | FI_TRIGGER)
+#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID | FI_SHARED_AV | FI_TRIGGER)
 
 #define ORDER                                                                                      \
 	(FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |          \

@@ -6,6 +6,7 @@
  */
 #pragma once
 #include <rdma/fi_rma.h>
+#include <stdatomic.h>
 
 #include "channel.h"
 #include "ops/atomic_table.h"
@@ -20,8 +21,15 @@ struct tern_directory {
 		       struct tern_addr *addr);
 	/* The address's index, which is below UINT32_MAX, or FI_ADDR_NOTAVAIL. */
 	fi_addr_t (*reverse)(const struct tern_directory *directory, const struct tern_addr *addr);
-	uint32_t generation; /* never 0; changes with every insert and remove */
+	/* Counts inserts and removes, after they take effect. They may be another process's. */
+	const _Atomic uint32_t *changes;
 };
+
+/* Never 0. Read it before what is to be cached under it. */
+static inline uint32_t tern_directory_generation(const struct tern_directory *directory)
+{
+	return atomic_load_explicit(directory->changes, memory_order_acquire) << 1 | 1;
+}
 
 enum tern_counter_role {
 	TERN_COUNT_SEND,

@@ -21,7 +21,8 @@ void tern_peer_unlist(struct tern_engine *engine, struct tern_peer *peer)
  * Looks the index up in the address vector, and records its channel in the peer index. On entry,
  * *channel is the one that was recorded there before the address vector last changed, or NULL.
  */
-static int refresh(struct tern_engine *engine, fi_addr_t index, struct tern_channel **channel)
+static int refresh(struct tern_engine *engine, fi_addr_t index, uint32_t generation,
+		   struct tern_channel **channel)
 {
 	const struct tern_directory *directory = engine->config.directory;
 	struct tern_channel_set *channels = engine->config.channels;
@@ -40,22 +41,20 @@ static int refresh(struct tern_engine *engine, fi_addr_t index, struct tern_chan
 		tern_peer_unlist(engine, tern_peer_of(*channel));
 	}
 	/* Without memory the peer stays unlisted, and is found by its address next time. */
-	if (tern_peer_index_set(&engine->peer_index, index, (*channel)->slot,
-				directory->generation))
+	if (tern_peer_index_set(&engine->peer_index, index, (*channel)->slot, generation))
 		tern_peer_of(*channel)->listed_at = index;
 	return 0;
 }
 
 int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
 {
-	const struct tern_directory *directory = engine->config.directory;
+	uint32_t generation = tern_directory_generation(engine->config.directory);
 	struct tern_channel_set *channels = engine->config.channels;
 	bool current;
-	uint32_t slot =
-		tern_peer_index_get(&engine->peer_index, index, directory->generation, &current);
+	uint32_t slot = tern_peer_index_get(&engine->peer_index, index, generation, &current);
 	struct tern_channel *channel =
 		slot == TERN_NO_SLOT ? NULL : channels->ops->at(channels, slot);
-	int ret = current ? 0 : refresh(engine, index, &channel);
+	int ret = current ? 0 : refresh(engine, index, generation, &channel);
 
 	if (ret)
 		return ret;
@@ -63,7 +62,7 @@ int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
 	tern_peer_forget_recent(engine);
 	engine->recent = tern_peer_of(channel);
 	engine->recent_index = index;
-	engine->recent_generation = directory->generation;
+	engine->recent_generation = generation;
 	return 0;
 }
 
@@ -84,11 +83,12 @@ void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
 			   struct tern_completion *completion)
 {
 	const struct tern_directory *directory = engine->config.directory;
+	uint32_t generation = tern_directory_generation(directory);
 
-	if (peer->index_generation != directory->generation) {
+	if (peer->index_generation != generation) {
 		peer->index =
 			(uint32_t)directory->reverse(directory, tern_peer_address(engine, peer));
-		peer->index_generation = directory->generation;
+		peer->index_generation = generation;
 	}
 	if (peer->index != UINT32_MAX) {
 		const struct tern_user_ids *ids = engine->config.user_ids;

@@ -12,7 +12,8 @@ void tern_peer_unlist(struct tern_engine *engine, struct tern_peer *peer);
 static inline int tern_peer_resolve(struct tern_engine *engine, fi_addr_t index)
 {
 	if (tern_likely(engine->recent_index == index &&
-			engine->recent_generation == engine->config.directory->generation))
+			engine->recent_generation ==
+				tern_directory_generation(engine->config.directory)))
 		return 0;
 	return tern_peer_look_up(engine, index);
 }

@@ -90,9 +90,9 @@ Test(addr_table, a_duplicate_is_found_after_the_first_copy_is_removed)
 
 Test(addr_table, the_generation_changes_and_skips_zero)
 {
-	table.directory.generation = UINT32_MAX;
+	table.changes = UINT32_MAX;
 	insert(1);
-	cr_assert_eq(table.directory.generation, 1);
+	cr_assert_eq(tern_directory_generation(&table.directory), 1);
 	tern_addr_table_remove(&table, 0);
-	cr_assert_eq(table.directory.generation, 2);
+	cr_assert_eq(tern_directory_generation(&table.directory), 3);
 }

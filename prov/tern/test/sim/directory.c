@@ -68,7 +68,7 @@ static fi_addr_t reverse(const struct tern_directory *base, const struct tern_ad
 
 void sim_directory_init(struct sim_directory *directory, bool starts_empty)
 {
-	*directory = (struct sim_directory){ .base = { lookup, reverse, 1 },
+	*directory = (struct sim_directory){ .base = { lookup, reverse, &directory->edits },
 					     .starts_empty = starts_empty };
 }
 
@@ -81,5 +81,5 @@ void sim_directory_set(struct sim_directory *directory, fi_addr_t index, struct 
 	directory->change_count += i == directory->change_count;
 	directory->changes[i].index = index;
 	directory->changes[i].host = host;
-	directory->base.generation++;
+	directory->edits++;
 }

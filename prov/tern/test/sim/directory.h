@@ -7,6 +7,7 @@
 
 struct sim_directory {
 	struct tern_directory base;
+	_Atomic uint32_t edits;
 	bool starts_empty;
 	uint32_t change_count;
 	struct {
