@@ -121,7 +121,7 @@ TEST(a_message_beyond_4_gib_arrives)
 	CHECK_PATTERN(in + body, tail, 2);
 }
 
-/* Four pieces, one of them empty, that lie in memory in reverse order. */
+/* Four segments, one of them empty, that lie in memory in reverse order. */
 static void cut(struct iovec iov[4], size_t len, size_t first_len)
 {
 	const size_t lens[4] = { first_len, 0, 1, len - first_len - 1 };

@@ -95,7 +95,7 @@ TEST(a_send_to_a_peer_that_died_idle_fails_and_disturbs_no_other)
 	CHECK_EQ(node_stats(node).deaths, 1);
 }
 
-ROLE(doomed_sender)
+ROLE(dying_sender)
 {
 	POST(fi_tsend(node->ep, mirrored(ENDLESS, 0), ENDLESS, NULL, node->peer, BULK_TAG,
 		      zeroed(sizeof(struct op))));
@@ -110,7 +110,7 @@ TEST(a_killed_sender_fails_a_half_filled_receive_and_leaves_only_whole_messages)
 
 	use_short_timeout();
 	struct node *node = OPEN(.caps = FI_DIRECTED_RECV);
-	struct process *peer = START(doomed_sender, node);
+	struct process *peer = START(dying_sender, node);
 	struct message *untouched = post_receive_from(node, node->peer, SMALL, 4);
 
 	await_unexpected(node, 3);

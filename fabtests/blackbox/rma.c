@@ -88,19 +88,21 @@ TEST(vectors_and_ranges_are_cut_independently)
 	}
 }
 
-TEST(a_region_of_several_pieces_is_one_range)
+TEST(a_region_of_several_segments_is_one_range)
 {
-	struct iovec pieces[] = { { zeroed(10), 10 }, { zeroed(LARGE), LARGE }, { zeroed(9), 9 } };
+	struct iovec segments[] = { { zeroed(10), 10 },
+				    { zeroed(LARGE), LARGE },
+				    { zeroed(9), 9 } };
 	const size_t len = 5 + LARGE + 4;
 	char *out = patterned(len, 1), *in = zeroed(len);
 	struct fid_mr *region;
 	PAIR(a, b);
 
-	OK(fi_mr_regv(b->domain, pieces, 3, REMOTE_ACCESS, 0, KEY, 0, &region, NULL));
+	OK(fi_mr_regv(b->domain, segments, 3, REMOTE_ACCESS, 0, KEY, 0, &region, NULL));
 	AWAIT(post_write(a, out, len, 5, KEY));
-	OK(memcmp((char *)pieces[0].iov_base + 5, out, 5));
-	OK(memcmp(pieces[1].iov_base, out + 5, LARGE));
-	OK(memcmp(pieces[2].iov_base, out + 5 + LARGE, 4));
+	OK(memcmp((char *)segments[0].iov_base + 5, out, 5));
+	OK(memcmp(segments[1].iov_base, out + 5, LARGE));
+	OK(memcmp(segments[2].iov_base, out + 5 + LARGE, 4));
 	AWAIT(post_read(a, in, len, 5, KEY));
 	CHECK_PATTERN(in, len, 1);
 	OK(fi_close(&region->fid));

@@ -36,7 +36,7 @@ static void drop(const char *match)
 	OK(pclose(nft));
 }
 
-static void await_rest(struct node *a, struct node *b)
+static void await_idle(struct node *a, struct node *b)
 {
 	WAIT_UNTIL(!node_stats(a).active_peers && !node_stats(b).active_peers);
 }
@@ -50,14 +50,14 @@ static void messages(struct node *a, struct node *b)
 	POST(fi_tsenddata(a->ep, "hello", 5, NULL, CQ_DATA, a->peer, TAG, &ops[1]));
 	AWAIT_ALL(ops, 2);
 	transfer(a, b, LARGE);
-	/* A burst earns credit, which goes back once the sender is at rest. */
+	/* A burst earns credit, which goes back once the sender is idle. */
 	for (int i = 0; i < BURST; i++)
 		receives[i] = post_receive(b, SMALL, 1);
 	for (int i = 0; i < BURST; i++)
 		post_send(a, SMALL, 1);
 	for (int i = 0; i < BURST; i++)
 		AWAIT_MESSAGE(receives[i]);
-	await_rest(a, b);
+	await_idle(a, b);
 }
 
 static void remote_access(struct node *a, struct node *b)
@@ -86,7 +86,8 @@ static void keyed_job(void)
 	AWAIT_ERROR(&post_send(stranger, SMALL, 1)->op, FI_EACCES);
 }
 
-/* Gaps bring selective ranges; a path that shrinks, pieces; a close with data lost, withdrawals. */
+/* Gaps bring selective ranges; a path that shrinks, fragments; a close with data lost, withdrawals.
+ */
 static void bad_path(void)
 {
 	PAIR(a, b, .addr_format = FI_SOCKADDR_IN6);
@@ -108,7 +109,7 @@ static void restart(void)
 	struct message *send;
 
 	transfer(a, b, SMALL);
-	await_rest(a, b);
+	await_idle(a, b);
 	drop(TYPE GOODBYE);
 	node_close(b);
 	drop(NULL);
@@ -129,7 +130,7 @@ static void retirement(void)
 	introduce(a, b);
 	drop(TYPE RETIRE);
 	transfer(a, b, SMALL);
-	await_rest(a, b);
+	await_idle(a, b);
 	drop(TYPE "{ " DATA ", " ACK ", " RETIRE " }");
 	send = post_send(b, SMALL, 1);
 	heard = node_stats(a).rx_pkts;

@@ -153,11 +153,11 @@ static void sink(struct side *side)
 {
 	static char buffers[RECEIVE_BATCH][1 << 16];
 	struct mmsghdr messages[RECEIVE_BATCH];
-	struct iovec pieces[RECEIVE_BATCH];
+	struct iovec segments[RECEIVE_BATCH];
 
 	for (int i = 0; i < RECEIVE_BATCH; i++) {
-		pieces[i] = (struct iovec){ buffers[i], sizeof(buffers[i]) };
-		messages[i].msg_hdr = (struct msghdr){ .msg_iov = &pieces[i], .msg_iovlen = 1 };
+		segments[i] = (struct iovec){ buffers[i], sizeof(buffers[i]) };
+		messages[i].msg_hdr = (struct msghdr){ .msg_iov = &segments[i], .msg_iovlen = 1 };
 	}
 	for (;;) {
 		int count = recvmmsg(side->fd, messages, RECEIVE_BATCH, MSG_DONTWAIT, NULL);

@@ -73,7 +73,7 @@ static ssize_t post_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 	    !convert(result, extras->result, extras->result_count, size) ||
 	    !convert_ranges(ranges, msg, size))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_DATA,
-				 "an atomic's vector is NULL, or has too many pieces\n");
+				 "an atomic's vector is NULL, or has too many segments\n");
 	if (flags & FI_INJECT && tern_iov_len(operand, request.iov_count) > TERN_INJECT_SIZE)
 		return TERN_FAIL(FI_EMSGSIZE, FI_LOG_EP_DATA,
 				 "an injected atomic takes at most %d bytes\n", TERN_INJECT_SIZE);

@@ -46,7 +46,7 @@ void tern_closed_peers_add(struct tern_closed_peers *closed, const struct tern_p
 {
 	struct tern_peer_stats *least = NULL;
 
-	/* Such as a stranger whose handshake went no further: they must not cost a search each. */
+	/* Skip peers that only began a handshake, so that they do not cost a search each. */
 	if (!peer->traffic.tx_pkts && !peer->traffic.rx_pkts)
 		return;
 	for (uint32_t i = 0; i < closed->count; i++) {

@@ -268,7 +268,7 @@ static int list_entries(const struct tern_device *devices, size_t count, struct 
 			  "no domain has the names, address format and addresses asked for\n");
 		return -FI_ENODATA;
 	}
-	/* Without capabilities the caller is taking stock, not choosing. */
+	/* Without capabilities the caller is listing devices, not choosing one. */
 	if (query->hints->caps)
 		tern_nic_drop_on_other_networks(routed);
 	*list = routed;

@@ -82,8 +82,8 @@ static int check_attr(const struct tern_domain *domain, const struct fi_mr_attr 
 
 	if (attr->iov_count > TERN_IOV_LIMIT || (attr->iov_count && !attr->mr_iov))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_MR,
-				 "a region's pieces are NULL, or more than %d\n", TERN_IOV_LIMIT);
-	/* One piece may span the whole address space, whose length looks like an overflow. */
+				 "a region's segments are NULL, or more than %d\n", TERN_IOV_LIMIT);
+	/* One segment may span the whole address space, whose length looks like an overflow. */
 	if (attr->iov_count > 1 && tern_iov_len(attr->mr_iov, attr->iov_count) == UINT64_MAX)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_MR, "a region's length overflows\n");
 	if (attr->offset)

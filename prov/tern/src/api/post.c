@@ -20,7 +20,7 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 {
 	tern_lock_defer_cancel(&ep->domain->lock);
 	if (request->iov_count > TERN_IOV_LIMIT)
-		TERN_WARN(FI_LOG_EP_DATA, "%zu pieces are more than the iov_limit of %d\n",
+		TERN_WARN(FI_LOG_EP_DATA, "%zu segments are more than the iov_limit of %d\n",
 			  request->iov_count, TERN_IOV_LIMIT);
 	else if (error == FI_EMSGSIZE)
 		TERN_WARN(
@@ -42,8 +42,9 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 		TERN_WARN(FI_LOG_EP_DATA, "the address vector has no address %" PRIu64 "\n",
 			  request->addr);
 	else
-		TERN_WARN(FI_LOG_EP_DATA,
-			  "the operation's vectors have too many pieces, or disagree in length\n");
+		TERN_WARN(
+			FI_LOG_EP_DATA,
+			"the operation's vectors have too many segments, or disagree in length\n");
 }
 
 int tern_post_bad_msg(const void *msg, uint64_t bad_flags)

@@ -158,7 +158,7 @@ static bool parse_progress_thread(const char *text, struct tern_settings *settin
 {
 	if (!tern_parse_bool(text, &settings->progress_thread))
 		return false;
-	/* Who wants no thread gets none, unless MONITOR, which is parsed later, says otherwise. */
+	/* This turns the monitor thread off too, unless MONITOR, which is parsed later, is set. */
 	settings->monitor = settings->progress_thread;
 	return true;
 }

@@ -5,7 +5,7 @@
 #include "util/clock.h"
 #include "util/parse.h"
 
-/* How long copying peers keeps the application from the lock at a time. */
+/* The longest that the lock is held at a time while copying peers. */
 #define TURN_NS (50 * TERN_US)
 
 /* The operations that a record lists. */

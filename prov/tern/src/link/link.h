@@ -102,11 +102,11 @@ struct tern_link {
 	uint32_t rx_slots;    /* unless 0: that queue holds this many datagrams, however short */
 	int fd;		      /* to sleep on; close-on-exec */
 	bool fd_always_armed; /* fd shows every arrival; can turn false only while unwatched */
-	bool unwatched;	      /* the owner's word that nobody waits on fd until it calls arm */
+	bool unwatched;	      /* set by the owner: nobody waits on fd until it calls arm */
 	bool hides_waits;     /* it never knows a datagram's waited_ns */
 	bool backlogged;      /* it holds unsent datagrams: call receive again soon */
-	bool stalled;	      /* its backlog has long stood still: less soon will do */
+	bool stalled;	      /* no send has completed for 20 ms, so retry less often */
 	bool gso, gro;	      /* the offloads in use, for statistics */
-	uint64_t recovery_ns; /* unless 0: it is out of order, and wants a receive call then */
+	uint64_t recovery_ns; /* unless 0: the device has failed; call receive then to recover it */
 	uint64_t send_errors; /* datagrams lost to an error of this host */
 };

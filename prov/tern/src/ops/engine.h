@@ -142,7 +142,7 @@ void tern_engine_free(struct tern_engine *engine);
 
 /*
  * Posting returns 0, or
- *   -FI_EINVAL      no or an unknown address, too many pieces, lengths that disagree, an unknown
+ *   -FI_EINVAL      no or an unknown address, too many segments, lengths that disagree, an unknown
  * claim -FI_EMSGSIZE    longer than a message, an inject or an atomic may be -FI_EOPNOTSUPP  no
  * such atomic -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
  */

@@ -68,7 +68,7 @@ struct tern_engine {
 	struct tern_contexts receive_contexts, tx_op_contexts;
 
 	struct tern_list triggers;     /* triggered operations that have not started */
-	struct tern_list due_triggers; /* those, and deferred work, whose time has come */
+	struct tern_list due_triggers; /* those, and deferred work, that are ready to start */
 	struct tern_task start_triggers;
 	struct tern_contexts trigger_contexts;
 };

@@ -205,22 +205,22 @@ static void apply_range(struct tern_target_op *target_op, const struct tern_reco
 	uint8_t *old = target_op->head + TERN_REPLY_SIZE + offset;
 	const uint8_t *operand = record->payload + offset;
 	const uint8_t *compare = record->form == TERN_ATOMIC_COMPARE ? operand + record->len : NULL;
-	struct iovec pieces[TERN_TARGET_IOV_LIMIT];
-	size_t count = tern_iov_slice(pieces, target_op->iov, target_op->iov_count, offset, len);
+	struct iovec segments[TERN_TARGET_IOV_LIMIT];
+	size_t count = tern_iov_slice(segments, target_op->iov, target_op->iov_count, offset, len);
 	uint8_t joined[TERN_ATOMIC_SIZE];
 
-	tern_iov_read(old, pieces, count, 0, len);
+	tern_iov_read(old, segments, count, 0, len);
 	if (record->op == FI_ATOMIC_READ)
 		return;
 	if (count == 1) {
-		tern_atomic_apply(record->datatype, record->op, pieces->iov_base, operand, compare,
-				  len / unit);
+		tern_atomic_apply(record->datatype, record->op, segments->iov_base, operand,
+				  compare, len / unit);
 		return;
 	}
 	/* An element may straddle two iovec entries of its region, so work on a contiguous copy. */
 	memcpy(joined, old, len);
 	tern_atomic_apply(record->datatype, record->op, joined, operand, compare, len / unit);
-	tern_iov_write(pieces, count, 0, joined, len);
+	tern_iov_write(segments, count, 0, joined, len);
 }
 
 static bool atomic_lengths_agree(const struct tern_record *record, size_t unit)

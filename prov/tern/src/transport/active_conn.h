@@ -80,8 +80,7 @@ struct tern_active_conn {
 		struct tern_list lost;		     /* to be resent, in this order */
 		struct tern_list refused; /* lost, and held back while the peer is stalled */
 		bool probe_allowed;	  /* one resend may ignore the window */
-		/* Start of the no-progress timeout; restarted while the peer is only out of room.
-		 */
+		/* The no-progress timeout starts here; a stall that is no deadlock restarts it. */
 		uint64_t no_progress_since_ns;
 	} sent;
 	struct {

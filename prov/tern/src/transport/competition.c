@@ -23,8 +23,7 @@
 #define CUBIC_C 0.4f /* packets per second cubed */
 #define RENO_STEP 0.75f
 
-/* Tiny windows that grew like TCP's would lose a third of their packets. This keeps it to a tenth.
- */
+/* Tiny windows that grew like TCP's would lose a third of their packets; this way, a tenth. */
 #define STEP_PER_WINDOW_SQUARED 0.03f
 
 static void start_trial(struct tern_competition *competition, float window, uint64_t bar_ns,
@@ -93,9 +92,9 @@ static void consider_scheduled_trial(struct tern_competition *competition,
 	}
 }
 
-static enum tern_competition_verdict start_spell(struct tern_competition *competition,
-						 const struct tern_round_summary *round,
-						 const struct tern_ack_signal *signal)
+static enum tern_competition_verdict start_competing_epoch(struct tern_competition *competition,
+							   const struct tern_round_summary *round,
+							   const struct tern_ack_signal *signal)
 {
 	competition->epoch_end_ns = epoch_now(round, signal).end_ns;
 	competition->competing_epochs++;
@@ -126,7 +125,7 @@ static enum tern_competition_verdict fail_trial(struct tern_competition *competi
 		competition->overflowed = false;
 	}
 	competition->confirmed = competition->competing_epochs && competition->overflowed;
-	return start_spell(competition, round, signal);
+	return start_competing_epoch(competition, round, signal);
 }
 
 /* A TCP flow that we have been holding down may look absent for a moment, so that takes two too. */
@@ -137,7 +136,7 @@ static enum tern_competition_verdict pass_trial(struct tern_competition *competi
 	competition->trial.start_ns = competition->peak_queue_ns = 0;
 	if (competition->confirmed) {
 		competition->confirmed = false;
-		return start_spell(competition, round, signal);
+		return start_competing_epoch(competition, round, signal);
 	}
 	if (competition->trial.scheduled)
 		competition->peak_window = 0;
@@ -151,12 +150,12 @@ static enum tern_competition_verdict pass_trial(struct tern_competition *competi
 static bool has_given_enough(const struct tern_competition *competition,
 			     const struct tern_round_summary *round)
 {
-	/* Between spells, the flows that compete all cut together, so long rounds need no more. */
+	/* Between epochs, the flows that compete all cut together, so long rounds need no more. */
 	float pkts = competition->competing_epochs && round->window > 1 ? 1 : round->window;
 
 	return (round->window <= competition->trial.least_window ||
 		round->window <= TERN_WINDOW_MIN_PKTS) &&
-	       (float)round->round_trip_ns > pkts * (float)(TRIAL_NS / 4);
+	       (float)round->round_trip_ns > pkts * ((float)TRIAL_NS / 4);
 }
 
 /* A scheduled trial runs to its end however it goes, so that the other flows can pass too. */

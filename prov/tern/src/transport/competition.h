@@ -13,7 +13,7 @@
 struct tern_competition {
 	bool competing;
 	bool overflowed;      /* we have lost a packet to the full queue, while competing */
-	bool confirmed;	      /* the last scheduled trial failed in mid-spell */
+	bool confirmed;	      /* the last scheduled trial failed while competing */
 	uint8_t false_alarms; /* in a row */
 	uint8_t failures_to_ignore;
 	uint32_t failed_trials; /* scheduled ones, in a row */

@@ -130,8 +130,7 @@ static void start_competing(struct tern_congestion *cc, struct tern_rtt *rtt, ui
 		cc->slow_start_until = WINDOW_MAX;
 		tern_competition_on_cut(competition, 0, now_ns);
 	}
-	/* What none of so many trials has seen go away is part of the path: the route grew longer.
-	 */
+	/* A delay that outlasts this many trials is no queue: the route has grown longer. */
 	if (competition->competing_epochs == EPOCHS_BEFORE_REBASE) {
 		rtt->min_ns = tern_min(rtt->min_ns + competition->least_queue_ns, UINT32_MAX);
 		competition->competing_epochs = 1;

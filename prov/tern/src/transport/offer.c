@@ -39,24 +39,22 @@ static void drop_offers_outlived(struct tern_transport *transport, struct tern_c
 	}
 }
 
-/* The place of the peer's offer to this id; it holds NULL if there is none. */
-static struct tern_offer **place_for(struct tern_conn *conn, uint64_t remote_id)
+struct tern_offer *tern_offer_made_to(const struct tern_conn *conn, uint64_t remote_id)
 {
-	struct tern_offer **place = &conn->offers;
+	struct tern_offer *offer = conn->offers;
 
-	while (*place && (*place)->params.remote_id != remote_id)
-		place = &(*place)->older;
-	return place;
-}
-
-struct tern_offer *tern_offer_made_to(struct tern_conn *conn, uint64_t remote_id)
-{
-	return *place_for(conn, remote_id);
+	while (offer && offer->params.remote_id != remote_id)
+		offer = offer->older;
+	return offer;
 }
 
 void tern_offer_drop(struct tern_transport *transport, struct tern_offer *offer)
 {
-	drop_offer(transport, place_for(offer->conn, offer->params.remote_id));
+	struct tern_offer **place = &offer->conn->offers;
+
+	while (*place != offer)
+		place = &(*place)->older;
+	drop_offer(transport, place);
 }
 
 struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,

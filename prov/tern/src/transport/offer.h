@@ -1,6 +1,11 @@
 /*
  * Offers, and the ids that they and our requests use. An offer is a half-open connection: a request
  * that we have answered. It disturbs nothing until a packet comes back with its id.
+ *
+ * An offer may be to a process that has died since. Dropping every offer once we connect would fail
+ * the first sends of a live successor. Pinging before any offer replaces a connection would delay
+ * every restarted peer that speaks first. So only offers known to be stale are dropped, and only
+ * those that seem outdated wait for a ping.
  */
 #pragma once
 #include "transport/state.h"
@@ -52,7 +57,7 @@ struct tern_conn *tern_offer_connecting(struct tern_transport *transport, uint64
 
 /* By the id on a packet, and by the requester's id. NULL if there is none. */
 struct tern_offer *tern_offer_find(const struct tern_conn *conn, uint64_t pair_id);
-struct tern_offer *tern_offer_made_to(struct tern_conn *conn, uint64_t remote_id);
+struct tern_offer *tern_offer_made_to(const struct tern_conn *conn, uint64_t remote_id);
 
 /* Sets params.local_id itself. NULL without memory, or at the limit. The caller renews it. */
 struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,

@@ -1,15 +1,15 @@
 #include "util/iov.h"
 
 /* The part of one iovec entry that lies in the range. Advances the range past that entry. */
-static struct iovec take(const struct iovec *piece, uint64_t *offset, uint64_t *len)
+static struct iovec take(const struct iovec *segment, uint64_t *offset, uint64_t *len)
 {
-	uint64_t skip = tern_min(*offset, piece->iov_len);
-	uint64_t part = tern_min(piece->iov_len - skip, *len);
+	uint64_t skip = tern_min(*offset, segment->iov_len);
+	uint64_t part = tern_min(segment->iov_len - skip, *len);
 
 	*offset -= skip;
 	*len -= part;
 	/* In integers, because a region may start at NULL and span the address space. */
-	return (struct iovec){ (void *)((uintptr_t)piece->iov_base + skip), part };
+	return (struct iovec){ (void *)((uintptr_t)segment->iov_base + skip), part };
 }
 
 size_t tern_iov_slice(struct iovec *slice, const struct iovec *iov, size_t count, uint64_t offset,
@@ -26,8 +26,8 @@ size_t tern_iov_slice(struct iovec *slice, const struct iovec *iov, size_t count
 	return used;
 }
 
-void tern_iov_read_pieces(void *to, const struct iovec *iov, size_t count, uint64_t offset,
-			  size_t len)
+void tern_iov_read_segments(void *to, const struct iovec *iov, size_t count, uint64_t offset,
+			    size_t len)
 {
 	uint64_t left = len;
 
@@ -40,8 +40,8 @@ void tern_iov_read_pieces(void *to, const struct iovec *iov, size_t count, uint6
 	}
 }
 
-void tern_iov_write_pieces(const struct iovec *iov, size_t count, uint64_t offset, const void *from,
-			   size_t len)
+void tern_iov_write_segments(const struct iovec *iov, size_t count, uint64_t offset,
+			     const void *from, size_t len)
 {
 	uint64_t left = len;
 

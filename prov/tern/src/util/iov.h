@@ -23,10 +23,10 @@ static inline uint64_t tern_iov_len(const struct iovec *iov, size_t count)
 size_t tern_iov_slice(struct iovec *slice, const struct iovec *iov, size_t count, uint64_t offset,
 		      uint64_t len);
 
-void tern_iov_read_pieces(void *to, const struct iovec *iov, size_t count, uint64_t offset,
-			  size_t len);
-void tern_iov_write_pieces(const struct iovec *iov, size_t count, uint64_t offset, const void *from,
-			   size_t len);
+void tern_iov_read_segments(void *to, const struct iovec *iov, size_t count, uint64_t offset,
+			    size_t len);
+void tern_iov_write_segments(const struct iovec *iov, size_t count, uint64_t offset,
+			     const void *from, size_t len);
 
 /* Both copies stop at the vector's end. */
 static inline void tern_iov_read(void *to, const struct iovec *iov, size_t count, uint64_t offset,
@@ -35,7 +35,7 @@ static inline void tern_iov_read(void *to, const struct iovec *iov, size_t count
 	if (tern_likely(count && len && offset + len <= iov->iov_len))
 		memcpy(to, (const char *)iov->iov_base + offset, len);
 	else
-		tern_iov_read_pieces(to, iov, count, offset, len);
+		tern_iov_read_segments(to, iov, count, offset, len);
 }
 
 #define TERN_CACHE_LINE 64
@@ -78,5 +78,5 @@ static inline void tern_iov_write(const struct iovec *iov, size_t count, uint64_
 	if (tern_likely(count && len && offset + len <= iov->iov_len))
 		memcpy((char *)iov->iov_base + offset, from, len);
 	else
-		tern_iov_write_pieces(iov, count, offset, from, len);
+		tern_iov_write_segments(iov, count, offset, from, len);
 }

@@ -75,7 +75,7 @@ class Header:
 
 @dataclass
 class Control:
-    counts: bytes = bytes(6)  # of ECN marks and needless resends
+    counts: bytes = bytes(6)  # of ECN marks and spurious resends
     probed_size: int = 0
     ranges: list[tuple[int, int]] = field(default_factory=list)  # offsets from the ack
     name: bytes = b""

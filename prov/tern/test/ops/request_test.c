@@ -33,7 +33,7 @@ Test(request, an_unknown_address)
 	expect_all_to_refuse();
 }
 
-Test(request, too_many_pieces)
+Test(request, too_many_segments)
 {
 	cr_assert_eq(tern_engine_rma(engine, &request, ranges, TERN_RMA_IOV_LIMIT + 1), -FI_EINVAL);
 	request.iov_count = TERN_IOV_LIMIT + 1;

@@ -15,7 +15,7 @@ TestSuite(rma, .init = open_lossy_pair, .fini = sim_close, .timeout = 300);
 
 static struct sim_transfer *transfer(uint64_t flags, size_t len, enum tern_cause_kind violation)
 {
-	struct sim_post post = { .peer = sim_host(1), .len = len, .pieces = 3, .flags = flags };
+	struct sim_post post = { .peer = sim_host(1), .len = len, .segments = 3, .flags = flags };
 
 	return sim_rma(sim_at(0), post, TERN_RMA_IOV_LIMIT, violation);
 }
@@ -37,13 +37,13 @@ Test(rma, a_violation_fails_at_the_initiator_and_the_connection_lives)
 Test(rma, a_region_closed_in_mid_transfer_fails_only_that_transfer)
 {
 	for (size_t i = 0; i < 2; i++) {
-		struct sim_transfer *doomed = transfer(directions[i], 4 * SIM_MIB, 0);
+		struct sim_transfer *failing = transfer(directions[i], 4 * SIM_MIB, 0);
 		struct sim_transfer *other = transfer(directions[i], SIM_MIB, 0);
 
 		sim_run_for_bytes(SIM_MIB);
-		for (size_t range = 0; range < doomed->range_count; range++)
-			sim_region_close(&doomed->ranges[range].region);
-		cr_assert_neq(sim_await(&doomed->op), 0);
+		for (size_t range = 0; range < failing->range_count; range++)
+			sim_region_close(&failing->ranges[range].region);
+		cr_assert_neq(sim_await(&failing->op), 0);
 		cr_assert_eq(sim_await(&other->op), 0);
 	}
 	cr_assert_eq(sim_transport_stats(0).connects, 1);

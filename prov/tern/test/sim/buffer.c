@@ -51,9 +51,9 @@ void sim_split(size_t len, size_t count, size_t *parts)
 	}
 }
 
-void sim_buffer_open(struct sim_buffer *buffer, size_t len, size_t pieces, uint32_t pattern)
+void sim_buffer_open(struct sim_buffer *buffer, size_t len, size_t segments, uint32_t pattern)
 {
-	size_t count = pieces || !len ? pieces : 1;
+	size_t count = segments || !len ? segments : 1;
 	size_t size = len + (count + 1) * GUARD_BYTES;
 	struct sim_block *block = sim_alloc(sizeof(*block) + size);
 	uint8_t *at = block->bytes;

@@ -1,5 +1,5 @@
 /*
- * Application buffers, in pieces with guards between them. They hold patterns: endless strings of
+ * Application buffers, in segments with guards between them. They hold patterns: endless strings of
  * random bytes, each named by a number.
  */
 #pragma once
@@ -17,7 +17,7 @@ struct sim_buffer {
 /* Cuts len at random into count parts, which may be empty. */
 void sim_split(size_t len, size_t count, size_t *parts);
 
-void sim_buffer_open(struct sim_buffer *buffer, size_t len, size_t pieces, uint32_t pattern);
+void sim_buffer_open(struct sim_buffer *buffer, size_t len, size_t segments, uint32_t pattern);
 
 /* Both refer to the pattern that the buffer was opened with. */
 void sim_buffer_refill(struct sim_buffer *buffer);

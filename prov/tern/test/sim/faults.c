@@ -47,7 +47,7 @@ static void forge(struct sim_host *host)
 }
 
 /* For about as long as it takes a connection to be retired, or an outage to end. */
-static void rest(const struct sim_mix *mix)
+static void stay_idle(const struct sim_mix *mix)
 {
 	uint64_t idle_ns = mix->configs->idle_timeout_ns;
 
@@ -93,6 +93,6 @@ void sim_faults_act(const struct sim_mix *mix, enum sim_action action, struct si
 		sim_memory.failure_share = sim_memory.failure_share > 0 ? 0 : mix->starvation;
 		break;
 	default:
-		rest(mix);
+		stay_idle(mix);
 	}
 }

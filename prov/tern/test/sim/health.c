@@ -2,10 +2,10 @@
 
 #include "sim/ledger.h"
 
-/* Several of the longest waits: for a neighbour to resolve, and for a probe in a crowd. */
+/* Several of the longest waits: for a neighbour to resolve, and for a rate-limited probe. */
 #define STARVED_NS (15 * TERN_SECOND)
 
-/* With 30% lost each way, a packet takes several sendings, pieces and acks. */
+/* With 30% lost each way, a packet takes several sendings, fragments and acks. */
 #define DATAGRAMS_PER_FRESH 64
 #define DATAGRAMS_PER_PEER_SECOND 16
 /* Any of them may need a handshake, and its back-off. */

@@ -63,7 +63,7 @@ void sim_op_init(struct sim_op *op, const struct sim_op_class *class, struct sim
 	op->id = sim_ledger_draw_id();
 	op->posted_ns = sim_now_ns;
 	op->role = role;
-	sim_buffer_open(&op->buffer, post->len, post->pieces, op->id);
+	sim_buffer_open(&op->buffer, post->len, post->segments, op->id);
 	op->request = (struct tern_request){
 		.iov = op->buffer.iov,
 		.iov_count = op->buffer.count,

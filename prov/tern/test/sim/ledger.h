@@ -17,7 +17,7 @@ enum sim_outcome {
 struct sim_post {
 	struct sim_host *peer; /* NULL for a receive from anyone */
 	size_t len;
-	size_t pieces; /* 0 gives one, unless len is 0 too */
+	size_t segments; /* 0 gives one, unless len is 0 too */
 	uint64_t tag, ignore;
 	uint64_t flags; /* FI_COMPLETION is implied */
 	bool silent;	/* no FI_COMPLETION; with FI_INJECT, no context either */

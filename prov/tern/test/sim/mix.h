@@ -27,7 +27,7 @@ enum sim_action {
 	SIM_SHRINK_PATH,
 	SIM_FORGE,
 	SIM_STARVE, /* turns failing allocations on or off */
-	SIM_REST,
+	SIM_IDLE,
 	SIM_ACTIONS,
 };
 

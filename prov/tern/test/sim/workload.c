@@ -58,7 +58,7 @@ static struct sim_post draw_transmit(const struct sim_mix *mix, struct sim_host 
 	struct sim_post post = { .peer = peer };
 
 	post.len = draw_len(mix, peer);
-	post.pieces = sim_scale(0, TERN_IOV_LIMIT);
+	post.segments = sim_scale(0, TERN_IOV_LIMIT);
 	post.silent = sim_chance(mix->silent);
 	post.flags = flag_if(mix->fence, FI_FENCE);
 	post.flags |= flag_if(mix->more, FI_MORE);
@@ -81,7 +81,7 @@ static struct sim_post draw_receive(const struct sim_mix *mix, const struct sim_
 
 	if (sim_chance(mix->misfit))
 		post.len = sim_between(0, 2 * post.len + 1);
-	post.pieces = sim_scale(0, TERN_IOV_LIMIT);
+	post.segments = sim_scale(0, TERN_IOV_LIMIT);
 	post.peer = sim_chance(mix->directed) ? sender : NULL;
 	if (sim_chance(mix->wildcard)) {
 		post.ignore = masks[sim_below(TERN_COUNT_OF(masks))];
@@ -138,7 +138,7 @@ static void peek(const struct sim_mix *mix, struct sim_process *process, struct 
 	struct sim_post post = draw_receive(mix, &wanted, peer);
 
 	post.flags |= FI_PEEK | forms[sim_below(TERN_COUNT_OF(forms))];
-	post.len = post.pieces = 0;
+	post.len = post.segments = 0;
 	post_half((struct half){ process->host, false, post });
 }
 
@@ -150,7 +150,7 @@ static void post_multi_recv(const struct sim_mix *mix, struct sim_process *proce
 	wanted.flags = flag_if(mix->tagged / 2, FI_TAGGED);
 	post = draw_receive(mix, &wanted, peer);
 	post.flags |= FI_MULTI_RECV;
-	post.pieces = 1;
+	post.segments = 1;
 	post.len = sim_scale(64, 2 * mix->largest);
 	post_half((struct half){ process->host, false, post });
 }

@@ -200,7 +200,7 @@ Test(loss, an_echo_from_before_the_stamps_wrapped_is_no_round_trip)
 	sim_network.delay_ns = 5 * TERN_MS;
 	sim_move(1, 0, 8, 1);
 	least_ns = sim_peer_stats(1, 0).min_rtt_ns;
-	/* Only 0 sends, often enough that its flow lives on, and keeps its echo. */
+	/* Only 0 sends, often enough that it stays active, and keeps its echo. */
 	while (sim_now_ns < wrap_ns + TERN_SECOND)
 		sim_move(0, 1, 8, 1);
 	cr_assert_geq(sim_peer_stats(1, 0).min_rtt_ns, least_ns - TERN_MS);

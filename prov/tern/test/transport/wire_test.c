@@ -131,7 +131,7 @@ Test(wire_1, withdrawn_bulk)
 	cr_assert_arr_eq(written, packet + TERN_HEADER_SIZE, at - written);
 }
 
-Test(wire_1, the_last_piece_of_a_packet)
+Test(wire_1, the_last_fragment_of_a_packet)
 {
 	struct tern_fragment fragment;
 

@@ -7,7 +7,7 @@ static const struct iovec iov[] = {
 	{ memory, 3 }, { NULL, 0 }, { memory + 5, 2 }, { memory + 8, 5 }
 };
 
-Test(iov, every_range_reads_as_if_the_pieces_were_one)
+Test(iov, every_range_reads_as_if_the_segments_were_one)
 {
 	for (size_t offset = 0; offset <= 12; offset++) {
 		for (size_t len = 0; len <= 12; len++) {
@@ -23,7 +23,7 @@ Test(iov, every_range_reads_as_if_the_pieces_were_one)
 Test(iov, streaming_copies_just_what_reading_does)
 {
 	_Alignas(TERN_CACHE_LINE) uint8_t got[512], expected[512], from[300];
-	const struct iovec pieces[] = { { from + 20, 280 }, { from, 20 } };
+	const struct iovec segments[] = { { from + 20, 280 }, { from, 20 } };
 	size_t differences = 0;
 
 	for (size_t i = 0; i < sizeof(from); i++)
@@ -32,8 +32,8 @@ Test(iov, streaming_copies_just_what_reading_does)
 		for (size_t len = 0; len <= sizeof(from); len++) {
 			memset(got, 0, sizeof(got));
 			memset(expected, 0, sizeof(expected));
-			tern_iov_stream(got + misalignment, pieces, 2, 3, len);
-			tern_iov_read(expected + misalignment, pieces, 2, 3, len);
+			tern_iov_stream(got + misalignment, segments, 2, 3, len);
+			tern_iov_read(expected + misalignment, segments, 2, 3, len);
 			differences += memcmp(got, expected, sizeof(got)) != 0;
 		}
 	}
@@ -48,7 +48,7 @@ Test(iov, writing_skips_the_gaps_and_stops_at_the_end)
 	cr_assert_str_eq(memory, "XY0--12-34567");
 }
 
-Test(iov, a_slice_leaves_out_empty_pieces)
+Test(iov, a_slice_leaves_out_empty_segments)
 {
 	const struct iovec expected[] = { { memory + 2, 1 }, { memory + 5, 2 }, { memory + 8, 1 } };
 	struct iovec slice[4];

@@ -18,8 +18,7 @@
 #define LIGHT_POLL_GAP_NS (50 * TERN_US)
 #define LIGHT_CALLS 3
 
-/* Beside a dedicated socket, a quiet shared socket is polled this often: about once a round trip.
- */
+/* Beside a dedicated socket, a quiet shared one is polled about once a round trip. */
 #define SHARED_POLL_GAP_NS (6 * TERN_US)
 
 /* Enough for one recvmmsg to copy a full batch. */
