@@ -167,6 +167,23 @@ TEST_WITH(OWN_NETWORK, entries_describe_their_nic)
 	fi_freeinfo(copy);
 }
 
+TEST_WITH(OWN_NETWORK | UDP_LINK, a_record_names_a_better_interface_once)
+{
+	const char *path = temporary_file(""), *advice;
+	FILE *file = fopen(path, "re");
+	char record[4096];
+
+	add_interfaces();
+	shell("ip address add 10.1.0.1/24 dev e0 && ip address add 10.2.0.1/24 dev e1");
+	set("FI_TERN_IFACE", "e1,e0");
+	set("FI_TERN_STATS", "json:%s", path);
+	node_close(OPEN());
+	CHECK(file && fgets(record, sizeof(record), file));
+	fclose(file);
+	advice = strstr(record, "\"interface_advice\":\"tern uses e1 ");
+	CHECK(advice && !strstr(advice + 1, "\"interface_advice\""));
+}
+
 /* Sandia OpenSHMEM and MPICH would spread their ranks over them. */
 TEST_WITH(OWN_NETWORK | UDP_LINK, other_networks_have_a_nic_only_in_a_plain_listing)
 {

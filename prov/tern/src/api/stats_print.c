@@ -190,10 +190,6 @@ void tern_stats_print(FILE *out, const struct tern_stats_record *record,
 	}
 	if (record->rank >= 0)
 		print_number(&printer, "rank", record->rank);
-	if (printer.json && record->totals.interface_advice[0]) {
-		print_name(&printer, "interface_advice");
-		print_string(&printer, record->totals.interface_advice);
-	}
 	print_list(&printer, &peers, record->peers, record->peer_count);
 	print_list(&printer, &closed_peers, record->closed_peers, record->closed_peer_count);
 	print_list(&printer, &operations, record->operations, record->operation_count);
