@@ -1,5 +1,6 @@
 /* The udp link while hosts that are off hold up its send buffer. */
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include "link/udp/udp.h"
 #include "support.h"
@@ -64,6 +65,21 @@ Test(spare, a_closed_port_is_still_reported)
 	send_run(a, &gone, 0, 1, 64, 64);
 	await_count(a, a, &a->closed_ports, 1);
 	cr_assert_eq(a->closed_ports, 1);
+}
+
+Test(spare, abandoning_the_link_frees_its_port)
+{
+	union tern_sockaddr name;
+	int fd;
+
+	open_beside_hosts_that_are_off();
+	send_to_hosts_that_are_off();
+	cr_assert_geq(tern_udp_of(a->link)->spare.fd, 0);
+	name = (union tern_sockaddr){ a->link->name };
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	a->link->ops->abandon(a->link);
+	cr_assert_eq(bind(fd, &name.any, a->link->name_len), 0);
+	close(fd);
 }
 
 Test(spare, it_is_closed_again)

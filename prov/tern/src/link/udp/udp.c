@@ -114,6 +114,7 @@ static void udp_close(struct tern_link *link)
 static void udp_abandon(struct tern_link *link)
 {
 	tern_inet_close_inherited(tern_udp_of(link)->dedicated.fd, &link->name);
+	tern_inet_close_inherited(tern_udp_of(link)->spare.fd, &link->name);
 	tern_inet_close_inherited(link->fd, &link->name);
 }
 
