@@ -1,4 +1,5 @@
 /* What tern writes to standard error by itself. */
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -40,6 +41,28 @@ TEST(a_program_that_only_waits_on_a_counter_gets_it_too)
 	OK(fi_send(node->ep, "x", 1, NULL, node->peer, &send));
 	CHECK_EQ(fi_cntr_wait(node->counters[SENDS], 1, -1), -FI_EAVAIL);
 	CHECK_EQ(logged("only one side has one. Give every host the same key"), 1);
+}
+
+TEST(a_pipe_that_nobody_reads_does_not_end_the_process)
+{
+	struct node *node = OPEN(.counters = true, .attention = NO_CALLS, .job_key = "ours");
+	struct node *other = OPEN(.job_key = "theirs");
+	int ends[2], saved = dup(STDERR_FILENO);
+	struct op send = { 0 };
+	uint64_t errors;
+
+	introduce(node, other);
+	OK(fi_send(node->ep, "x", 1, NULL, node->peer, &send));
+	/* The log, which is not guarded, has had its say by then. */
+	WAIT_UNTIL(node_stats(node).deaths);
+	node_close(other);
+	signal(SIGPIPE, SIG_DFL);
+	OK(pipe(ends));
+	close(ends[0]);
+	dup2(ends[1], STDERR_FILENO);
+	errors = fi_cntr_readerr(node->counters[SENDS]);
+	dup2(saved, STDERR_FILENO);
+	CHECK(errors == 1 && ferror(stderr));
 }
 
 TEST_WITH(UDP_LINK, a_setting_silences_them)

@@ -1,6 +1,7 @@
 #include "api/notice.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,7 +18,22 @@
 #define NAME_MAX_LEN 64
 #define MAX_TYPOS 2
 
-/* One write, so that the lines of many ranks do not mix. */
+/* One write, so that the lines of many ranks do not mix. A pipe with no reader must not kill. */
+static void write_line(const char *host, const char *text)
+{
+	sigset_t broken_pipe, old, pending;
+
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &old);
+	sigpending(&pending);
+	if ((fprintf(stderr, "tern: %s (pid %d): %s\n", host, (int)getpid(), text) < 0 ||
+	     fflush(stderr)) &&
+	    !sigismember(&pending, SIGPIPE))
+		sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
 __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
 {
 	int cancel_state = tern_cancel_disable();
@@ -31,8 +47,7 @@ __attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
 		if (iscntrl((unsigned char)*at))
 			*at = '?';
 	gethostname(host, sizeof(host) - 1);
-	fprintf(stderr, "tern: %s (pid %d): %s\n", host, (int)getpid(), text);
-	fflush(stderr);
+	write_line(host, text);
 	tern_cancel_restore(cancel_state);
 }
 
