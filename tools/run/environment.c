@@ -65,10 +65,9 @@ static void route_one_sided_calls(bool open_mpi_4)
 }
 
 /* Adds the names of libfabric's variables to a list of what Open MPI passes to other hosts. */
-static void list_libfabric_variables(const char *list)
+static void list_libfabric_variables(const char *list, const char *delimiter)
 {
-	const char *earlier = getenv(list),
-		   *delimiter = getenv("OMPI_MCA_mca_base_env_list_delimiter");
+	const char *earlier = getenv(list);
 	const char *name_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 	char *names = NULL;
 	size_t size;
@@ -81,11 +80,7 @@ static void list_libfabric_variables(const char *list)
 		int len = (int)strspn(*variable, name_characters);
 
 		if (!strncmp(*variable, "FI_", strlen("FI_")) && (*variable)[len] == '=')
-			fprintf(out, "%s%.*s",
-				!ftell(out) ? ""
-				: delimiter ? delimiter
-					    : ";",
-				len, *variable);
+			fprintf(out, "%s%.*s", ftell(out) ? delimiter : "", len, *variable);
 	}
 	if (fclose(out))
 		err(EXIT_REFUSED, "cannot set %s", list);
@@ -95,13 +90,16 @@ static void list_libfabric_variables(const char *list)
 
 static void pass_to_other_hosts(void)
 {
+	const char *delimiter = getenv("OMPI_MCA_mca_base_env_list_delimiter");
+
 	/*
 	 * Open MPI 4 refuses -x beside mca_base_env_list. It accepts it beside the list that it
 	 * makes of a --tune file, and only one of the two lists may be set.
 	 */
-	list_libfabric_variables(getenv("OMPI_MCA_mca_base_env_list")
-					 ? "OMPI_MCA_mca_base_env_list"
-					 : "OMPI_MCA_mca_base_env_list_internal");
+	if (getenv("OMPI_MCA_mca_base_env_list"))
+		list_libfabric_variables("OMPI_MCA_mca_base_env_list", delimiter ? delimiter : ";");
+	else
+		list_libfabric_variables("OMPI_MCA_mca_base_env_list_internal", ";");
 	environment_set("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*,OPAL_*,FI_*");
 	for (size_t i = 0; i < COUNT_OF(restored_defaults); i++)
 		if (getenv(restored_defaults[i].name))

@@ -121,8 +121,7 @@ static void check_option(char *const *words)
 
 	if (option == words[0])
 		return;
-	if (IS_ONE_OF(option, "genvnone", "envnone", "genvlist", "envlist") ||
-	    (!strncmp(option, "export=", strlen("export=")) && !strstr(option, "=ALL")))
+	if (IS_ONE_OF(option, "genvnone", "envnone", "genvlist", "envlist"))
 		errx(EXIT_REFUSED, "%s would keep tern's variables from the job", words[0]);
 	if (!words[1])
 		return;
@@ -134,9 +133,40 @@ static void check_option(char *const *words)
 		check_mca(words[1], words[2]);
 }
 
+/* srun's --export=LIST, or --export and then the list. */
+static void check_export(char *const *words)
+{
+	const char *list = NULL;
+
+	if (!strcmp(words[0], "--export"))
+		list = words[1];
+	else if (!strncmp(words[0], "--export=", strlen("--export=")))
+		list = words[0] + strlen("--export=");
+	if (!list)
+		return;
+	for (const char *item = list; *item; item += strspn(item, ",")) {
+		size_t len = strcspn(item, ",");
+
+		if (len == strlen("ALL") && !strncasecmp(item, "ALL", len))
+			return;
+		item += len;
+	}
+	errx(EXIT_REFUSED, "--export=%s would keep tern's variables from the job", list);
+}
+
+/* That list would replace ours, and Open MPI 4 aborts if it finds both. */
+static void check_env_list(char *const *words)
+{
+	if (words[0][0] == '-' && words[1] && !strcmp(words[1], "mca_base_env_list"))
+		errx(EXIT_REFUSED,
+		     "mca_base_env_list would keep tern's variables from the job. Use "
+		     "-x, or export the list as OMPI_MCA_mca_base_env_list.");
+}
+
 void launcher_check(char *const *command)
 {
 	const char *file = basename(command[0]);
+	bool open_mpi_4;
 	char name[16];
 
 	/* Debian has mpirun.openmpi and the like. */
@@ -144,6 +174,13 @@ void launcher_check(char *const *command)
 	if (!IS_ONE_OF(name, "mpirun", "mpiexec", "orterun", "prterun", "oshrun", "srun"))
 		return;
 	check_mpich(command[0]);
-	while (*++command)
-		check_option(command);
+	open_mpi_4 = launcher_is_open_mpi_4(command[0]);
+	while (*++command) {
+		if (!strcmp(name, "srun"))
+			check_export(command);
+		else
+			check_option(command);
+		if (open_mpi_4)
+			check_env_list(command);
+	}
 }
