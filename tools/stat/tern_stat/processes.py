@@ -52,6 +52,7 @@ class Survey:
         self._pids = pids
         self._selector = selectors.DefaultSelector()
         self._answers: dict[socket.socket, Answer] = {}
+        self._ended: list[Answer] = []
         self._bytes = 0
 
     def run(self, timeout: float) -> None:
@@ -68,6 +69,10 @@ class Survey:
         for connection in list(self._answers):
             self._end(connection, "does not answer: is it stopped?")
         self._selector.close()
+        # Only now: a large job's answers take seconds to parse, which the others must not pay for.
+        for answer in self._ended:
+            self._note(answer, self._parse(answer))
+        self._ended.clear()
 
     def _is_wanted(self, pid: int) -> bool:
         return not self._pids or pid in self._pids
@@ -106,7 +111,8 @@ class Survey:
             self._end(connection)
             return
         if not data:
-            self._end(connection, self._parse(self._answers[connection]))
+            self._ended.append(self._answers[connection])
+            self._end(connection)
             return
         self._answers[connection].data += data
         self._bytes += len(data)
@@ -133,6 +139,9 @@ class Survey:
         answer = self._answers.pop(connection)
         self._selector.unregister(connection)
         connection.close()
+        self._note(answer, problem)
+
+    def _note(self, answer: Answer, problem: str) -> None:
         if problem:
             self.problems.append(f"Process {answer.pid} {problem}")
 

@@ -1,6 +1,7 @@
 """stat_test.py TERN_STAT: the tool on files, and on stand-ins for processes. Run by `alone`."""
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import pty
@@ -13,6 +14,7 @@ import threading
 import unittest
 from pathlib import Path
 from typing import Any, Callable
+from unittest import mock
 
 TOOL = sys.argv.pop(1)
 SAMPLES = Path(__file__).parent / "samples"
@@ -170,6 +172,17 @@ class Processes(unittest.TestCase):
         text = run("--prometheus", "--timeout", "30")
         for expected in "tern_endpoints 1\n", "too long an answer", "bad record", "did not finish":
             self.assertIn(expected, text)
+
+    def test_parsing_one_answer_does_not_use_up_the_time_for_another(self) -> None:
+        with mock.patch.object(sys, "path", [TOOL, *sys.path]):
+            processes = importlib.import_module("tern_stat.processes")
+        self.listen(lambda connection: connection.sendall(record(1) + b"\n"))
+        self.listen(lambda connection: connection.sendall(record(2, pad="x" * 10**7) + b"\n"))
+        # Time stands still, but for an hour for each record that is parsed.
+        with mock.patch.object(processes, "from_json", wraps=processes.from_json) as parse:
+            with mock.patch.object(processes.time, "monotonic", lambda: parse.call_count * 3600):
+                survey = processes.ask([], 30)
+        self.assertEqual((len(survey.records), survey.problems), (2, []))
 
     def test_a_stopped_process_is_named_even_once_its_backlog_is_full(self) -> None:
         self.listen(None, backlog=0)
