@@ -245,7 +245,9 @@ static void after_sending(struct tern_active_conn *active, struct tern_path *pat
 	/* A batch takes long to leave, and its probe must not count that time. */
 	if (count > 1)
 		tern_transport_clock(active->transport);
-	tern_retry_restart(active);
+	/* Steady sends must not put off the probes that confirm a closed port. */
+	if (tern_likely(!active->liveness.port_closed))
+		tern_retry_restart(active);
 	/* Only a sender with more to send is paced: a lone message never waits. */
 	if (tern_unlikely(gap_ns) && (has_data(active) || path->sent.in_flight_pkts > count))
 		tern_pacer_on_sent(path, count * gap_ns, active->transport->now_ns);

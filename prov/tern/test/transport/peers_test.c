@@ -100,6 +100,23 @@ Test(peers, a_closed_port_ends_a_connection_within_two_seconds)
 	sim_close();
 }
 
+Test(peers, further_sends_do_not_put_off_the_verdict_on_a_closed_port)
+{
+	struct sim_op *first;
+
+	sim_open_running(2);
+	sim_network.reports_closed_ports = true;
+	sim_move(0, 1, SIM_MIB, 4);
+	sim_process_crash(sim_at(1));
+	first = sim_offer(0, 1, 8);
+	for (int i = 0; i < 20 && first->outcome == SIM_PENDING; i++) {
+		sim_offer(0, 1, 8);
+		sim_run_for(100 * TERN_MS);
+	}
+	cr_assert_eq(first->cause.kind, TERN_CAUSE_PORT_CLOSED);
+	sim_close();
+}
+
 Test(peers, a_short_spell_of_rejection_is_survived)
 {
 	struct sim_op *send, *receive;
