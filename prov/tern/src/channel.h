@@ -37,7 +37,10 @@ struct tern_channel_ops {
 	void (*queue)(struct tern_active_channel *channel, struct tern_tx_item *item, bool urgent);
 	/* Takes back an item of which nothing has been sent. It is settled, with no upcall. */
 	void (*unqueue)(struct tern_active_channel *channel, struct tern_tx_item *item);
-	/* Changes the limit of an item whose record has been sent, but not below what has gone. */
+	/*
+	 * Changes the limit of an item whose record has been sent, but not below what has gone.
+	 * Raising it says that the peer has taken the record, unless the item is withdrawn.
+	 */
 	void (*grant)(struct tern_active_channel *channel, struct tern_tx_item *item,
 		      uint64_t limit);
 	/* The item's payload is not read again. What the peer still lacks is sent as withdrawn. */

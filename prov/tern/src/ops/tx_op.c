@@ -408,8 +408,10 @@ static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *
 		return -FI_EAGAIN;
 	active->peer->cancelled = true;
 	/* Send one more bulk frame. It goes as withdrawn, so the peer drops the message. */
-	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer)
+	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer) {
+		tern_channel_withdraw(tern_active_peer_channel(active), item);
 		tern_channel_grant(tern_active_peer_channel(active), item, item->sent + 1);
+	}
 	settled = withdraw(active, tx_op);
 	*entry = tx_op->completion;
 	entry->pool = events;

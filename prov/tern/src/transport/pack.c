@@ -52,7 +52,7 @@ void tern_pack_set_limit(struct tern_active_conn *active, struct tern_tx_item *i
 {
 	active->pack.queued_bytes -= item->limit - item->sent;
 	tern_list_remove(&item->link);
-	item->granted |= limit > item->limit;
+	item->granted |= limit > item->limit && !item->withdrawn;
 	item->limit = tern_max(limit, item->sent);
 	queue_payload(active, item);
 	tern_schedule_send(active);

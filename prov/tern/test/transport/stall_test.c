@@ -56,6 +56,29 @@ Test(stall, payload_that_cannot_pass_it_ends_in_an_error)
 	sim_close();
 }
 
+Test(stall, cancelling_a_refused_message_is_no_deadlock)
+{
+	struct sim_post post = { .len = 8, .flags = FI_WRITE | FI_REMOTE_CQ_DATA };
+	struct sim_op *write, *send;
+
+	sim_open_running(2);
+	sim_move(0, 1, SIM_MIB, 1);
+	sim_at(1)->domain.events.limit = 0;
+	/* While this awaits its grant, the next large message is an envelope alone. */
+	sim_offer(0, 1, SIM_MIB);
+	sim_run_for(TERN_MS);
+	post.peer = sim_host(1);
+	write = &sim_rma(sim_at(0), post, 1, TERN_CAUSE_NONE)->op;
+	send = sim_offer(0, 1, SIM_MIB);
+	sim_run_for(TERN_SECOND);
+	sim_op_cancel(send);
+	sim_run_for(2 * sim_at(0)->config.peer_timeout_ns);
+	cr_assert_eq(write->outcome, SIM_PENDING);
+	sim_at(1)->domain.events.limit = TERN_DOMAIN_OPS_LIMIT;
+	cr_assert_eq(sim_await(write), 0);
+	sim_close();
+}
+
 Test(stall, it_costs_few_datagrams_and_no_datagram_size)
 {
 	sim_open_running(2);
