@@ -92,8 +92,7 @@ struct tern_channel_upcalls {
 	void (*idle)(struct tern_active_channel *channel);
 	void (*removed)(void *context, struct tern_channel *channel);
 
-	/* The last active channel has been freed. One that was lost is freed with no idle upcall.
-	 */
+	/* The last active channel has been freed. A lost one is freed with no idle upcall. */
 	void (*all_idle)(void *context);
 };
 

@@ -1,7 +1,6 @@
 /*
  * An rx sink is where one transfer's bulk payload goes. The peer's frames name it by the transfer's
- * id. An operation that waits for a grant or a reply registers one too, so that the answer finds
- * it.
+ * id. An operation that waits for a grant or a reply registers one too, so the answer finds it.
  */
 #pragma once
 #include "ops/state.h"
