@@ -11,6 +11,8 @@ add_project_arguments('-D_GNU_SOURCE', language: 'c')
 add_project_arguments(cc.get_supported_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
   '-Wpointer-arith', '-Wno-unused-parameter'), language: 'c')
+# ThreadSanitizer ignores fences. Ours order memory that only other processes share.
+add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
 
 libfabric = dependency('libfabric', version: '>= 1.17')
 libsodium = dependency('libsodium')

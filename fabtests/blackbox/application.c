@@ -80,7 +80,8 @@ static void check_that_a_child_lets_go_of_the_port(void)
 	OK(status);
 }
 
-TEST_WITH(OWN_NETWORK | SHORT, a_forked_child_that_closes_an_endpoint_lets_go_of_its_port)
+TEST_WITH(OWN_NETWORK | SHORT | ANY_PATH,
+	  a_forked_child_that_closes_an_endpoint_lets_go_of_its_port)
 {
 	check_that_a_child_lets_go_of_the_port();
 	set("FI_TERN_FAULTS", "dup=1%%");

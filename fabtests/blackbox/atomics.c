@@ -275,7 +275,7 @@ TEST(a_wrong_key_range_or_access_changes_nothing)
 	CHECK(before == 0 && target[0] == 1);
 }
 
-TEST_WITH(SHORT, each_is_applied_once_and_in_order_through_loss)
+TEST_WITH(SHORT | NETWORK_PATH, each_is_applied_once_and_in_order_through_loss)
 {
 	enum {
 		COUNT = 1000

@@ -32,7 +32,7 @@ static void talk_until_dedicated(struct node *node, struct node *peer)
 	} while (!has_socket_connected_to(&peer->name));
 }
 
-TEST_WITH(UDP_LINK, the_thread_takes_over_the_busy_peer)
+TEST_WITH(UDP_LINK | NETWORK_PATH, the_thread_takes_over_the_busy_peer)
 {
 	PAIR(a, b);
 
@@ -47,7 +47,7 @@ TEST_WITH(UDP_LINK, the_thread_takes_over_the_busy_peer)
 	}
 }
 
-TEST_WITH(UDP_LINK, a_stranger_is_heard_meanwhile)
+TEST_WITH(UDP_LINK | NETWORK_PATH, a_stranger_is_heard_meanwhile)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	PAIR(a, b);
@@ -60,7 +60,7 @@ TEST_WITH(UDP_LINK, a_stranger_is_heard_meanwhile)
 }
 
 /* From three endpoints on, a domain finds arrivals through epoll. */
-TEST_WITH(UDP_LINK, the_busy_peer_is_heard_once_the_domain_has_many_endpoints)
+TEST_WITH(UDP_LINK | NETWORK_PATH, the_busy_peer_is_heard_once_the_domain_has_many_endpoints)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	PAIR(a, b);
@@ -72,7 +72,7 @@ TEST_WITH(UDP_LINK, the_busy_peer_is_heard_once_the_domain_has_many_endpoints)
 	transfer(b, a, 8);
 }
 
-TEST_WITH(UDP_LINK, a_successor_under_the_busy_peers_name_works_both_ways)
+TEST_WITH(UDP_LINK | NETWORK_PATH, a_successor_under_the_busy_peers_name_works_both_ways)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	PAIR(a, b);

@@ -26,7 +26,7 @@ TEST_WITH(SHORT, injects_arrive_though_the_sender_closes_and_exits)
 	hear_last_words();
 }
 
-TEST_WITH(SHORT, injects_arrive_through_loss_though_the_sender_closes_and_exits)
+TEST_WITH(SHORT | NETWORK_PATH, injects_arrive_through_loss_though_the_sender_closes_and_exits)
 {
 	set("FI_TERN_FAULTS", "drop=20%%,reorder=10%%,seed=8");
 	set("FI_TERN_LINGER", "%d", patience_ms());

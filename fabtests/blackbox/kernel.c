@@ -148,7 +148,7 @@ static void hide_udp_socket_options(void)
 		skip("the kernel has no seccomp filters");
 }
 
-TEST_WITH(UDP_LINK, an_endpoint_without_offloads_talks_to_one_with_them)
+TEST_WITH(UDP_LINK | NETWORK_PATH, an_endpoint_without_offloads_talks_to_one_with_them)
 {
 	struct node *modern = OPEN(), *old;
 

@@ -44,25 +44,25 @@ static void work_with_core(const char *link, const char *core)
 	process_join(peer);
 }
 
-TEST_WITH(UDP_LINK, udp_talks_to_core_over_udp)
+TEST_WITH(UDP_LINK | NETWORK_PATH, udp_talks_to_core_over_udp)
 {
 	work_with_core("udp", "udp");
 }
 
-TEST_WITH(UDP_LINK, udp_talks_to_core_over_udp_through_loss)
+TEST_WITH(UDP_LINK | NETWORK_PATH, udp_talks_to_core_over_udp_through_loss)
 {
 	set("FI_TERN_FAULTS", "drop=5%%,dup=1%%,reorder=2%%,seed=1");
 	work_with_core("udp", "udp");
 }
 
-TEST_WITH(SHORT, verbs_talks_to_core_over_verbs)
+TEST_WITH(SHORT | NETWORK_PATH, verbs_talks_to_core_over_verbs)
 {
 	if (!link_is_verbs())
 		skip("needs the verbs link");
 	work_with_core("verbs", "verbs");
 }
 
-TEST(an_rdma_port_that_goes_down_gives_a_timeout_and_works_once_it_is_back)
+TEST_WITH(NETWORK_PATH, an_rdma_port_that_goes_down_gives_a_timeout_and_works_once_it_is_back)
 {
 	if (!link_is_verbs() || !getenv("TERN_SOFT_ROCE"))
 		skip("needs the verbs link on the devices of scripts/soft-roce");

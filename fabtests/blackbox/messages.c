@@ -317,7 +317,7 @@ TEST(sends_held_by_fi_more_leave_without_a_last_one)
 }
 
 /* Each buffer is also overwritten the moment that its send completes: no resend may read it. */
-TEST_WITH(SHORT, mixed_sizes_keep_their_order_through_loss)
+TEST_WITH(SHORT | NETWORK_PATH, mixed_sizes_keep_their_order_through_loss)
 {
 	enum {
 		COUNT = 300

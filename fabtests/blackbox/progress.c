@@ -23,7 +23,7 @@ TEST_WITH(SHORT, a_target_that_makes_no_calls_serves_rma_and_atomics)
 	CHECK_EQ(before, in[0]);
 }
 
-TEST(sends_are_not_stranded_by_a_sender_that_stops_calling)
+TEST_WITH(NETWORK_PATH, sends_are_not_stranded_by_a_sender_that_stops_calling)
 {
 	set("FI_TERN_FAULTS", "drop=20%%,seed=5");
 	struct node *a = OPEN(.progress = FI_PROGRESS_MANUAL, .attention = NO_CALLS), *b = OPEN();
@@ -40,7 +40,7 @@ TEST(sends_are_not_stranded_by_a_sender_that_stops_calling)
 	}
 }
 
-TEST(polling_alone_is_enough_without_the_thread)
+TEST_WITH(NETWORK_PATH, polling_alone_is_enough_without_the_thread)
 {
 	set("FI_TERN_PROGRESS_THREAD", "off");
 	set("FI_TERN_FAULTS", "drop=5%%,seed=6");

@@ -203,7 +203,7 @@ TEST(a_send_that_finds_the_peer_restarted_reaches_the_new_process)
 	work_with_partner(node, peer);
 }
 
-TEST_WITH(OWN_NETWORK, what_the_old_process_may_have_seen_fails_and_is_not_repeated)
+TEST_WITH(OWN_NETWORK | ANY_PATH, what_the_old_process_may_have_seen_fails_and_is_not_repeated)
 {
 	struct node *node = OPEN();
 	struct process *peer = start_victim(node);

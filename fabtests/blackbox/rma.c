@@ -253,7 +253,7 @@ TEST(closing_a_region_fails_a_read_under_way)
 	close_region_during(FI_READ);
 }
 
-TEST(a_fence_waits_for_the_writes_before_it)
+TEST_WITH(NETWORK_PATH, a_fence_waits_for_the_writes_before_it)
 {
 	char *region = zeroed(LARGE);
 

@@ -42,7 +42,7 @@ static void check_refused(const char *setting, const char *value)
 		FAIL("the log does not name %s", setting);
 }
 
-TEST(a_mistyped_setting_is_refused_by_name)
+TEST_WITH(NETWORK_PATH, a_mistyped_setting_is_refused_by_name)
 {
 	check_refused("FI_TERN_LINK", "upd");
 	check_refused("FI_TERN_IFACE", "nosuch0");

@@ -5,7 +5,7 @@
 
 #include "harness/test.h"
 
-TEST(an_endpoint_counts_its_traffic)
+TEST_WITH(NETWORK_PATH, an_endpoint_counts_its_traffic)
 {
 	char address[FI_TERN_ADDRESS_MAX];
 	size_t len = sizeof(address);
@@ -49,7 +49,7 @@ TEST(each_peer_is_listed_once)
 	CHECK(busy->min_rtt_ns > 0 && busy->rtt_ns > 0 && busy->datagram_size > 0);
 }
 
-TEST(resends_and_duplicates_are_counted)
+TEST_WITH(NETWORK_PATH, resends_and_duplicates_are_counted)
 {
 	set("FI_TERN_FAULTS", "drop=10%%,dup=10%%,seed=9");
 	PAIR(a, b);

@@ -61,7 +61,7 @@ static void *send_and_receive(void *argument)
 	return NULL;
 }
 
-TEST(threads_share_an_endpoint_and_its_cq)
+TEST_WITH(NETWORK_PATH, threads_share_an_endpoint_and_its_cq)
 {
 	set("FI_TERN_FAULTS", "drop=1%%,seed=7");
 	PAIR(a, b);

@@ -20,9 +20,10 @@
 #define TEXT_MAX 256
 
 static const char usage[] =
-	"Usage: tern-blackbox [--short] [--list] [PATTERN...]\n"
+	"Usage: tern-blackbox [--short] [--local] [--list] [PATTERN...]\n"
 	"Runs the tests whose SUITE or SUITE/NAME matches a pattern, or all.\n"
 	"  --short  only the subset for slow machines: messages, RMA, atomics, restart, close\n"
+	"  --local  only those that can run through shared memory, which FI_TERN_SHM decides\n"
 	"  --list   names the tests without running them\n"
 	"FI_TERN_LINK, FI_TERN_CORE_PROVIDER, FI_TERN_IFACE and FI_TERN_FAULTS choose the link.\n"
 	"TERN_TEST_SLOWDOWN=N multiplies every time limit.\n";
@@ -108,7 +109,7 @@ static bool chosen(const char *name, char **patterns)
 	return !*patterns;
 }
 
-static int run_chosen(char **patterns, bool only_short, bool only_list)
+static int run_chosen(char **patterns, bool only_short, bool only_local, bool only_list)
 {
 	bool passed = true;
 	int count = 0;
@@ -119,7 +120,8 @@ static int run_chosen(char **patterns, bool only_short, bool only_list)
 
 		snprintf(name, sizeof(name), "%.*s/%s", (int)strcspn(suite, "."), suite,
 			 test->name);
-		if (!chosen(name, patterns) || (only_short && !(test->flags & SHORT)))
+		if (!chosen(name, patterns) || (only_short && !(test->flags & SHORT)) ||
+		    (only_local && test_needs_network_path(test)))
 			continue;
 		count++;
 		if (only_list)
@@ -136,8 +138,9 @@ static int run_chosen(char **patterns, bool only_short, bool only_list)
 
 int main(int argc, char **argv)
 {
-	int only_short = false, only_list = false, choice;
+	int only_short = false, only_local = false, only_list = false, choice;
 	const struct option options[] = { { "short", no_argument, &only_short, true },
+					  { "local", no_argument, &only_local, true },
 					  { "list", no_argument, &only_list, true },
 					  { "help", no_argument, NULL, 'h' },
 					  { 0 } };
@@ -159,5 +162,5 @@ int main(int argc, char **argv)
 	CHECK(skip_reason != MAP_FAILED);
 	if (!only_list)
 		test_prepare();
-	return run_chosen(argv + optind, only_short, only_list);
+	return run_chosen(argv + optind, only_short, only_local, only_list);
 }

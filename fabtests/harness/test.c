@@ -44,6 +44,8 @@ void test_prepare(void)
 void test_run(const struct test *test)
 {
 	choose_network(test->flags);
+	if (test_needs_network_path(test))
+		set("FI_TERN_SHM", "off");
 	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	test->run();
 	test_clean_up();

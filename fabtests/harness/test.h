@@ -12,9 +12,11 @@
 #include "harness/traffic.h"
 
 enum test_flags {
-	SHORT = 1 << 0,	      /* in the subset for slow machines */
-	OWN_NETWORK = 1 << 1, /* reconfigures the network: skipped unless the link runs over UDP */
-	UDP_LINK = 1 << 2,    /* skipped on any other link */
+	SHORT = 1 << 0,	       /* in the subset for slow machines */
+	OWN_NETWORK = 1 << 1,  /* reconfigures the network: skipped unless the link runs over UDP */
+	UDP_LINK = 1 << 2,     /* skipped on any other link */
+	NETWORK_PATH = 1 << 3, /* is about datagrams, so it runs with FI_TERN_SHM=off */
+	ANY_PATH = 1 << 4,     /* without this, OWN_NETWORK implies NETWORK_PATH */
 };
 
 struct test {
@@ -35,6 +37,12 @@ struct test {
 #define TEST(name) TEST_WITH(0, name)
 
 void test_register(struct test *test);
+
+static inline bool test_needs_network_path(const struct test *test)
+{
+	return test->flags & NETWORK_PATH ||
+	       (test->flags & (OWN_NETWORK | ANY_PATH)) == OWN_NETWORK;
+}
 
 /* Call once, before forking for the tests. */
 void test_prepare(void);

@@ -71,6 +71,12 @@ struct fi_tern_ep_stats {
 
 	/* Posted receives, counted up to 4,096 tagged and 4,096 untagged ones. */
 	uint64_t waiting_message;
+
+	/* Shared memory. Its frames count as packets above, and these bytes are among those. */
+	uint64_t local_peers; /* at present */
+	uint64_t local_tx_bytes, local_rx_bytes;
+	uint64_t single_copy_bytes; /* of local_rx_bytes, those read from the peer's own memory */
+	uint64_t shared_bytes;	    /* the shared memory that this endpoint has made, at present */
 };
 
 struct fi_tern_peer_stats {
@@ -88,6 +94,8 @@ struct fi_tern_peer_stats {
 	/* Unfinished operations with this peer, by what they wait for. See tern-stat(1). */
 	uint64_t waiting_connection, waiting_credit, waiting_fence, waiting_window;
 	uint64_t waiting_ack, waiting_match, waiting_reply, waiting_payload;
+
+	uint64_t local; /* 1 if it is reached through shared memory, 0 if over the network */
 };
 
 /* Both calls are thread-safe, and give -FI_EOPBADSTATE before fi_enable. */

@@ -19,6 +19,7 @@ local packet_names = {
 }
 local frame_names = {
 	"BULK", "SHORT", "LONG", "GRANT", "CREDIT", "RETURN", "WRITE", "READ", "ATOMIC", "REPLY",
+	[15] = "LOCAL",
 }
 local flag_names = { "RECORDS", "MORE", "ACK_NOW", "RESEND", "PROBE", "ECHO", "GAPS", "STALLED",
 	"UNMARKED" }
@@ -56,6 +57,7 @@ integer("age", "Age (ns)", 8)
 integer("features", "Features", 4, base.HEX)
 flag("features.keyed", "Has a job key", 32, 1)
 flag("features.match_grant", "Grants on a match when asked", 32, 2)
+flag("features.local", "Has a local channel", 32, 4)
 integer("max_datagram", "Largest datagram", 2)
 integer("reason", "Reason", 1, base.DEC, { "wrong version", "wrong key" })
 integer("name.length", "Name length", 1)
@@ -223,6 +225,7 @@ local frame_readers = {
 		read_ranges(r)
 	end,
 	REPLY = function(r) r:integers("transfer", "status") end,
+	LOCAL = function() end,
 }
 
 local function read_frame(packet, summary)
@@ -277,7 +280,7 @@ end
 
 local function read_hello(r)
 	r:integers("hello.id", "incarnation", "age")
-	r:integer("features", { "features.keyed", "features.match_grant" })
+	r:integer("features", { "features.keyed", "features.match_grant", "features.local" })
 	r:integer("max_datagram")
 	local name_length = read_name(r)
 	r.at = r.at + NAME_SIZE - name_length

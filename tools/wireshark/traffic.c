@@ -141,12 +141,23 @@ static void retirement(void)
 	WAIT_UNTIL(!node_stats(b).peers);
 }
 
+/* Only the setup crosses the network. */
+static void shared_memory(void)
+{
+	OK(setenv("FI_TERN_SHM", "on", true));
+	PAIR(a, b);
+
+	transfer(a, b, SMALL);
+}
+
 int main(void)
 {
-	static void (*const scenes[])(void) = { keyed_job, bad_path, restart, retirement };
+	static void (*const scenes[])(void) = { keyed_job, bad_path, restart, retirement,
+						shared_memory };
 
 	if (!getenv("TERN_PRIVATE_NETWORK"))
 		FAIL("this runs only in a private network");
+	OK(setenv("FI_TERN_SHM", "off", true));
 	OK(setenv("FI_TERN_LINGER", "500", true));
 	for (size_t i = 0; i < COUNT_OF(scenes); i++) {
 		scenes[i]();

@@ -19,7 +19,7 @@ pair() {
 
 	ip netns exec a "$perf" --server --once &
 	server=$!
-	output=$(on_host b "$perf" --time 0.02 "${@:2}" "$HOST_A" 2>&1) || status=$?
+	output=$(on_host "${client_host:-b}" "$perf" --time 0.02 "${@:2}" "$HOST_A" 2>&1) || status=$?
 	wait "$server" || ((status))
 	echo "$output"
 	((status == $1))
@@ -63,7 +63,9 @@ case_mistakes() {
 
 case_advice() {
 	pair 0 --json --test latency
-	expect 0 '"note":"(interface|gso|gro|mtu|blocked|send-errors)"'
+	expect 0 '"note":"(interface|gso|gro|mtu|blocked|send-errors|shared-memory)"'
+	client_host=a pair 0 --json --check --test latency
+	expect 2 '"note":"shared-memory"'
 	FI_TERN_SOCKET_BUFFER=208K FI_TERN_OFFLOAD=off pair 0 --json --test latency
 	expect 6 '"note":"(socket-buffer|gso|gro)"'
 	FI_TERN_FAULTS=drop=10% pair 0 --json --test bandwidth --size 1M

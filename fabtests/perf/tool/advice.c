@@ -84,6 +84,12 @@ void advice_on_path(struct fabric *fabric, const struct advice_sink *sink)
 
 	if (!statistics_of_endpoint(fabric, &ep))
 		return;
+	if (ep.local_peers) {
+		say(sink, "shared-memory",
+		    "Both sides are on one host, and talk through shared memory. FI_TERN_SHM=off "
+		    "measures the network path.");
+		return;
+	}
 	if (ep.interface_advice[0])
 		say(sink, "interface", "%s", ep.interface_advice);
 	if (!strcmp(ep.link, "udp")) {

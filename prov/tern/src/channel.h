@@ -24,11 +24,14 @@ struct tern_channel {
 
 struct tern_active_channel {
 	const struct tern_channel_ops *ops; /* per channel, so that one set can mix kinds */
+	void *carrier;			    /* for ops that are not those of the set's own kind */
 	uint32_t expected_answers;	    /* see tern_channel_expect_answer */
 };
 
 struct tern_channel_set {
 	const struct tern_channel_set_ops *ops;
+	uint64_t round_ns;  /* when the last round began */
+	bool wants_polling; /* something may arrive that no descriptor shows; see arm */
 };
 
 /* Sending. None of these can fail or make an upcall, except that post may make progress. */
@@ -74,6 +77,12 @@ struct tern_channel_upcalls {
 				    const struct tern_frame *frame);
 	enum tern_verdict (*bulk)(struct tern_active_channel *channel,
 				  const struct tern_bulk *bulk);
+	/*
+	 * Says where bulk would go, in up to TERN_LOCATE_MAX pieces, and returns their number. The
+	 * channel can copy it there itself, and then make the bulk upcall with no data.
+	 */
+	size_t (*locate)(struct tern_active_channel *channel, const struct tern_bulk *bulk,
+			 struct iovec *pieces);
 	/* The peer has the item up to its limit. It settles again if a grant raises that. */
 	void (*settled)(struct tern_active_channel *channel, struct tern_tx_item *item);
 	/*
@@ -131,8 +140,12 @@ struct tern_channel_set_ops {
 	bool (*progress)(struct tern_channel_set *set);
 	void (*flush)(struct tern_channel_set *set);
 	void (*send_acks)(struct tern_channel_set *set);
+	/*
+	 * NULL if the link's descriptor shows all that arrives. Otherwise it does so from this call
+	 * until the next round, unless this returns false: there is work now.
+	 */
+	bool (*arm)(struct tern_channel_set *set);
 	uint64_t (*due_ns)(const struct tern_channel_set *set);
-	uint64_t (*last_round_ns)(const struct tern_channel_set *set);
 	void (*shutdown)(struct tern_channel_set *set);
 	bool (*closed)(const struct tern_channel_set *set);
 };

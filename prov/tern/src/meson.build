@@ -8,6 +8,7 @@ tern_deps = [libfabric, libsodium, xxhash, threads, ibverbs]
 subdir('util')
 subdir('link')
 subdir('transport')
+subdir('local')
 subdir('ops')
 subdir('progress')
 subdir('api')

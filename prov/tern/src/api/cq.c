@@ -68,12 +68,10 @@ static inline void make_progress(struct tern_cq *cq, size_t count)
 {
 	struct tern_poller *poller = &cq->domain->poller;
 
-	if (!cq->queue.head || !count || !(++cq->nonempty_reads % READS_PER_ROUND)) {
-		tern_lock_defer_cancel(&cq->domain->lock);
+	if (!cq->queue.head || !count || !(++cq->nonempty_reads % READS_PER_ROUND))
 		tern_poller_progress(poller);
-	} else {
+	else
 		tern_poller_flush(poller);
-	}
 }
 
 static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources)

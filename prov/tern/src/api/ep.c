@@ -102,9 +102,27 @@ static void close_engine(struct tern_ep *ep)
 {
 	if (ep->polled.engine)
 		tern_engine_free(ep->polled.engine);
+	if (ep->shm)
+		tern_local_close(ep->shm);
 	tern_transport_close(ep->transport);
+	ep->shm = NULL;
 	ep->polled.engine = NULL;
 	ep->transport = NULL;
+}
+
+/* The transport's channels, through shared memory where that is wanted and can be had. */
+static struct tern_channel_set *open_channels(struct tern_ep *ep)
+{
+	const struct tern_settings *settings = &ep->domain->settings;
+	struct tern_local_config config = {
+		.random = tern_random,
+		.peer_timeout_ns = settings->peer_timeout_ns,
+		.single_copy = settings->single_copy,
+	};
+
+	if (settings->shm)
+		ep->shm = tern_local_open(&config, ep->transport);
+	return ep->shm ? tern_local_channels(ep->shm) : tern_transport_channels(ep->transport);
 }
 
 static int open_engine(struct tern_ep *ep)
@@ -145,7 +163,7 @@ static int open_engine(struct tern_ep *ep)
 	ep->transport = tern_transport_open(&transport_config);
 	if (!ep->transport)
 		return -FI_ENOMEM;
-	config.channels = tern_transport_channels(ep->transport);
+	config.channels = ep->polled.channels = open_channels(ep);
 	ret = tern_engine_open(&config, &ep->polled.engine);
 	if (!ret)
 		ret = tern_poller_add(&domain->poller, &ep->polled);

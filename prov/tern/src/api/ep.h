@@ -8,6 +8,7 @@
 #include "api/cntr.h"
 #include "api/cq.h"
 #include "api/monitor.h"
+#include "local/local.h"
 #include "progress/link_guard.h"
 #include "transport/transport.h"
 
@@ -38,6 +39,7 @@ struct tern_ep {
 	struct tern_ep_side tx, rx;
 	struct tern_polled_ep polled;	  /* its engine is NULL until fi_enable */
 	struct tern_transport *transport; /* open while there is an engine */
+	struct tern_local *shm;		  /* likewise, unless the local channel is off */
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;

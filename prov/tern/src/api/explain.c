@@ -34,6 +34,7 @@ static const struct {
 					     "message of up to 64 KiB" },
 	[TERN_CAUSE_PEER_OUT_OF_ROOM] = { .summary = "is out of memory: the operation's outcome is "
 						     "unknown" },
+	[TERN_CAUSE_SHARED_MEMORY] = { .summary = "the memory that is shared with it is damaged" },
 	[TERN_CAUSE_FENCED] = { .summary = "not sent: an operation before its fence failed" },
 };
 
@@ -56,6 +57,8 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_WRONG_VERSION] = SAME_RELEASE,
 	[TERN_CAUSE_PROTOCOL] = SAME_RELEASE,
 	[TERN_CAUSE_OLD_PEER] = SAME_RELEASE,
+	[TERN_CAUSE_SHARED_MEMORY] = "Look for a stray write in either process. FI_TERN_SHM=off "
+				     "uses the network instead",
 };
 
 const char *tern_explain_remedy(uint32_t kind)

@@ -119,10 +119,32 @@ static bool parse_service_level(const char *text, struct tern_settings *settings
 	return parse_int(text, SERVICE_LEVEL_MAX, &settings->link.service_level);
 }
 
+static bool parse_shm(const char *text, struct tern_settings *settings)
+{
+	return tern_parse_bool(text, &settings->shm);
+}
+
+static bool parse_single_copy(const char *text, struct tern_settings *settings)
+{
+	static const char *const automatic[] = { "auto" };
+	size_t index;
+	bool on;
+
+	if (tern_parse_word(text, strlen(text), automatic, 1, &index))
+		settings->single_copy = TERN_SINGLE_COPY_AUTO;
+	else if (tern_parse_bool(text, &on))
+		settings->single_copy = on ? TERN_SINGLE_COPY_ON : TERN_SINGLE_COPY_OFF;
+	else
+		return false;
+	return true;
+}
+
 static bool parse_faults(const char *text, struct tern_settings *settings)
 {
 	struct tern_faults *faults = &settings->link.faults;
 
+	/* Faults are there to try the network path. SHM has been parsed already. */
+	settings->shm = false;
 	return tern_parse_faults(text, &faults->drop, &faults->dup, &faults->reorder,
 				 &faults->seed);
 }
@@ -224,6 +246,10 @@ static const struct setting table[] = {
 	  "The verbs link's traffic class, 0 to 255 (default: from the DSCP)" },
 	{ "SERVICE_LEVEL", parse_service_level, NULL,
 	  "The verbs link's service level, 0 to 15 (default: from the traffic class)" },
+	{ "SHM", parse_shm, "on",
+	  "Whether peers on this host are reached through shared memory: on or off" },
+	{ "SINGLE_COPY", parse_single_copy, "auto",
+	  "Whether local peers copy large payloads with process_vm_readv: auto, on or off" },
 	{ "FAULTS", parse_faults, NULL,
 	  "Faults to inject, such as drop=1%,dup=0.1%,reorder=2%,seed=7 (default: none)" },
 	{ "PEER_TIMEOUT", parse_peer_timeout, "60000",

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "link/device.h"
+#include "local/local.h"
 
 #define TERN_DSCP_MAX 63
 
@@ -18,6 +19,8 @@ struct tern_settings {
 	uint64_t unexpected_limit_bytes;
 	uint8_t dscp;
 	bool progress_thread;
+	bool shm;
+	enum tern_single_copy single_copy;
 	bool monitor; /* answer tern-stat */
 	bool quiet;
 	enum tern_stats_format stats_format;

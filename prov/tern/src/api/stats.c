@@ -28,7 +28,10 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 	struct tern_pending posted = { 0 };
 	struct tern_engine_stats engine;
 	struct tern_transport_stats transport;
+	struct tern_local_stats local = { 0 };
 
+	if (ep->shm)
+		tern_local_stats(ep->shm, &local);
 	tern_pending_posted(ep->polled.engine, &posted);
 	tern_engine_stats(ep->polled.engine, &engine);
 	tern_transport_stats(ep->transport, &transport);
@@ -46,7 +49,7 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.drop_unknown_id = transport.drops[TERN_DROP_UNKNOWN_ID],
 		.drop_duplicate = transport.drops[TERN_DROP_DUPLICATE],
 		.drop_auth = transport.drops[TERN_DROP_AUTH],
-		.drop_bad_frame = transport.drops[TERN_DROP_BAD_FRAME],
+		.drop_bad_frame = transport.drops[TERN_DROP_BAD_FRAME] + local.bad_frames,
 		.drop_no_room = transport.drops[TERN_DROP_NO_ROOM],
 		.connects = transport.connects,
 		.deaths = transport.deaths,
@@ -56,6 +59,11 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.unexpected_bytes = engine.unexpected_bytes,
 		.unexpected_peak_bytes = engine.unexpected_peak_bytes,
 		.waiting_message = posted.counts[TERN_WAITS_MESSAGE],
+		.local_peers = local.peers,
+		.local_tx_bytes = local.tx_bytes,
+		.local_rx_bytes = local.rx_bytes,
+		.single_copy_bytes = local.pulled_bytes,
+		.shared_bytes = local.shared_bytes,
 	};
 	tern_device_format(&ep->domain->device, link->name.bytes, stats->address,
 			   sizeof(stats->address));
@@ -77,6 +85,7 @@ void tern_stats_from_transport(const struct tern_ep *ep, const struct tern_peer_
 		.min_rtt_ns = peer->min_rtt_ns,
 		.window_pkts = peer->window_pkts,
 		.datagram_size = peer->datagram_size,
+		.local = peer->on_shortcut,
 	};
 	tern_device_format(&ep->domain->device, peer->addr.bytes, stats->address,
 			   sizeof(stats->address));

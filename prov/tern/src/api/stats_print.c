@@ -59,19 +59,21 @@ static const struct field record_fields[] = {
 
 /* A new field goes at the end of one of the next two. */
 static const struct field total_fields[] = {
-	TOTAL(active_peers),
-	TOTAL(unexpected_msgs),
-	TOTAL(unexpected_bytes),
-	TOTAL(waiting_message),
-	{ 0 },
+	TOTAL(active_peers),	 TOTAL(unexpected_msgs),
+	TOTAL(unexpected_bytes), TOTAL(waiting_message),
+	TOTAL(local_peers),	 TOTAL(local_tx_bytes),
+	TOTAL(local_rx_bytes),	 TOTAL(single_copy_bytes),
+	TOTAL(shared_bytes),	 { 0 },
 };
 
 static const struct field peer_fields[] = {
-	PEER(connected),      PEER(tx_pkts),	   PEER(tx_bytes),	  PEER(rx_pkts),
-	PEER(rx_bytes),	      PEER(resent_pkts),   PEER(spurious_pkts),	  PEER(rtt_ns),
-	PEER(min_rtt_ns),     PEER(window_pkts),   PEER(datagram_size),	  PEER(waiting_connection),
-	PEER(waiting_credit), PEER(waiting_fence), PEER(waiting_window),  PEER(waiting_ack),
-	PEER(waiting_match),  PEER(waiting_reply), PEER(waiting_payload), { 0 },
+	PEER(connected),       PEER(tx_pkts),	    PEER(tx_bytes),
+	PEER(rx_pkts),	       PEER(rx_bytes),	    PEER(resent_pkts),
+	PEER(spurious_pkts),   PEER(rtt_ns),	    PEER(min_rtt_ns),
+	PEER(window_pkts),     PEER(datagram_size), PEER(waiting_connection),
+	PEER(waiting_credit),  PEER(waiting_fence), PEER(waiting_window),
+	PEER(waiting_ack),     PEER(waiting_match), PEER(waiting_reply),
+	PEER(waiting_payload), PEER(local),	    { 0 },
 };
 
 static const struct field operation_fields[] = {

@@ -24,6 +24,7 @@ enum tern_cause_kind {
 	TERN_CAUSE_OLD_PEER, /* the peer's release cannot report this match; nothing was sent */
 	TERN_CAUSE_FENCED,   /* an operation before its fence failed; nothing was sent */
 	TERN_CAUSE_PEER_OUT_OF_ROOM, /* it refused a message that it needs to get room again */
+	TERN_CAUSE_SHARED_MEMORY,    /* what we share with a local peer makes no sense */
 	TERN_CAUSE_COUNT,
 };
 

@@ -24,6 +24,12 @@ struct tern_tx_item {
 	uint8_t iov_count;
 	uint8_t type;
 
+	/*
+	 * The peer may read the payload in place, although a withdrawal could then leave any bytes
+	 * in its buffer. Set after tern_tx_item_init; the channel may clear it.
+	 */
+	bool single_copy;
+
 	/* Written by the channel; its user may read them. */
 	uint64_t sent;		/* bytes of the payload */
 	uint64_t first_sent_ns; /* TERN_NEVER until the record has been sent */
@@ -45,7 +51,7 @@ static inline void tern_tx_item_init(struct tern_tx_item *item)
 	item->sent = 0;
 	item->first_sent_ns = TERN_NEVER;
 	item->unacked_frames = 0;
-	item->withdrawn = item->granted = item->record_acked = false;
+	item->single_copy = item->withdrawn = item->granted = item->record_acked = false;
 }
 
 /* Whether the channel is done with the item: the peer has all that was to be sent. */

@@ -174,6 +174,7 @@ static const struct tern_channel_upcalls upcalls = {
 	.active_user_size = sizeof(struct tern_active_peer),
 	.record = on_record,
 	.bulk = tern_rx_sink_on_bulk,
+	.locate = tern_rx_sink_locate,
 	.settled = on_settled,
 	.lost = on_lost,
 	.pinged = on_pinged,
@@ -305,7 +306,7 @@ uint64_t tern_engine_due_ns(const struct tern_engine *engine)
 
 uint64_t tern_engine_last_round_ns(const struct tern_engine *engine)
 {
-	return engine->config.channels->ops->last_round_ns(engine->config.channels);
+	return engine->config.channels->round_ns;
 }
 
 void tern_engine_stats(const struct tern_engine *engine, struct tern_engine_stats *stats)

@@ -41,11 +41,27 @@ struct tern_rx_sink *tern_rx_sink_find(struct tern_active_peer *active, uint32_t
 	return NULL;
 }
 
+static bool is_expected(const struct tern_rx_sink *sink, uint64_t offset, uint32_t len)
+{
+	return offset + len <= sink->expected && sink->arrived + len <= sink->expected;
+}
+
+size_t tern_rx_sink_locate(struct tern_active_channel *channel, const struct tern_bulk *bulk,
+			   struct iovec *pieces)
+{
+	struct tern_rx_sink *sink = tern_rx_sink_find(tern_active_peer_of(channel), bulk->id);
+
+	if (!sink || !is_expected(sink, bulk->offset, bulk->len))
+		return 0;
+	return tern_iov_slice(pieces, sink->iov, sink->iov_count, bulk->offset, bulk->len);
+}
+
 bool tern_rx_sink_place(struct tern_rx_sink *sink, uint64_t offset, const void *data, uint32_t len)
 {
-	if (offset + len > sink->expected || sink->arrived + len > sink->expected)
+	if (!is_expected(sink, offset, len))
 		return false;
-	tern_iov_write(sink->iov, sink->iov_count, offset, data, len);
+	if (tern_likely(data))
+		tern_iov_write(sink->iov, sink->iov_count, offset, data, len);
 	sink->arrived += len;
 	sink->extent = tern_max(sink->extent, offset + len);
 	return true;

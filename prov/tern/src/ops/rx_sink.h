@@ -25,8 +25,13 @@ void tern_rx_sink_unregister(struct tern_rx_sink *sink);
 
 struct tern_rx_sink *tern_rx_sink_find(struct tern_active_peer *active, uint32_t id);
 
-/* Copies payload in. False, with nothing copied, if it exceeds expected. Never calls ended. */
+/*
+ * Counts payload, and copies it in unless data is NULL. False, with nothing copied, if it exceeds
+ * expected. Never calls ended.
+ */
 bool tern_rx_sink_place(struct tern_rx_sink *sink, uint64_t offset, const void *data, uint32_t len);
 
 enum tern_verdict tern_rx_sink_on_bulk(struct tern_active_channel *channel,
 				       const struct tern_bulk *bulk);
+size_t tern_rx_sink_locate(struct tern_active_channel *channel, const struct tern_bulk *bulk,
+			   struct iovec *pieces);

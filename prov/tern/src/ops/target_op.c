@@ -65,6 +65,7 @@ static void send_reply(struct tern_target_op *target_op, enum tern_status status
 	reply->iov = target_op->iov;
 	reply->iov_count = target_op->iov_count;
 	reply->limit = payload_len;
+	reply->single_copy = true;
 	tern_channel_queue(tern_active_peer_channel(target_op->active), reply, true);
 }
 

@@ -4,6 +4,8 @@
 
 #define TERN_TARGET_IOV_LIMIT (TERN_RMA_IOV_LIMIT * TERN_IOV_LIMIT)
 
+_Static_assert(TERN_TARGET_IOV_LIMIT <= TERN_LOCATE_MAX, "a channel can place a write's payload");
+
 struct tern_region_use {
 	struct tern_list link;
 	struct tern_target_op *target_op;

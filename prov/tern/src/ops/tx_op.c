@@ -166,6 +166,8 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
 
 	*credit -= eager;
 	tx_op->item.limit = eager;
+	/* Not so for a write: one that is cancelled must leave only its own bytes in the region. */
+	tx_op->item.single_copy = true;
 	tern_record_set_eager_len(tx_op->head, tx_op->item.head_len, eager);
 	if (eager < tx_op->completion.len || tern_record_wants_match(tx_op->item.type))
 		await_answer(active, tx_op);

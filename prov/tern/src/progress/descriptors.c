@@ -8,14 +8,16 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "progress/cancel.h"
 #include "util/clock.h"
 #include "util/log.h"
 
 int tern_system_error(const char *call)
 {
-	int error = errno;
+	int error = errno, cancel_state = tern_cancel_disable();
 
 	TERN_WARN_SPARSE(FI_LOG_CORE, "%s: %s\n", call, strerror(error));
+	tern_cancel_restore(cancel_state);
 	return error > 0 ? -error : -FI_EOTHER;
 }
 
@@ -90,4 +92,9 @@ int tern_epoll_add(int epoll_fd, int fd, void *data)
 void tern_epoll_remove(int epoll_fd, int fd)
 {
 	epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+int tern_epoll_ready(int epoll_fd, struct epoll_event *events, int count)
+{
+	return (int)syscall(SYS_epoll_pwait, epoll_fd, events, count, 0, NULL, 0);
 }

@@ -3,6 +3,8 @@
  * Opening gives a close-on-exec descriptor, or a logged -FI_E*.
  */
 #pragma once
+#include <sys/epoll.h>
+
 #include "util/base.h"
 
 /* A wakeup descriptor is readable from a signal until it is cleared. */
@@ -25,6 +27,9 @@ int tern_epoll_open(void);
 /* Makes an epoll set watch fd for input. 0 or a logged -FI_E*. */
 int tern_epoll_add(int epoll_fd, int fd, void *data);
 void tern_epoll_remove(int epoll_fd, int fd);
+
+/* The events that are there now. Unlike epoll_wait, it is no cancellation point. */
+int tern_epoll_ready(int epoll_fd, struct epoll_event *events, int count);
 
 /* Logs errno as the reason why a call failed, and returns it negated. */
 int tern_system_error(const char *call);

@@ -40,10 +40,17 @@ static bool set_watched(struct tern_poller *poller, struct tern_polled_ep *ep, b
 	return ep->in_epoll_set;
 }
 
-/* Gives the time of the next round that it needs if nothing arrives: 0 for at once. */
+/* These give the time of the next round that it needs if nothing arrives: 0 for at once. */
+static uint64_t arm_channels(struct tern_polled_ep *ep)
+{
+	if (ep->channels->ops->arm && !ep->channels->ops->arm(ep->channels))
+		return 0;
+	return tern_engine_due_ns(ep->engine);
+}
+
 static uint64_t arm_one(struct tern_polled_ep *ep)
 {
-	return ep->link->ops->arm(ep->link) ? tern_engine_due_ns(ep->engine) : 0;
+	return ep->link->ops->arm(ep->link) ? arm_channels(ep) : 0;
 }
 
 /* The same for every endpoint. Event-driven ones need no arming. */
@@ -82,7 +89,8 @@ static __attribute__((noinline)) void carry_out(struct tern_poller *poller, unsi
 			  tern_min(poller->timer_ns, changed ? arm_one(changed) : arm_all(poller)));
 	if (actions & TERN_UNWATCH_LINKS) {
 		tern_list_for_each(node, &poller->always_polled)
-			set_watched(poller, EP_OF(node, always_polled), false);
+			if (!EP_OF(node, always_polled)->polled_for_now)
+				set_watched(poller, EP_OF(node, always_polled), false);
 	}
 	if (actions & TERN_POSTPONE_TAKEOVER && poller->has_thread) {
 		/* In this order, or the thread could spin on a timer that has already fired. */
@@ -101,8 +109,12 @@ static inline void act(struct tern_poller *poller, unsigned int actions,
 
 static void reschedule(struct tern_poller *poller, struct tern_polled_ep *ep)
 {
+	if (is_event_driven(ep) && ep->channels->wants_polling) {
+		ep->polled_for_now = true;
+		tern_list_append(&poller->always_polled, &ep->always_polled);
+	}
 	tern_heap_move(&poller->timers, &ep->timer,
-		       is_event_driven(ep) ? tern_engine_due_ns(ep->engine) : TERN_NEVER);
+		       is_event_driven(ep) ? arm_channels(ep) : TERN_NEVER);
 }
 
 /* Decides whether the endpoint is always polled or event-driven. */
@@ -111,6 +123,7 @@ static void choose_method(struct tern_poller *poller, struct tern_polled_ep *ep)
 	bool event_driven =
 		has_many(poller) && ep->link->fd_always_armed && set_watched(poller, ep, true);
 
+	ep->polled_for_now = false;
 	tern_list_remove(&ep->always_polled);
 	if (!event_driven) {
 		tern_list_append(&poller->always_polled, &ep->always_polled);
@@ -295,7 +308,7 @@ static bool poll_event_driven(struct tern_poller *poller)
 
 	tern_poller_flush(poller);
 	tern_list_init(&ready);
-	count = epoll_wait(poller->epoll_fd, events, EVENTS_MAX, 0);
+	count = tern_epoll_ready(poller->epoll_fd, events, EVENTS_MAX);
 	for (int i = 0; i < count; i++)
 		mark_ready(&ready, events[i].data.ptr);
 	for (uint64_t now_ns = tern_clock_ns(); tern_heap_due_ns(&poller->timers) <= now_ns;) {
@@ -323,19 +336,28 @@ static bool poll_all(struct tern_poller *poller)
 		/* An engine's round also sends what it holds. */
 		tern_list_remove(&ep->pending);
 		arrived |= poll_one(poller, ep);
+		if (tern_unlikely(ep->polled_for_now) && !ep->channels->wants_polling)
+			choose_method(poller, ep);
 	}
 	tern_tasks_retry(poller->tasks);
 	tern_poller_run_tasks(poller);
 	return arrived;
 }
 
+/* An engine's round has just read the clock, which is a good part of what a local round costs. */
+static uint64_t time_of_round(const struct tern_poller *poller)
+{
+	if (tern_list_empty(&poller->always_polled))
+		return tern_clock_ns();
+	return tern_engine_last_round_ns(EP_OF(poller->always_polled.prev, always_polled)->engine);
+}
+
 bool tern_poller_progress(struct tern_poller *poller)
 {
-	uint64_t now_ns = tern_clock_ns();
-	bool arrived;
+	bool arrived = poll_all(poller);
+	uint64_t now_ns = time_of_round(poller);
 
 	act(poller, tern_waiting_on_app_round(&poller->waiting, now_ns), NULL);
-	arrived = poll_all(poller);
 	act(poller, tern_waiting_on_round_end(&poller->waiting, now_ns, arrived), NULL);
 	return arrived;
 }

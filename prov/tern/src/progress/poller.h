@@ -5,7 +5,8 @@
  *
  * A round is one bounded step of progress. While there are few endpoints, each round polls them
  * all. With more, they are event-driven: a round finds those with work through epoll and a heap of
- * due times, and so costs one system call plus the work.
+ * due times, and so costs one system call plus the work. One with traffic through shared memory is
+ * polled all the same, until that has ceased.
  *
  * An engine may hold posts back to fill a batch. One rule bounds that: held posts leave the next
  * time that anyone drives the domain, by a round or a flush. The state machine sees to it that
@@ -20,14 +21,16 @@
 #include "util/heap.h"
 #include "util/list.h"
 
-/* An enabled endpoint, as the poller sees it. Its owner sets engine and link. */
+/* An enabled endpoint, as the poller sees it. Its owner sets the first three. */
 struct tern_polled_ep {
 	struct tern_engine *engine;
+	struct tern_channel_set *channels; /* the engine's */
 	struct tern_link *link;
 	/* Nodes of the poller's lists of the same names, and of one round's list of work. */
 	struct tern_list pending, may_owe_acks, always_polled, all, ready;
 	struct tern_heap_node timer; /* never due unless the endpoint is event-driven */
 	bool in_epoll_set;
+	bool polled_for_now; /* always polled only while its channels want that */
 };
 
 struct tern_poller {

@@ -112,12 +112,12 @@ static struct tern_channel *at(const struct tern_channel_set *set, uint32_t slot
 	return conn ? &conn->channel : NULL;
 }
 
-static const struct tern_addr *address(const struct tern_channel *channel)
+const struct tern_addr *tern_transport_address(const struct tern_channel *channel)
 {
 	return &conn_of(channel)->path_info.dest.addr;
 }
 
-static unsigned int status(const struct tern_channel *channel)
+unsigned int tern_transport_status(const struct tern_channel *channel)
 {
 	const struct tern_conn *conn = conn_of(channel);
 
@@ -168,11 +168,6 @@ static uint64_t due_ns(const struct tern_channel_set *set)
 	return tern_round_due_ns(transport_of(set));
 }
 
-static uint64_t last_round_ns(const struct tern_channel_set *set)
-{
-	return transport_of(set)->round_ns;
-}
-
 static void start_shutdown(struct tern_channel_set *set)
 {
 	tern_close_start(transport_of(set));
@@ -189,8 +184,8 @@ const struct tern_channel_set_ops tern_transport_set_ops = {
 	.get = get,
 	.slot_count = slot_count,
 	.at = at,
-	.address = address,
-	.status = status,
+	.address = tern_transport_address,
+	.status = tern_transport_status,
 	.activate = activate,
 	.unreferenced = unreferenced,
 	.reserve = reserve,
@@ -199,7 +194,6 @@ const struct tern_channel_set_ops tern_transport_set_ops = {
 	.flush = flush,
 	.send_acks = send_acks,
 	.due_ns = due_ns,
-	.last_round_ns = last_round_ns,
 	.shutdown = start_shutdown,
 	.closed = closed,
 };

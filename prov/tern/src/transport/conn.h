@@ -46,6 +46,9 @@ struct tern_conn {
 	/* handshake */
 	bool unconfirmed; /* the peer may still lack our proof of the key */
 
+	/* shortcut_calls */
+	bool on_shortcut;
+
 	struct tern_channel channel; /* last: its user's state follows */
 };
 

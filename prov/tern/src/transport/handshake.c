@@ -5,6 +5,7 @@
 #include "transport/liveness.h"
 #include "transport/output.h"
 #include "transport/reset.h"
+#include "transport/shortcut.h"
 
 /* All but local_id. */
 static struct tern_conn_params params_of(struct tern_transport *transport,
@@ -15,7 +16,8 @@ static struct tern_conn_params params_of(struct tern_transport *transport,
 		.incarnation = hello->incarnation,
 		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
 		.max_datagram = hello->max_datagram,
-		.features = hello->features & TERN_FEATURES,
+		.features = (hello->features & TERN_FEATURES) |
+			    tern_shortcut_agreed(transport, hello->features),
 	};
 }
 
@@ -28,7 +30,8 @@ static bool send_hello(struct tern_transport *transport, struct tern_conn *conn,
 		.id = id,
 		.incarnation = transport->incarnation,
 		.age_ns = transport->now_ns - transport->born_ns,
-		.features = TERN_FEATURES | (transport->auth.keyed ? TERN_FEATURE_KEYED : 0),
+		.features = TERN_FEATURES | tern_shortcut_features(transport) |
+			    (transport->auth.keyed ? TERN_FEATURE_KEYED : 0),
 		.max_datagram = link->max_datagram,
 		.name = { link->name.bytes, link->name_len },
 	};

@@ -5,6 +5,7 @@
 #include "transport/mtu.h"
 #include "transport/sent.h"
 #include "transport/sequence.h"
+#include "transport/shortcut.h"
 
 /*
  * Until the peer advertises a window, we may be one of many senders that start at once. A new
@@ -123,6 +124,7 @@ struct tern_active_conn *tern_lifecycle_activate(struct tern_transport *transpor
 	init(active, transport, conn);
 	active->channel.ops = transport->channel_ops;
 	conn->channel.active = &active->channel;
+	TERN_TELL_SHORTCUT(active, activated);
 	transport->upcalls->activated(transport->upcall_context, &conn->channel);
 	return active;
 }
@@ -172,7 +174,7 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->incarnation = params->incarnation;
 	conn->features = params->features;
 	conn->trailer_size = params->trailer_size;
-	conn->unconfirmed = false;
+	conn->unconfirmed = conn->on_shortcut = false;
 	conn->tx_seq = conn->rx_seq = TERN_FIRST_SEQ;
 	conn->tx_order = conn->rx_order = TERN_FIRST_ORDER;
 	conn->retire_attempt = conn->retire_refused = 0;
@@ -180,6 +182,7 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	active->transport->stats.connects++;
 	tern_liveness_forget_port_closed(active);
 	enter_connected(active, TERN_PENDING_ALL);
+	TERN_TELL_SHORTCUT(active, connected, conn->local_id, conn->remote_id);
 }
 
 void tern_lifecycle_resume(struct tern_active_conn *active)
@@ -194,6 +197,7 @@ void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind k
 	struct tern_conn *conn = active->conn;
 	struct tern_cause cause = { kind, detail, conn->path_info.dest.addr };
 
+	TERN_TELL_SHORTCUT(active, ending);
 	/* A late response must not complete an attempt that has already been reported as failed. */
 	if (conn->state == TERN_CONN_CONNECTING)
 		tern_offer_discard_spare_id(conn);

@@ -10,6 +10,15 @@ static inline void tern_liveness_heard(struct tern_active_conn *active)
 	tern_retry_not_overdue(active);
 }
 
+/* The peer was heard by other means, at that time. */
+static inline void tern_liveness_heard_at(struct tern_active_conn *active, uint64_t heard_ns)
+{
+	if (heard_ns <= active->liveness.silent_since_ns)
+		return;
+	tern_liveness_heard(active);
+	active->liveness.silent_since_ns = heard_ns;
+}
+
 /* A packet of the connection has been admitted. */
 static inline void tern_liveness_on_packet(struct tern_active_conn *active)
 {

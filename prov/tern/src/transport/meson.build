@@ -3,4 +3,5 @@ transport_sources = files(
   'conn.c', 'dispatch.c', 'fallback.c',
   'fragment.c', 'handshake.c', 'lifecycle.c', 'liveness.c', 'loss.c',
   'mtu.c', 'offer.c', 'open.c', 'output.c', 'pack.c', 'policer.c', 'ranges.c', 'reset.c', 'retry.c',
-  'round.c', 'send.c', 'sent.c', 'sequence.c', 'stall.c', 'stats.c', 'timer.c', 'wire.c')
+  'round.c', 'send.c', 'sent.c', 'sequence.c', 'shortcut_calls.c', 'stall.c', 'stats.c', 'timer.c',
+  'wire.c')

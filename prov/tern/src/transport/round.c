@@ -72,7 +72,7 @@ static bool run_round(struct tern_transport *transport, const struct tern_active
 	uint64_t now_ns = tern_transport_clock(transport);
 	struct tern_rx_batch batch;
 
-	transport->round_ns = now_ns;
+	transport->set.round_ns = now_ns;
 	transport->lone_posts = 0;
 	link->ops->receive(link, now_ns, &batch);
 	/* Preempted since the first reading, we would take a round trip for shorter than it was. */
@@ -87,7 +87,7 @@ static bool run_round(struct tern_transport *transport, const struct tern_active
 	if (tern_unlikely(!tern_list_empty(&transport->pending_resets)))
 		tern_reset_apply_pending(transport, &batch);
 
-	tern_backlog_on_batch(&transport->backlog, link, &batch, transport->round_ns, now_ns);
+	tern_backlog_on_batch(&transport->backlog, link, &batch, transport->set.round_ns, now_ns);
 	if (tern_heap_due_ns(&transport->timers) <= transport->backlog.read_until_ns)
 		tern_timer_run(transport);
 	if (tern_unlikely(transport->housekeeping_due_ns <= transport->backlog.read_until_ns))
@@ -114,7 +114,7 @@ static void catch_up(struct tern_transport *transport)
 {
 	for (int i = 0; i < CATCH_UP_ROUNDS; i++) {
 		run_round(transport, NULL);
-		if (transport->backlog.read_until_ns == transport->round_ns)
+		if (transport->backlog.read_until_ns == transport->set.round_ns)
 			return;
 	}
 }
@@ -145,7 +145,7 @@ void tern_round_post(struct tern_active_conn *active, bool more_follows)
 		active->round.polled_at_bytes = active->pack.queued_bytes;
 	/* An application that only posts would never see its window open, or repair a loss. */
 	if (active->round.polled_at_bytes ||
-	    transport->now_ns - transport->round_ns > POLL_EVERY_NS)
+	    transport->now_ns - transport->set.round_ns > POLL_EVERY_NS)
 		run_round(transport, active);
 }
 

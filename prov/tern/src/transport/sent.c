@@ -4,6 +4,7 @@
 #include "transport/output.h"
 #include "transport/pack.h"
 #include "transport/schedule.h"
+#include "transport/shortcut.h"
 
 struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room)
 {
@@ -82,7 +83,11 @@ static void release_frame(struct tern_active_conn *active, struct tern_tx_item *
 {
 	TERN_ASSERT(item->unacked_frames);
 	item->unacked_frames--;
-	if (tern_tx_item_settled(item))
+	if (!tern_tx_item_settled(item))
+		return;
+	if (tern_unlikely(item->type == TERN_SHORTCUT_RECORD))
+		TERN_TELL_SHORTCUT(active, settled);
+	else
 		active->transport->upcalls->settled(&active->channel, item);
 }
 

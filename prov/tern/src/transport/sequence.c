@@ -1,6 +1,7 @@
 #include "transport/sequence.h"
 
 #include "transport/ack.h"
+#include "transport/shortcut.h"
 
 struct held_packet {
 	struct tern_list link;
@@ -76,6 +77,10 @@ static inline enum tern_verdict deliver_frame(struct tern_active_conn *active,
 	if (tern_wire_is_bulk(frame->type)) {
 		tern_wire_get_bulk(frame, &bulk);
 		verdict = upcalls->bulk(&active->channel, &bulk);
+	} else if (tern_unlikely(frame->type == TERN_SHORTCUT_RECORD) && tern_shortcut_of(active)) {
+		struct tern_shortcut *shortcut = tern_shortcut_of(active);
+
+		verdict = shortcut->ops->record(shortcut, &active->conn->channel, frame);
 	} else {
 		verdict = upcalls->record(&active->channel, frame);
 	}

@@ -14,6 +14,7 @@ struct tern_transport {
 	const struct tern_channel_ops *channel_ops;
 	const struct tern_channel_upcalls *upcalls;
 	void *upcall_context;
+	struct tern_shortcut *shortcut; /* or NULL */
 	uint64_t incarnation, born_ns;
 	struct tern_auth auth;
 
@@ -28,11 +29,10 @@ struct tern_transport {
 
 	/* round */
 	uint64_t progress_calls; /* the application's */
-	uint64_t round_ns;
-	uint64_t drained_ns; /* when the link was last seen empty */
-	uint32_t lone_posts; /* since the last round */
-	bool blocked;	     /* the last flush met a full link or a lack of memory */
-	bool waits_unknown;  /* what is being read may have waited long in this host */
+	uint64_t drained_ns;	 /* when the link was last seen empty */
+	uint32_t lone_posts;	 /* since the last round */
+	bool blocked;		 /* the last flush met a full link or a lack of memory */
+	bool waits_unknown;	 /* what is being read may have waited long in this host */
 	struct tern_backlog backlog;
 
 	/* lifecycle */

@@ -31,6 +31,7 @@ bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t 
 		.datagram_size = conn->path_info.mtu,
 		.slot = conn->channel.slot,
 		.connected = tern_conn_connected(conn),
+		.on_shortcut = conn->on_shortcut,
 	};
 	return true;
 }

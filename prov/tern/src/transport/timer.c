@@ -8,6 +8,7 @@
 #include "transport/liveness.h"
 #include "transport/loss.h"
 #include "transport/mtu.h"
+#include "transport/shortcut.h"
 
 #define TIMERS_PER_RUN 256
 
@@ -86,6 +87,17 @@ static uint64_t run_deadlines(struct tern_active_conn *active)
 	return tern_min(due_ns, tern_min(active->ack.due_ns, path->loss.reorder_due_ns));
 }
 
+/* What a shortcut has heard counts against the peer's silence. */
+static void check_shortcut(struct tern_active_conn *active, struct tern_shortcut *shortcut)
+{
+	struct tern_shortcut_news news =
+		shortcut->ops->check(shortcut, &active->conn->channel, active->transport->now_ns);
+
+	tern_liveness_heard_at(active, news.heard_ns);
+	if (news.failure != TERN_CAUSE_NONE)
+		tern_lifecycle_lose(active, news.failure, 0, TERN_MOVE_NONE);
+}
+
 static void fire(struct tern_active_conn *active)
 {
 	struct tern_transport *transport = active->transport;
@@ -93,6 +105,8 @@ static void fire(struct tern_active_conn *active)
 	uint64_t due_ns = TERN_NEVER;
 
 	tern_audit(active);
+	if (tern_shortcut_of(active))
+		check_shortcut(active, tern_shortcut_of(active));
 	if (awaits_peer(active))
 		due_ns = check_silence(active);
 	if (transport->closing)

@@ -56,6 +56,7 @@ struct tern_peer_stats {
 	uint32_t window_pkts, datagram_size;
 	uint32_t slot; /* of its channel */
 	bool connected;
+	bool on_shortcut; /* its last connection went that way */
 };
 
 struct tern_transport;
@@ -74,3 +75,67 @@ void tern_transport_stats(const struct tern_transport *transport,
 /* The first peer at or after *cursor, which starts at 0 and moves past it. False at the end. */
 bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t *cursor,
 			       struct tern_peer_stats *stats);
+
+/*
+ * A shortcut carries a connection's items by other means, where both ends have one with the same
+ * tag. It does so by changing the active channel's ops. The connection still gives it identity,
+ * news of the peer's death or restart, and its end.
+ */
+struct tern_shortcut {
+	const struct tern_shortcut_ops *ops;
+	uint16_t tag;
+};
+
+/* The type of the records that two shortcuts exchange over their connection. */
+#define TERN_SHORTCUT_RECORD 0x0f
+
+struct tern_shortcut_news {
+	uint64_t heard_ns;	      /* when the peer's silence began */
+	enum tern_cause_kind failure; /* unless TERN_CAUSE_NONE, it ends the connection */
+};
+
+/* Calls about such connections. The channel is active. They may queue items, but not post. */
+struct tern_shortcut_ops {
+	/* Nothing has been sent on it yet. The ids are fresh, and signed with any job key. */
+	void (*connected)(struct tern_shortcut *shortcut, struct tern_channel *channel,
+			  uint64_t local_id, uint64_t remote_id);
+	/* Precedes the upcall of the same name. */
+	void (*activated)(struct tern_shortcut *shortcut, struct tern_channel *channel);
+	/* These two replace the upcalls, for TERN_SHORTCUT_RECORD. */
+	enum tern_verdict (*record)(struct tern_shortcut *shortcut, struct tern_channel *channel,
+				    const struct tern_frame *frame);
+	void (*settled)(struct tern_shortcut *shortcut, struct tern_channel *channel);
+	/* Precedes each look at the connection's deadlines. */
+	struct tern_shortcut_news (*check)(struct tern_shortcut *shortcut,
+					   struct tern_channel *channel, uint64_t now_ns);
+	/* Precedes the lost upcall. It must give the channel its own ops back. */
+	void (*ending)(struct tern_shortcut *shortcut, struct tern_channel *channel);
+};
+
+/* Call before the first connection. The shortcut outlives the last. */
+void tern_transport_set_shortcut(struct tern_transport *transport, struct tern_shortcut *shortcut);
+
+/* The rest is for the shortcut. These four are the calls of struct tern_channel_set_ops. */
+bool tern_transport_progress(struct tern_transport *transport);
+void tern_transport_flush(struct tern_transport *transport);
+const struct tern_addr *tern_transport_address(const struct tern_channel *channel);
+unsigned int tern_transport_status(const struct tern_channel *channel);
+
+uint32_t tern_transport_peer_count(const struct tern_transport *transport);
+
+/* Takes back the next item that a new connection has queued. NULL if there is none. */
+struct tern_tx_item *tern_transport_take_queued(struct tern_active_channel *channel);
+
+/* For the statistics: the connection goes that way, and has carried this much. */
+void tern_transport_note_shortcut(struct tern_active_channel *channel);
+void tern_transport_count_sent(struct tern_active_channel *channel, uint64_t bytes);
+void tern_transport_count_received(struct tern_active_channel *channel, uint64_t bytes);
+
+/* Has the next round look at the connection's deadlines. */
+void tern_transport_check_soon(struct tern_active_channel *channel);
+
+/* Sends a datagram that means nothing, and wakes the peer. Not from within an upcall. */
+void tern_transport_nudge(struct tern_active_channel *channel);
+
+/* Loses the connection. Not from within an upcall. */
+void tern_transport_fail(struct tern_active_channel *channel, enum tern_cause_kind kind);

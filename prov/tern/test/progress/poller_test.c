@@ -16,6 +16,7 @@ struct fi_provider tern_provider = { .name = "tern" };
 struct tern_engine {
 	struct tern_polled_ep polled;
 	struct tern_link link;
+	struct tern_channel_set channels;
 	uint64_t round_ns;
 	int ack_calls;
 	bool holds_posts;
@@ -62,15 +63,24 @@ static bool arm(struct tern_link *link)
 	return true;
 }
 
+static bool arm_channels(struct tern_channel_set *channels)
+{
+	return !channels->wants_polling;
+}
+
 static void add_engines(int count)
 {
 	static const struct tern_link_ops ops = { .arm = arm };
+	static const struct tern_channel_set_ops channel_ops = { .arm = arm_channels };
 
 	while (count--) {
 		struct tern_engine *engine = &engines[poller.count];
 
 		*engine = (struct tern_engine){
-			.polled = { .engine = engine, .link = &engine->link },
+			.polled = { .engine = engine,
+				    .channels = &engine->channels,
+				    .link = &engine->link },
+			.channels.ops = &channel_ops,
 			.link = { .ops = &ops,
 				  .fd = eventfd(0, EFD_NONBLOCK),
 				  .fd_always_armed = true },
@@ -212,4 +222,23 @@ Test(poller, a_post_keeps_the_thread_away_only_if_it_made_a_round)
 	engines[0].round_ns = tern_clock_ns() + 1;
 	tern_poller_after_post(&poller, &engines[0].polled);
 	cr_assert_gt(poller.takeover_ns, engines[0].round_ns);
+}
+
+Test(poller, one_of_many_is_polled_for_as_long_as_its_channels_want)
+{
+	add_engines(MANY);
+	engines[7].channels.wants_polling = true;
+	eventfd_write(engines[7].link.fd, 1);
+	tern_poller_progress(&poller);
+	visits = 0;
+	tern_poller_progress(&poller);
+	cr_assert_eq(visits, 1);
+	cr_assert_not(tern_poller_arm(&poller));
+
+	engines[7].channels.wants_polling = false;
+	tern_poller_progress(&poller);
+	visits = 0;
+	tern_poller_progress(&poller);
+	cr_assert_eq(visits, 0);
+	cr_assert(tern_poller_arm(&poller));
 }

@@ -34,7 +34,6 @@ struct tern_transport {
 	void *context;
 	struct conn *conns[HOSTS_MAX]; /* by the peer's host */
 	struct tern_transport_stats stats;
-	uint64_t round_ns;
 	uint64_t linger_until_ns; /* 0 unless closing */
 };
 
@@ -222,7 +221,7 @@ static void send_some(struct sender *sender)
 		struct tern_tx_item *item =
 			tern_list_first(&sender->queue, struct tern_tx_item, link);
 
-		if (!deliver(to, item, conn->set->round_ns))
+		if (!deliver(to, item, conn->set->base.round_ns))
 			break;
 		tern_list_remove(&item->link);
 		if (item->sent < item->limit)
@@ -249,7 +248,7 @@ static bool progress(struct tern_channel_set *base)
 {
 	struct tern_transport *set = set_of(base);
 
-	set->round_ns = now_ns(base);
+	set->base.round_ns = now_ns(base);
 	for (size_t i = 0; i < HOSTS_MAX; i++) {
 		struct conn *conn = set->conns[i];
 
@@ -276,7 +275,7 @@ static uint64_t due_ns(const struct tern_channel_set *base)
 		const struct conn *conn = set->conns[i];
 
 		if (conn && (conn->lost || has_queued(conn) || may_deactivate(conn)))
-			return set->round_ns + ROUND_NS;
+			return set->base.round_ns + ROUND_NS;
 	}
 	return set->linger_until_ns ? set->linger_until_ns : TERN_NEVER;
 }
@@ -347,11 +346,6 @@ static void flush(struct tern_channel_set *base)
 	progress(base);
 }
 
-static uint64_t last_round_ns(const struct tern_channel_set *base)
-{
-	return set_of(base)->round_ns;
-}
-
 static void start_shutdown(struct tern_channel_set *base)
 {
 	set_of(base)->linger_until_ns = now_ns(base) + set_of(base)->config.linger_ns;
@@ -378,7 +372,6 @@ static const struct tern_channel_set_ops set_ops = {
 	.flush = flush,
 	.send_acks = flush,
 	.due_ns = due_ns,
-	.last_round_ns = last_round_ns,
 	.shutdown = start_shutdown,
 	.closed = closed,
 };
