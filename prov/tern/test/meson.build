@@ -2,6 +2,7 @@ subdir('api')
 subdir('progress')
 subdir('link')
 subdir('sim')
+subdir('local')
 subdir('fuzz')
 
 subdir('util')
