@@ -88,6 +88,7 @@ def endpoint_columns(summary: Summary, layout: Layout) -> list[Column[Endpoint]]
         Column("IFACE", lambda row: string(fields(row), "interface"), left=True),
         Column("ADDRESS", lambda row: short_address(string(fields(row), "address")), left=True),
         Column("PEERS", lambda row: str(len(row.peers))),
+        Column("SHM", lambda row: str(sum(number(peer.fields, "local") for peer in row.peers) or "")),
         *traffic_columns(traffic, layout),
         Column("UNMATCHED", lambda row: str(number(fields(row), "unexpected_msgs") or "")),
         Column("WAITING FOR", lambda row: waits(row.waits()), left=True),
@@ -101,9 +102,15 @@ def peer_columns(summary: Summary, layout: Layout) -> list[Column[Peer]]:
     def traffic(row: Peer) -> Traffic:
         return row.traffic
 
+    def way(row: Peer) -> str:
+        return "shm" if number(row.fields, "local") else "network" if any_local else ""
+
+    any_local = any(number(peer.fields, "local") for peer in summary.peers)
+
     return [
         *owner_columns(owner, summary),
         Column("PEER", lambda row: summary.peer_label(string(row.fields, "address")), left=True),
+        Column("VIA", way, left=True),
         *traffic_columns(traffic, layout),
         Column("RTT", lambda row: duration(number(row.fields, "rtt_ns"))),
         Column("MIN RTT", lambda row: duration(number(row.fields, "min_rtt_ns"))),

@@ -107,6 +107,13 @@ class Findings(unittest.TestCase):
             1, traffic(2, rtt_ns=9000), traffic(3, rtt_ns=2 * 10**6), traffic(4, lost=99)))
         self.assertRegex(text, r"Slowest peers \(2 of 3\)\n.*\n.*10.0.0.4:7.*0.99%\n.*3:7.*2.0 ms\n\n")
 
+    def test_peers_that_share_memory_are_marked(self) -> None:
+        text = run("-", stdin=record(1, traffic(1, local=1), traffic(2, local=0)))
+        self.assertRegex(text, r"10.0.0.1:7 +shm ")
+        self.assertRegex(text, r"10.0.0.2:7 +network ")
+        self.assertRegex(text, r"PEERS +SHM .*\n.* 2 +1 ")
+        self.assertNotIn("VIA", run("-", stdin=record(1, traffic(2, local=0))))
+
 
 class Formats(unittest.TestCase):
     def test_prometheus_gets_types_seconds_escapes_and_new_fields(self) -> None:
