@@ -22,11 +22,12 @@ foreach name : ['all_to_all', 'beside_tcp', 'gather', 'hosts_off', 'incast']
   executable(name.replace('_', '-'), 'bench' / name + '.c', link_with: job,
     dependencies: perf_common)
 endforeach
-executable('scale', 'bench/scale.c', 'bench/scale_messages.c', 'bench/scale_objects.c',
-  link_with: job, dependencies: perf_common)
+executable('scale', 'bench/scale.c', 'bench/scale_local.c', 'bench/scale_messages.c',
+  'bench/scale_objects.c', link_with: job, dependencies: [perf_common, cc.find_library('m')])
 open_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if open_mpi.found()
   executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])
+  executable('mpi-pingpong', 'bench/mpi_pingpong.c', dependencies: [perf_common, open_mpi])
 endif
 
 # Each makes a network of its own, even inside another, since they run side by side.

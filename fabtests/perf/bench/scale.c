@@ -76,6 +76,7 @@ int main(int argc, char **argv)
 		{ "flood", scale_flood },	  { "matching", scale_matching },
 		{ "peers", scale_peers },	  { "endpoints", scale_endpoints },
 		{ "addresses", scale_addresses }, { "idle", scale_idle },
+		{ "local_peers", scale_local },
 	};
 
 	job_allow_all_descriptors();
@@ -88,5 +89,6 @@ int main(int argc, char **argv)
 		fflush(stdout);
 		_exit(0); /* the children die with us, and closing is not what is measured */
 	}
-	fail("usage: scale PROVIDER flood|matching|peers|endpoints|addresses|idle COUNT");
+	fail("usage: scale PROVIDER flood|matching|peers|local_peers|endpoints|addresses|idle "
+	     "COUNT");
 }

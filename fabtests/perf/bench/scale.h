@@ -9,6 +9,7 @@
 void scale_flood(struct fabric_config *config, size_t count);
 void scale_matching(struct fabric_config *config, size_t count);
 void scale_peers(struct fabric_config *config, size_t count);
+void scale_local(struct fabric_config *config, size_t count);
 void scale_endpoints(struct fabric_config *config, size_t count);
 void scale_addresses(struct fabric_config *config, size_t count);
 void scale_idle(struct fabric_config *config, size_t count);
