@@ -152,6 +152,9 @@ static int find_match(const struct tern_device *device, struct query *query, str
 
 	match->fabric = hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
 	match->domain = hints->domain_attr ? hints->domain_attr->domain : NULL;
+	/* An entry of ours serves as hints even after the objects that it named have closed. */
+	if (hints->ep_attr && hints->ep_attr->protocol == FI_PROTO_TERN)
+		tern_registry_drop_closed(&match->fabric, &match->domain);
 	if (!device_fits(device, hints) ||
 	    !tern_registry_find(device, &match->fabric, &match->domain))
 		return REACH_NONE;

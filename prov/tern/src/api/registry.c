@@ -79,6 +79,24 @@ static struct fid_domain *find_domain(const struct tern_device *device,
 	return NULL;
 }
 
+void tern_registry_drop_closed(struct fid_fabric **fabric, struct fid_domain **domain)
+{
+	bool fabric_open = false, domain_open = false;
+
+	lock();
+	tern_list_for_each(link, &fabrics)
+		fabric_open |=
+			*fabric == &tern_container_of(link, struct tern_fabric, registered)->fid;
+	tern_list_for_each(link, &domains)
+		domain_open |=
+			*domain == &tern_container_of(link, struct tern_domain, registered)->fid;
+	unlock();
+	if (!fabric_open)
+		*fabric = NULL;
+	if (!domain_open)
+		*domain = NULL;
+}
+
 bool tern_registry_find(const struct tern_device *device, struct fid_fabric **fabric,
 			struct fid_domain **domain)
 {

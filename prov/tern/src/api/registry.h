@@ -14,3 +14,6 @@ void tern_registry_remove(struct tern_list *registered);
  */
 bool tern_registry_find(const struct tern_device *device, struct fid_fabric **fabric,
 			struct fid_domain **domain);
+
+/* Sets each to NULL unless it is open and ours. */
+void tern_registry_drop_closed(struct fid_fabric **fabric, struct fid_domain **domain);

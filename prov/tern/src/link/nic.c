@@ -49,9 +49,12 @@ void tern_nic_query(struct tern_nic *nic, int fd)
 	if (ask(nic, fd, SIOCGIFMTU, &request))
 		nic->mtu = request.ifr_mtu;
 	request.ifr_data = (void *)&link;
-	if (ask(nic, fd, SIOCETHTOOL, &request) &&
-	    ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
-		nic->speed_bps = ethtool_cmd_speed(&link) * UINT64_C(1000000);
+	if (ask(nic, fd, SIOCETHTOOL, &request)) {
+		/* ethtool_cmd_speed overflows an int when the speed is unknown. */
+		uint32_t mbit = (uint32_t)link.speed_hi << 16 | link.speed;
+
+		nic->speed_bps = mbit == (uint32_t)SPEED_UNKNOWN ? 0 : mbit * UINT64_C(1000000);
+	}
 	request.ifr_data = (void *)&driver;
 	if (ask(nic, fd, SIOCETHTOOL, &request)) {
 		TERN_NIC_SET(nic, driver, driver.driver);

@@ -207,6 +207,8 @@ Test(info, an_entry_outlives_the_domain_that_it_names)
 		cr_assert_ok(fi_close(&domain->fid));
 	}
 	cr_assert_ok(fi_close(&fabric->fid));
+	fi_freeinfo(fix.hints);
+	fix.hints = fi_dupinfo(fix.info);
 	cr_assert_ok(fixture_getinfo(NULL, NULL, 0));
 	cr_assert(!fix.info->fabric_attr->fabric && !fix.info->domain_attr->domain);
 }

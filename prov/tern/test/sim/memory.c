@@ -21,6 +21,12 @@ struct kept {
 struct sim_memory sim_memory;
 static struct kept *kept;
 
+/* gcov allocates at exit, and would not survive a failure that a test left switched on. */
+__attribute__((destructor)) static void stop_failing(void)
+{
+	sim_memory.failure_share = 0;
+}
+
 void *__wrap_realloc(void *block, size_t size)
 {
 	if (sim_memory.bypassed)
