@@ -112,6 +112,10 @@ struct node *node_open(const struct node_options *options)
 	bind_cq(node);
 	if (options->counters)
 		bind_counters(node);
+	if (options->has_eq) {
+		OK(fi_eq_open(node->fabric, &(struct fi_eq_attr){ 0 }, &node->eq, NULL));
+		OK(fi_ep_bind(node->ep, &node->eq->fid, 0));
+	}
 	OK(fi_enable(node->ep));
 	node->name.len = sizeof(node->name.bytes);
 	OK(fi_getname(&node->ep->fid, node->name.bytes, &node->name.len));
@@ -129,6 +133,8 @@ void node_close(struct node *node)
 	*link = node->next;
 
 	OK(fi_close(&node->ep->fid));
+	if (node->eq)
+		OK(fi_close(&node->eq->fid));
 	while (node->region_count)
 		node_withdraw(node);
 	for (int i = 0; i < COUNTERS; i++)

@@ -61,6 +61,7 @@ struct node_options {
 	size_t cq_size;
 	bool selective;
 	bool counters;
+	bool has_eq;
 	struct node *sibling; /* shares its domain and AV, and must stay open longer */
 	bool share_cq;	      /* with the sibling */
 };
@@ -73,6 +74,7 @@ struct node {
 	struct fid_av *av;
 	struct fid_cq *cq; /* for both directions */
 	struct fid_cntr *counters[COUNTERS];
+	struct fid_eq *eq; /* or NULL */
 	struct fid_ep *ep;
 	struct fid_mr *regions[8];
 	size_t region_count;

@@ -19,6 +19,7 @@ local packet_names = {
 }
 local frame_names = {
 	"BULK", "SHORT", "LONG", "GRANT", "CREDIT", "RETURN", "WRITE", "READ", "ATOMIC", "REPLY",
+	"COLLECTIVE_SHORT", "COLLECTIVE_LONG",
 	[15] = "LOCAL",
 }
 local flag_names = { "RECORDS", "MORE", "ACK_NOW", "RESEND", "PROBE", "ECHO", "GAPS", "STALLED",
@@ -58,6 +59,7 @@ integer("features", "Features", 4, base.HEX)
 flag("features.keyed", "Has a job key", 32, 1)
 flag("features.match_grant", "Grants on a match when asked", 32, 2)
 flag("features.local", "Has a local channel", 32, 4)
+flag("features.collectives", "Knows collectives", 32, 8)
 integer("max_datagram", "Largest datagram", 2)
 integer("reason", "Reason", 1, base.DEC, { "wrong version", "wrong key" })
 integer("name.length", "Name length", 1)
@@ -227,6 +229,8 @@ local frame_readers = {
 	REPLY = function(r) r:integers("transfer", "status") end,
 	LOCAL = function() end,
 }
+frame_readers.COLLECTIVE_SHORT = frame_readers.SHORT
+frame_readers.COLLECTIVE_LONG = frame_readers.LONG
 
 local function read_frame(packet, summary)
 	local head = packet:peek(3)
@@ -280,7 +284,8 @@ end
 
 local function read_hello(r)
 	r:integers("hello.id", "incarnation", "age")
-	r:integer("features", { "features.keyed", "features.match_grant", "features.local" })
+	r:integer("features", { "features.keyed", "features.match_grant", "features.local",
+		"features.collectives" })
 	r:integer("max_datagram")
 	local name_length = read_name(r)
 	r.at = r.at + NAME_SIZE - name_length

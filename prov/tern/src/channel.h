@@ -109,6 +109,7 @@ enum tern_channel_status {
 	TERN_CHANNEL_CONNECTED = 1 << 0,
 	TERN_CHANNEL_OPEN = 1 << 1,	   /* connected, and not ending the connection */
 	TERN_CHANNEL_MATCH_GRANT = 1 << 2, /* if connected: the peer honours TERN_REC_ON_MATCH */
+	TERN_CHANNEL_COLLECTIVES = 1 << 3, /* if connected: the peer knows collectives' records */
 };
 
 struct tern_channel_set_ops {

@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/av_set.h"
 #include "api/eq.h"
 #include "api/name_range.h"
 #include "util/compat.h"
 
-TERN_UNSUPPORTED(int, av_set, struct fid_av *av, struct fi_av_set_attr *attr,
-		 struct fid_av_set **av_set, void *context)
 TERN_UNSUPPORTED(int, av_insert_auth_key, struct fid_av *av, const void *key, size_t key_size,
 		 fi_addr_t *index, uint64_t flags)
 TERN_UNSUPPORTED(int, av_lookup_auth_key, struct fid_av *av, fi_addr_t index, void *key,
@@ -366,7 +365,7 @@ static struct tern_ops_av av_ops = {
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_straddr,
-	.av_set = no_av_set,
+	.av_set = tern_av_set_open,
 	.insert_auth_key = no_av_insert_auth_key,
 	.lookup_auth_key = no_av_lookup_auth_key,
 	.set_user_id = av_set_user_id,

@@ -25,3 +25,9 @@ static inline struct tern_av *tern_av_of(struct fid *fid)
 {
 	return tern_container_of(fid, struct tern_av, fid.fid);
 }
+
+/* No index from this one on names an address. Needs the lock. */
+static inline fi_addr_t tern_av_end(const struct tern_av *av)
+{
+	return av->shared ? tern_shared_table_end(av->shared) : av->table.end;
+}

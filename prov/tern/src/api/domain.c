@@ -1,6 +1,5 @@
 #include "api/domain.h"
 
-#include <rdma/fi_collective.h>
 #include <sodium.h>
 
 #include "api/av.h"
@@ -23,8 +22,6 @@ TERN_UNSUPPORTED(int, stx_context, struct fid_domain *domain, struct fi_tx_attr 
 		 struct fid_stx **stx, void *context)
 TERN_UNSUPPORTED(int, srx_context, struct fid_domain *domain, struct fi_rx_attr *attr,
 		 struct fid_ep **rx_ep, void *context)
-TERN_UNSUPPORTED(int, query_collective, struct fid_domain *domain, enum fi_collective_op coll,
-		 struct fi_collective_attr *attr, uint64_t flags)
 
 uint64_t tern_random(void *unused)
 {
@@ -129,7 +126,7 @@ static struct fi_ops_domain domain_ops = {
 	.stx_ctx = no_stx_context,
 	.srx_ctx = no_srx_context,
 	.query_atomic = tern_query_atomic,
-	.query_collective = no_query_collective,
+	.query_collective = tern_query_collective,
 	.endpoint2 = domain_endpoint2,
 };
 

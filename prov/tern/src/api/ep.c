@@ -239,6 +239,7 @@ static void ep_destroy(struct fid *fid)
 	tern_ep_close_link(ep);
 	tern_ep_unbind_all(ep);
 	tern_key_clear(&ep->key);
+	free(ep->groups);
 	tern_closed_peers_free(&ep->closed_peers);
 	free(ep);
 }
@@ -250,7 +251,9 @@ static int check_unused(struct tern_ep *ep)
 	tern_lock_take(&ep->domain->lock);
 	users = ep->users;
 	tern_lock_release(&ep->domain->lock);
-	return users ? TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL, "the endpoint still has an alias\n") : 0;
+	return users ? TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL,
+				 "the endpoint still has an alias or a group\n")
+		     : 0;
 }
 
 static int ep_close(struct fid *fid)

@@ -1,5 +1,5 @@
 /* An endpoint's control calls: its name, its options, and cancelling. */
-#include "api/ep.h"
+#include "api/join.h"
 #include "util/compat.h"
 
 TERN_UNSUPPORTED(int, tx_context, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
@@ -15,8 +15,6 @@ TERN_UNSUPPORTED(int, listen, struct fid_pep *pep)
 TERN_UNSUPPORTED(int, accept, struct fid_ep *ep, const void *param, size_t paramlen)
 TERN_UNSUPPORTED(int, reject, struct fid_pep *pep, fid_t handle, const void *param, size_t paramlen)
 TERN_UNSUPPORTED(int, shutdown, struct fid_ep *ep, uint64_t flags)
-TERN_UNSUPPORTED(int, join, struct fid_ep *ep, const void *addr, uint64_t flags, struct fid_mc **mc,
-		 void *context)
 
 static ssize_t ep_cancel(struct fid *fid, void *context)
 {
@@ -165,5 +163,5 @@ struct fi_ops_cm tern_cm_ops = {
 	.accept = no_accept,
 	.reject = no_reject,
 	.shutdown = no_shutdown,
-	.join = no_join,
+	.join = tern_join,
 };

@@ -30,12 +30,15 @@ static const struct {
 	[TERN_CAUSE_UNSUPPORTED] = { .summary = "does not support that atomic operation" },
 	[TERN_CAUSE_PROTOCOL] = { .summary = "broke the protocol" },
 	[TERN_CAUSE_UNKNOWN_SOURCE] = { .summary = "is not in the address vector" },
-	[TERN_CAUSE_OLD_PEER] = { .summary = "runs a tern too old for FI_MATCH_COMPLETE on a "
-					     "message of up to 64 KiB" },
+	[TERN_CAUSE_OLD_PEER] = { .summary = "runs a tern too old for collectives, or for "
+					     "FI_MATCH_COMPLETE on a message of up to 64 KiB" },
 	[TERN_CAUSE_PEER_OUT_OF_ROOM] = { .summary = "is out of memory: the operation's outcome is "
 						     "unknown" },
 	[TERN_CAUSE_SHARED_MEMORY] = { .summary = "the memory that is shared with it is damaged" },
 	[TERN_CAUSE_FENCED] = { .summary = "not sent: an operation before its fence failed" },
+	[TERN_CAUSE_MEMBER_LEFT] = { .summary = "has left the collective group" },
+	[TERN_CAUSE_MISMATCH] = { .summary = "disagrees with another member on the collective or "
+					     "its arguments" },
 };
 
 #define SEE_THE_PEER "Look for the first error in that process's output"
@@ -59,6 +62,7 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_OLD_PEER] = SAME_RELEASE,
 	[TERN_CAUSE_SHARED_MEMORY] = "Look for a stray write in either process. FI_TERN_SHM=off "
 				     "uses the network instead",
+	[TERN_CAUSE_MEMBER_LEFT] = SEE_THE_PEER,
 };
 
 const char *tern_explain_remedy(uint32_t kind)

@@ -19,6 +19,8 @@ extern struct fi_ops_collective tern_collective_ops;
 
 int tern_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op op,
 		      struct fi_atomic_attr *attr, uint64_t flags);
+int tern_query_collective(struct fid_domain *domain, enum fi_collective_op kind,
+			  struct fi_collective_attr *attr, uint64_t flags);
 
 /* Logs why the engine refused a request. Needs the lock. */
 __attribute__((cold)) void tern_post_explain(const struct tern_ep *ep,

@@ -7,7 +7,7 @@
 #include "ops/limits.h"
 #include "util/compat.h"
 
-#define MESSAGE_CAPS (FI_MSG | FI_TAGGED)
+#define MESSAGE_CAPS (FI_MSG | FI_TAGGED | FI_COLLECTIVE)
 #define MEMORY_CAPS (FI_RMA | FI_ATOMIC)
 #define MESSAGE_SIDES (FI_SEND | FI_RECV)
 #define MEMORY_SIDES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
@@ -22,7 +22,8 @@
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 
 /* These change what tern does, or what clients do when they see them. */
-#define ONLY_IF_ASKED (FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID | FI_SHARED_AV | FI_TRIGGER)
+#define ONLY_IF_ASKED                                                                              \
+	(FI_SOURCE_ERR | CAPS_OF_2X | FI_AV_USER_ID | FI_SHARED_AV | FI_TRIGGER | FI_COLLECTIVE)
 
 #define ORDER                                                                                      \
 	(FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |          \
@@ -172,7 +173,7 @@ uint64_t tern_profile_caps(const struct fi_info *hints)
 	if (!caps)
 		return (ALL_CAPS & ~ONLY_IF_ASKED) | asked.domain->caps;
 	if (!(caps & (MESSAGE_CAPS | MEMORY_CAPS)))
-		caps |= MESSAGE_CAPS | MEMORY_CAPS;
+		caps |= (MESSAGE_CAPS | MEMORY_CAPS) & ~ONLY_IF_ASKED;
 	/* If the top-level caps name no direction, all apply, whatever tx_attr and rx_attr name. */
 	if (caps & MESSAGE_CAPS && !(asked.caps & MESSAGE_SIDES))
 		caps |= MESSAGE_SIDES;

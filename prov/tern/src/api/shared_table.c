@@ -12,8 +12,7 @@
 #define FIRST_ENTRIES 256
 #define NAME_WORDS (TERN_ADDR_MAX / sizeof(uint32_t))
 
-/* A search that a writer has disturbed this often gives up: it must not wait for another process.
- */
+/* A search gives up once writers have disturbed it this often, since it must not wait. */
 #define SEARCHES_MAX 64
 
 /* The file holds the header, the buckets and the entries. A link is an index plus one, or 0. */
@@ -39,8 +38,8 @@ static size_t bytes_for(uint32_t bucket_count, uint32_t entries)
 	       entries * sizeof(struct tern_shared_entry);
 }
 
-/* The entries in use, as far as the file really holds them. */
-static uint32_t end_of(struct tern_shared_table *table)
+/* Only as far as the file really holds entries. */
+uint32_t tern_shared_table_end(struct tern_shared_table *table)
 {
 	uint32_t end = table->header->end, allocated = table->allocated;
 
@@ -87,13 +86,13 @@ static bool lookup(const struct tern_directory *directory, fi_addr_t index, stru
 	struct tern_shared_table *table = table_of(directory);
 	struct tern_addr stored;
 
-	return index < end_of(table) && read_name(&table->entries[index], &stored) &&
+	return index < tern_shared_table_end(table) && read_name(&table->entries[index], &stored) &&
 	       !tern_device_import(table->device, stored.bytes, table->device->name_len, addr);
 }
 
 static fi_addr_t search(struct tern_shared_table *table, const struct tern_addr *addr)
 {
-	uint32_t link = *bucket_of(table, addr), end = end_of(table);
+	uint32_t link = *bucket_of(table, addr), end = tern_shared_table_end(table);
 	struct tern_addr stored;
 
 	for (uint32_t left = end; left && link - 1 < end; left--) {
@@ -123,7 +122,7 @@ static fi_addr_t reverse(const struct tern_directory *directory, const struct te
 /* Takes an entry that holds no address off its chain, if it is on one. */
 static void unchain(struct tern_shared_table *table, uint32_t index)
 {
-	uint32_t end = end_of(table), link;
+	uint32_t end = tern_shared_table_end(table), link;
 	struct tern_addr addr;
 	_Atomic uint32_t *place;
 
@@ -148,7 +147,7 @@ static void end_change(struct tern_shared_table *table)
 static void repair(struct tern_shared_table *table, uint32_t index)
 {
 	struct tern_shared_header *header = table->header;
-	uint32_t end = end_of(table);
+	uint32_t end = tern_shared_table_end(table);
 
 	if (index < end && !is_held(&table->entries[index]))
 		unchain(table, index);
@@ -171,7 +170,7 @@ static int lock(struct tern_shared_table *table)
 /* Finds the lowest free index, and makes room for it. */
 static int find_vacancy(struct tern_shared_table *table, uint32_t *index)
 {
-	uint32_t end = end_of(table), wanted;
+	uint32_t end = tern_shared_table_end(table), wanted;
 	int ret;
 
 	*index = table->header->count < end ? tern_min(table->header->first_vacant, end) : end;
@@ -200,7 +199,7 @@ static int add(struct tern_shared_table *table, const struct tern_addr *addr, fi
 		return ret;
 	entry = &table->entries[index];
 	header->changing = index + 1;
-	header->end = tern_max(end_of(table), index + 1);
+	header->end = tern_max(tern_shared_table_end(table), index + 1);
 	memcpy(words, addr->bytes, sizeof(words));
 	for (size_t i = 0; i < NAME_WORDS; i++)
 		entry->name[i] = words[i];
@@ -233,7 +232,7 @@ static int take_out(struct tern_shared_table *table, fi_addr_t index)
 {
 	struct tern_shared_header *header = table->header;
 
-	if (index >= end_of(table) || !is_held(&table->entries[index]))
+	if (index >= tern_shared_table_end(table) || !is_held(&table->entries[index]))
 		return -FI_EINVAL;
 	header->changing = index + 1;
 	table->entries[index].version++;

@@ -28,6 +28,9 @@ int tern_shared_table_open(const struct tern_device *device, const char *name, b
 			   size_t expected_count, struct tern_shared_table **opened);
 void tern_shared_table_close(struct tern_shared_table *table);
 
+/* No index from this one on names an address. */
+uint32_t tern_shared_table_end(struct tern_shared_table *table);
+
 /*
  * These two need a writable table. An address that is there already gives the index that it has, so
  * that every process may insert the same list.

@@ -120,6 +120,8 @@ static bool copy_all(struct tern_stats_record *record, const struct tern_ep *ep,
 
 static const char *kind_of(uint64_t flags)
 {
+	if (flags & FI_COLLECTIVE)
+		return "collective";
 	if (flags & FI_ATOMIC)
 		return "atomic";
 	if (flags & FI_RMA)

@@ -7,4 +7,4 @@ __attribute__((cold)) ssize_t tern_post_triggered(struct tern_ep *ep,
 						  const struct tern_operation *operation);
 
 /* A domain's fi_control. */
-int tern_work_control(struct fid *domain, int command, void *arg);
+int tern_work_control(struct fid *fid, int command, void *arg);

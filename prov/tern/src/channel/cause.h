@@ -21,10 +21,12 @@ enum tern_cause_kind {
 	TERN_CAUSE_UNSUPPORTED,	   /* the peer lacks that atomic operation */
 	TERN_CAUSE_PROTOCOL,	   /* the peer's answer made no sense */
 	TERN_CAUSE_UNKNOWN_SOURCE, /* FI_SOURCE_ERR: the sender is not in the address vector */
-	TERN_CAUSE_OLD_PEER, /* the peer's release cannot report this match; nothing was sent */
-	TERN_CAUSE_FENCED,   /* an operation before its fence failed; nothing was sent */
+	TERN_CAUSE_OLD_PEER,	   /* the peer's release lacks what this needs; nothing was sent */
+	TERN_CAUSE_FENCED,	   /* an operation before its fence failed; nothing was sent */
 	TERN_CAUSE_PEER_OUT_OF_ROOM, /* it refused a message that it needs to get room again */
 	TERN_CAUSE_SHARED_MEMORY,    /* what we share with a local peer makes no sense */
+	TERN_CAUSE_MEMBER_LEFT, /* of a collective group: it closed, or cancelled a collective */
+	TERN_CAUSE_MISMATCH,	/* it called another collective, or with other arguments */
 	TERN_CAUSE_COUNT,
 };
 

@@ -176,6 +176,8 @@ static inline void tern_completion_set_cause(struct tern_completion *completion,
 		[TERN_CAUSE_UNKNOWN_SOURCE] = FI_EADDRNOTAVAIL,
 		[TERN_CAUSE_OLD_PEER] = FI_EOPNOTSUPP,
 		[TERN_CAUSE_FENCED] = FI_ECANCELED,
+		[TERN_CAUSE_MEMBER_LEFT] = FI_ECONNABORTED,
+		[TERN_CAUSE_MISMATCH] = FI_EINVAL,
 	};
 
 	completion->err = errors[cause->kind];

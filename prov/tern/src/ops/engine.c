@@ -1,5 +1,6 @@
 /* An engine's life, and the routing of the channels' upcalls to the units that handle them. */
 #include "ops/credit.h"
+#include "ops/membership.h"
 #include "ops/peer.h"
 #include "ops/rx_msg.h"
 #include "ops/target_op.h"
@@ -50,7 +51,9 @@ static enum tern_verdict on_operation(struct tern_active_peer *active,
 		if (!is_message)
 			verdict = tern_target_op_on_record(active, record);
 		else if (tern_likely(!active->engine->closing))
-			verdict = tern_rx_msg_on_record(active, record);
+			verdict = tern_record_is_collective(record->type)
+					  ? tern_membership_on_record(active, record)
+					  : tern_rx_msg_on_record(active, record);
 	}
 	if (tern_likely(verdict != TERN_LATER))
 		tern_credit_spend(active, bytes);
@@ -116,6 +119,7 @@ static void on_lost(struct tern_active_channel *channel, const struct tern_cause
 	 */
 	if (cause->kind == TERN_CAUSE_RETIRED)
 		sender_cause.kind = TERN_CAUSE_RESET;
+	tern_membership_on_lost(active, cause);
 	tern_rx_msg_fail_all(active, &sender_cause, true);
 	tern_target_op_on_lost(active);
 	tern_credit_reset(engine, active->peer);
@@ -239,6 +243,7 @@ static void detach_application(struct tern_engine *engine)
 	engine->config.tx_queue = engine->config.rx_queue = NULL;
 	memset(engine->config.counters, 0, sizeof(engine->config.counters));
 	tern_trigger_drop_all(engine);
+	tern_membership_close_all(engine);
 	for_each_active_peer(engine, withdraw_buffers);
 	tern_receive_drop_all(engine);
 	tern_unexpected_drop_all(engine);
@@ -268,7 +273,8 @@ void tern_engine_free(struct tern_engine *engine)
 
 int tern_engine_cancel(struct tern_engine *engine, void *context)
 {
-	if (tern_trigger_cancel(engine, context) || tern_receive_cancel(engine, context))
+	if (tern_trigger_cancel(engine, context) || tern_receive_cancel(engine, context) ||
+	    tern_membership_cancel(engine, context))
 		return 0;
 	return tern_tx_op_cancel(engine, context);
 }

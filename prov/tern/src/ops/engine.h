@@ -142,9 +142,10 @@ void tern_engine_free(struct tern_engine *engine);
 
 /*
  * Posting returns 0, or
- *   -FI_EINVAL      no or an unknown address, too many segments, lengths that disagree, an unknown
- * claim -FI_EMSGSIZE    longer than a message, an inject or an atomic may be -FI_EOPNOTSUPP  no
- * such atomic -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
+ *   -FI_EINVAL      a bad address, too many segments, lengths that disagree, an unknown claim
+ *   -FI_EMSGSIZE    longer than a message, an inject or an atomic may be
+ *   -FI_EOPNOTSUPP  no such atomic
+ *   -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
  */
 int tern_engine_send(struct tern_engine *engine, const struct tern_request *request);
 int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request);
@@ -159,9 +160,9 @@ int tern_engine_check(const struct tern_engine *engine, const struct tern_operat
 
 /*
  * Cancels, at once, the oldest operation with this context: one that waits for its trigger, or else
- * a posted receive, or else a send, RMA or atomic. A receive that has matched a message is not
- * cancelled. Returns 0, also if there is no such operation; or -FI_EAGAIN, with nothing cancelled,
- * if memory is short.
+ * a posted receive, a collective, or else a send, RMA or atomic. A receive that has matched a
+ * message is not cancelled. Returns 0, also if there is no such operation; or -FI_EAGAIN, with
+ * nothing cancelled, if memory is short.
  */
 int tern_engine_cancel(struct tern_engine *engine, void *context);
 

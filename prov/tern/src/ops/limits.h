@@ -23,6 +23,10 @@
 /* A domain's triggered operations and deferred work. Past it, posting gives -FI_EAGAIN. */
 #define TERN_TRIGGERS_LIMIT (UINT32_C(1) << 20)
 
+/* The members of a collective group; and the different memberships that an endpoint ever joins. */
+#define TERN_GROUP_SIZE_LIMIT (UINT32_C(1) << 20)
+#define TERN_MEMBERSHIPS_LIMIT (UINT32_C(1) << 20)
+
 /* The size of an endpoint's pool of envelope credit (ops/credit.h). Past it, senders wait. */
 #define TERN_ENVELOPE_LIMIT (UINT32_C(1) << 19)
 

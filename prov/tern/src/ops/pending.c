@@ -106,11 +106,11 @@ void tern_pending_of_peer(const struct tern_engine *engine, uint32_t slot, size_
 
 void tern_pending_posted(const struct tern_engine *engine, struct tern_pending *pending)
 {
-	/* Tagged ones first: MPI keeps untagged buffers posted for itself. */
-	for (size_t tagged = TERN_COUNT_OF(engine->matchers); tagged--;) {
+	/* Untagged ones last: MPI keeps such buffers posted for itself. */
+	for (size_t space = TERN_SPACES; space--;) {
 		size_t examined = 0;
 
-		tern_list_for_each(link, &engine->matchers[tagged].posted) {
+		tern_list_for_each(link, &engine->matchers[space].posted) {
 			const struct tern_receive *receive =
 				tern_container_of(link, struct tern_receive, posted.in_order);
 

@@ -12,7 +12,7 @@ static struct tern_receive *receive_of(struct tern_posted *posted)
 static struct tern_matcher *matcher_of(struct tern_engine *engine,
 				       const struct tern_receive *receive)
 {
-	return &engine->matchers[!!(receive->completion.flags & FI_TAGGED)];
+	return &engine->matchers[receive->space];
 }
 
 static void post(struct tern_engine *engine, struct tern_receive *receive)
@@ -72,6 +72,7 @@ static struct tern_receive *new_receive(struct tern_engine *engine, void *contex
 		return NULL;
 	receive->buffer = NULL;
 	receive->observer = NULL;
+	receive->space = flags & FI_TAGGED ? TERN_SPACE_TAGGED : TERN_SPACE_UNTAGGED;
 	receive->wants_entry = flags & FI_COMPLETION;
 	receive->multi = receive->used = receive->retired = false;
 	receive->unfinished_parts = 0;
@@ -109,14 +110,13 @@ static bool too_full(const struct tern_receive *buffer, uint64_t len)
 }
 
 enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
-				     bool tagged, const struct tern_envelope *envelope,
+				     enum tern_space space, const struct tern_envelope *envelope,
 				     struct tern_receive **matched)
 {
 	struct tern_posted *posted;
 
 	*matched = NULL;
-	while ((posted =
-			tern_match_find_posted(&engine->matchers[tagged], source, envelope->tag))) {
+	while ((posted = tern_match_find_posted(&engine->matchers[space], source, envelope->tag))) {
 		struct tern_receive *receive = receive_of(posted);
 
 		if (tern_likely(!receive->multi)) {
@@ -189,12 +189,11 @@ static void take_unexpected(struct tern_engine *engine, struct tern_receive *rec
 /* Posts a multi-receive buffer, and fills it with the messages that are waiting. */
 static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
 {
-	bool tagged = buffer->completion.flags & FI_TAGGED;
 	struct tern_unexpected *message;
 
 	buffer->multi = true;
 	post(engine, buffer);
-	while ((message = tern_unexpected_find(engine, tagged, &buffer->posted))) {
+	while ((message = tern_unexpected_find(engine, buffer->space, &buffer->posted))) {
 		struct tern_receive *part = NULL;
 		bool last;
 
@@ -247,7 +246,7 @@ static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receiv
 	struct tern_unexpected *message;
 
 	if (flags & FI_PEEK) {
-		message = tern_unexpected_find(engine, true, &receive->posted);
+		message = tern_unexpected_find(engine, TERN_SPACE_TAGGED, &receive->posted);
 	} else if (!(message = tern_unexpected_claimed(engine, receive->completion.context))) {
 		tern_completion_free(&receive->completion);
 		return -FI_EINVAL;
@@ -274,40 +273,81 @@ int tern_receive_check(const struct tern_engine *engine, const struct tern_reque
 	return 0;
 }
 
-int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
+/* NULL without memory. */
+static inline struct tern_receive *build(struct tern_engine *engine, struct tern_peer *source,
+					 const struct tern_request *request, uint64_t flags)
 {
-	bool tagged = request->flags & FI_TAGGED;
-	bool multi = request->flags & FI_MULTI_RECV, directed;
-	struct tern_unexpected *message;
-	struct tern_receive *receive;
-	int ret = tern_receive_check(engine, request, &directed);
+	struct tern_receive *receive = new_receive(engine, request->context, flags);
 
-	if (tern_unlikely(ret) || (directed && (ret = tern_peer_resolve(engine, request->addr))))
-		return ret;
-	receive = new_receive(engine, request->context, request->flags);
 	if (tern_unlikely(!receive))
-		return -FI_EAGAIN;
+		return NULL;
 	receive->observer = request->observer;
-	receive->posted.source = directed ? engine->recent : NULL;
-	receive->posted.tag = receive->completion.tag = tagged ? request->tag : 0;
-	receive->posted.ignore = tagged ? request->ignore : 0;
+	receive->posted.source = source;
+	receive->posted.tag = receive->completion.tag = flags & FI_TAGGED ? request->tag : 0;
+	receive->posted.ignore = flags & FI_TAGGED ? request->ignore : 0;
 	receive->iov_count = request->iov_count;
 	for (size_t i = 0; i < request->iov_count; i++)
 		receive->iov[i] = request->iov[i];
 	receive->capacity = tern_iov_len(request->iov, request->iov_count);
+	return receive;
+}
 
-	if (tern_unlikely(multi))
-		return post_multi(engine, receive);
-	if (request->iov_count)
-		receive->completion.buf = request->iov->iov_base;
-	if (tern_unlikely(tagged && (request->flags & (FI_PEEK | FI_CLAIM))))
-		return peek_or_claim(engine, receive, request->flags);
-	message = tern_unexpected_find(engine, tagged, &receive->posted);
+static inline void match_or_post(struct tern_engine *engine, struct tern_receive *receive)
+{
+	struct tern_unexpected *message =
+		tern_unexpected_find(engine, receive->space, &receive->posted);
+
 	if (message)
 		take_unexpected(engine, receive, message);
 	else
 		post(engine, receive);
+}
+
+int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
+{
+	struct tern_receive *receive;
+	bool directed;
+	int ret = tern_receive_check(engine, request, &directed);
+
+	if (tern_unlikely(ret) || (directed && (ret = tern_peer_resolve(engine, request->addr))))
+		return ret;
+	receive = build(engine, directed ? engine->recent : NULL, request, request->flags);
+	if (tern_unlikely(!receive))
+		return -FI_EAGAIN;
+	if (tern_unlikely(request->flags & FI_MULTI_RECV))
+		return post_multi(engine, receive);
+	if (request->iov_count)
+		receive->completion.buf = request->iov->iov_base;
+	if (tern_unlikely(request->flags & (FI_PEEK | FI_CLAIM)) && request->flags & FI_TAGGED)
+		return peek_or_claim(engine, receive, request->flags);
+	match_or_post(engine, receive);
 	return 0;
+}
+
+bool tern_receive_collective(struct tern_engine *engine, struct tern_peer *source,
+			     const struct tern_request *request, struct tern_receive **made)
+{
+	struct tern_receive *receive = *made = build(engine, source, request, FI_TAGGED);
+
+	if (!receive)
+		return false;
+	receive->completion.flags = FI_COLLECTIVE | FI_RECV;
+	receive->space = TERN_SPACE_COLLECTIVE;
+	tern_list_init(&receive->posted.in_order);
+	match_or_post(engine, receive);
+	return true;
+}
+
+void tern_receive_abandon(struct tern_engine *engine, struct tern_receive *receive)
+{
+	if (tern_list_empty(&receive->posted.in_order))
+		tern_rx_msg_disown(
+			tern_active_peer_of(tern_peer_channel(receive->posted.source)->active),
+			receive);
+	else
+		unpost(engine, receive);
+	tern_completion_set_error(&receive->completion, FI_ECANCELED);
+	tern_completion_report(NULL, receive->observer, &receive->completion, false);
 }
 
 static struct tern_receive *in_order_of(struct tern_list *link)

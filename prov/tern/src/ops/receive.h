@@ -17,6 +17,7 @@ struct tern_receive {
 	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
 	struct tern_observer *observer;
 	uint32_t iov_count;
+	uint8_t space;
 	bool wants_entry;
 	bool multi, used, retired; /* FI_MULTI_RECV: is one; has taken a message; is unposted */
 	uint32_t unfinished_parts; /* FI_MULTI_RECV: messages still arriving into it */
@@ -32,12 +33,22 @@ int tern_receive_check(const struct tern_engine *engine, const struct tern_reque
  * there is none; or TERN_LATER, with no receive taken, if memory is short.
  */
 enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
-				     bool tagged, const struct tern_envelope *envelope,
+				     enum tern_space space, const struct tern_envelope *envelope,
 				     struct tern_receive **matched);
 
 /* Completes a matched receive: as a success if cause is NULL, and otherwise as that error. */
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
 			   struct tern_peer *source, const struct tern_cause *cause);
+
+/*
+ * Posts a receive in the collective space, which needs an observer. It sets *made before that can
+ * be called. False without memory.
+ */
+bool tern_receive_collective(struct tern_engine *engine, struct tern_peer *source,
+			     const struct tern_request *request, struct tern_receive **made);
+
+/* Ends such a receive with FI_ECANCELED, even if a message is arriving into it. */
+void tern_receive_abandon(struct tern_engine *engine, struct tern_receive *receive);
 
 /* False if no posted receive has the context. */
 bool tern_receive_cancel(struct tern_engine *engine, void *context);

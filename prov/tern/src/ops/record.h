@@ -17,6 +17,16 @@ enum tern_record_kind {
 	TERN_REC_READ,
 	TERN_REC_ATOMIC,
 	TERN_REC_REPLY, /* the status of a WRITE, READ or ATOMIC, and the start of any data */
+	TERN_REC_COLLECTIVE_SHORT, /* these two are a SHORT and a LONG of the collective space */
+	TERN_REC_COLLECTIVE_LONG,
+};
+
+/* A message matches only the receives of its own space. */
+enum tern_space {
+	TERN_SPACE_UNTAGGED,
+	TERN_SPACE_TAGGED,
+	TERN_SPACE_COLLECTIVE,
+	TERN_SPACES
 };
 
 /* A frame's type is a kind and these flags. */
@@ -69,9 +79,24 @@ struct tern_record {
 	struct fi_rma_iov ranges[TERN_RMA_IOV_LIMIT];
 };
 
+static inline bool tern_record_is_collective(uint8_t type)
+{
+	return tern_unlikely((unsigned int)(type & TERN_REC_KIND_MASK) - TERN_REC_COLLECTIVE_SHORT <
+			     2);
+}
+
+/* The collective kinds give SHORT and LONG. */
 static inline enum tern_record_kind tern_record_kind(uint8_t type)
 {
-	return type & TERN_REC_KIND_MASK;
+	return (type & TERN_REC_KIND_MASK) -
+	       (tern_record_is_collective(type) ? TERN_REC_COLLECTIVE_SHORT - TERN_REC_SHORT : 0);
+}
+
+static inline enum tern_space tern_record_space(uint8_t type)
+{
+	if (tern_record_is_collective(type))
+		return TERN_SPACE_COLLECTIVE;
+	return type & TERN_REC_TAGGED ? TERN_SPACE_TAGGED : TERN_SPACE_UNTAGGED;
 }
 
 static inline bool tern_record_wants_match(uint8_t type)

@@ -6,24 +6,18 @@
 
 #define POLL_EVERY_WAITING_OPS 64
 
-/* Finds and activates the peer, and allocates a tx op. */
-static inline int begin(struct tern_engine *engine, const struct tern_request *request,
-			uint64_t entry_flags, enum tern_counter_role role,
-			struct tern_active_peer **active, struct tern_tx_op **made)
+/* NULL at a limit or without memory. */
+static inline struct tern_tx_op *new_tx_op(struct tern_engine *engine,
+					   struct tern_active_peer *active,
+					   const struct tern_request *request, uint64_t entry_flags,
+					   enum tern_counter_role role)
 {
-	int ret = tern_peer_resolve(engine, request->addr);
 	struct tern_tx_op *tx_op;
 
-	if (tern_unlikely(ret))
-		return ret;
-	*active = tern_peer_activate(engine, engine->recent);
-	if (tern_unlikely(!*active || (*active)->tx_op_count >= TERN_PEER_OPS_LIMIT ||
+	if (tern_unlikely(active->tx_op_count >= TERN_PEER_OPS_LIMIT ||
 			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
-							request->context, entry_flags)))) {
-		/* The caller may retry without making progress, so make some here. */
-		tern_engine_progress(engine);
-		return -FI_EAGAIN;
-	}
+							request->context, entry_flags))))
+		return NULL;
 	tx_op->observer = request->observer;
 	tx_op->counter = tern_observer_counter(request->observer, engine->config.counters[role]);
 	tx_op->long_head = NULL;
@@ -32,7 +26,25 @@ static inline int begin(struct tern_engine *engine, const struct tern_request *r
 	tx_op->item.head = tx_op->head;
 	tx_op->item.iov = tx_op->iov;
 	tx_op->item.iov_count = 0;
-	*made = tx_op;
+	return tx_op;
+}
+
+/* Finds and activates the peer, and allocates a tx op. */
+static inline int begin(struct tern_engine *engine, const struct tern_request *request,
+			uint64_t entry_flags, enum tern_counter_role role,
+			struct tern_active_peer **active, struct tern_tx_op **made)
+{
+	int ret = tern_peer_resolve(engine, request->addr);
+
+	if (tern_unlikely(ret))
+		return ret;
+	*active = tern_peer_activate(engine, engine->recent);
+	if (tern_unlikely(!*active ||
+			  !(*made = new_tx_op(engine, *active, request, entry_flags, role)))) {
+		/* The caller may retry without making progress, so make some here. */
+		tern_engine_progress(engine);
+		return -FI_EAGAIN;
+	}
 	return 0;
 }
 
@@ -171,6 +183,34 @@ int tern_engine_send(struct tern_engine *engine, const struct tern_request *requ
 	}
 	at = write_fields(tx_op, tx_op->head, &record, request);
 	return submit(active, tx_op, attach_payload(tx_op, at, request, record.len), request);
+}
+
+bool tern_request_collective(struct tern_active_peer *active, const struct tern_request *request,
+			     bool expendable, struct tern_tx_op **made)
+{
+	struct tern_record record = { .type = TERN_REC_TAGGED | TERN_REC_HAS_DATA,
+				      .tag = request->tag,
+				      .data = request->data,
+				      .len = tern_iov_len(request->iov, request->iov_count) };
+	struct tern_tx_op *tx_op = *made = new_tx_op(active->engine, active, request,
+						     FI_COLLECTIVE | FI_SEND, TERN_COUNT_SEND);
+	struct tern_tx_item *item;
+	uint8_t *at;
+
+	if (!tx_op)
+		return false;
+	tx_op->expendable = expendable;
+	tx_op->completion.len = record.len;
+	record.type |= record.len > TERN_INJECT_SIZE ? TERN_REC_COLLECTIVE_LONG
+						     : TERN_REC_COLLECTIVE_SHORT;
+	if (record.len > TERN_INJECT_SIZE)
+		record.id = new_id(active, tx_op);
+	at = write_fields(tx_op, tx_op->head, &record, request);
+	tx_op->item.head_len = attach_payload(tx_op, at, request, record.len) - tx_op->head;
+	item = tern_tx_op_submit(active, tx_op, false);
+	if (item)
+		tern_channel_queue(tern_active_peer_channel(active), item, false);
+	return true;
 }
 
 /* The ranges must add up to len, each in whole units. */

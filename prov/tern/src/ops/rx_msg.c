@@ -43,7 +43,7 @@ static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *
 	if (message->claimed)
 		tern_hash_remove(&engine->claimed, &message->claim);
 	else
-		tern_match_remove_arrived(&engine->matchers[message->tagged], &message->arrived);
+		tern_match_remove_arrived(&engine->matchers[message->space], &message->arrived);
 	TERN_ASSERT(engine->unexpected_msgs && engine->unexpected_bytes >= message->credit_bytes);
 	engine->unexpected_msgs--;
 	engine->unexpected_bytes -= message->credit_bytes;
@@ -214,9 +214,9 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 	message->rx_msg = NULL;
 	message->payload = message->inline_payload;
 	message->credit_bytes = tern_record_kind(record->type) == TERN_REC_SHORT ? 0 : buffer_len;
-	message->tagged = record->type & TERN_REC_TAGGED;
+	message->space = tern_record_space(record->type);
 	message->claimed = message->broken = false;
-	tern_match_add_arrived(&engine->matchers[message->tagged], &message->arrived);
+	tern_match_add_arrived(&engine->matchers[message->space], &message->arrived);
 	tern_peer_hold(message->arrived.source);
 	tern_credit_hold(engine, message->arrived.source, message->credit_bytes);
 	engine->unexpected_msgs++;
@@ -233,7 +233,7 @@ static enum tern_verdict on_whole_message(struct tern_active_peer *active,
 	struct tern_unexpected *message;
 	struct tern_receive *receive;
 
-	if (tern_receive_match(engine, source, record->type & TERN_REC_TAGGED, envelope, &receive))
+	if (tern_receive_match(engine, source, tern_record_space(record->type), envelope, &receive))
 		return TERN_LATER;
 	if (tern_likely(receive)) {
 		tern_iov_write(receive->iov, receive->iov_count, 0, record->payload, record->len);
@@ -277,7 +277,7 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 	rx_msg = tern_pool_get(&engine->rx_msgs);
 	if (!rx_msg)
 		return TERN_LATER;
-	if (tern_receive_match(engine, active->peer, record->type & TERN_REC_TAGGED, envelope,
+	if (tern_receive_match(engine, active->peer, tern_record_space(record->type), envelope,
 			       &receive) ||
 	    (!receive && !(message = new_partial_unexpected(active, record, envelope)))) {
 		tern_pool_put(&engine->rx_msgs, rx_msg);
@@ -362,6 +362,16 @@ void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cau
 	}
 }
 
+void tern_rx_msg_disown(struct tern_active_peer *active, const struct tern_receive *receive)
+{
+	tern_list_for_each(link, &active->rx_msgs) {
+		struct tern_rx_msg *rx_msg = tern_container_of(link, struct tern_rx_msg, link);
+
+		if (rx_msg->receive == receive)
+			set_destination(rx_msg, NULL);
+	}
+}
+
 void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected *message,
 			     struct tern_receive *receive)
 {
@@ -401,7 +411,7 @@ static struct tern_unexpected *claim_of(struct tern_list *link)
 void tern_unexpected_claim(struct tern_engine *engine, struct tern_unexpected *message,
 			   void *context)
 {
-	tern_match_remove_arrived(&engine->matchers[message->tagged], &message->arrived);
+	tern_match_remove_arrived(&engine->matchers[message->space], &message->arrived);
 	message->claimed = true;
 	message->claimant = context;
 	tern_hash_insert(&engine->claimed, &message->claim, claim_hash(engine, context));

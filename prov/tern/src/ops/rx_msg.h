@@ -17,7 +17,8 @@ struct tern_unexpected {
 	void *claimant;
 	uint8_t *payload; /* inline_payload, or a buffer that was allocated later */
 	uint32_t credit_bytes;
-	bool tagged, claimed;
+	uint8_t space;
+	bool claimed;
 	bool broken; /* it was claimed, and then its payload failed to arrive */
 	uint8_t inline_payload[];
 };
@@ -48,10 +49,14 @@ void tern_rx_msg_retry_buffering(struct tern_engine *engine);
 void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cause *cause,
 			  bool connection_lost);
 
-static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *engine, bool tagged,
+/* Discards the rest of the message that is arriving into the receive, and leaves that open. */
+void tern_rx_msg_disown(struct tern_active_peer *active, const struct tern_receive *receive);
+
+static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *engine,
+							   enum tern_space space,
 							   const struct tern_posted *wanted)
 {
-	struct tern_arrived *arrived = tern_match_find_arrived(&engine->matchers[tagged], wanted);
+	struct tern_arrived *arrived = tern_match_find_arrived(&engine->matchers[space], wanted);
 
 	return arrived ? tern_container_of(arrived, struct tern_unexpected, arrived) : NULL;
 }

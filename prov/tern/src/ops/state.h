@@ -62,8 +62,8 @@ struct tern_engine {
 
 	struct tern_pool rx_msgs, target_ops;
 	struct tern_hash sinks;
-	struct tern_hash claimed;	     /* unexpected messages, by their FI_CLAIM context */
-	struct tern_matcher matchers[2];     /* untagged, tagged */
+	struct tern_hash claimed; /* unexpected messages, by their FI_CLAIM context */
+	struct tern_matcher matchers[TERN_SPACES];
 	struct tern_block_cache block_cache; /* for unexpected messages */
 	struct tern_contexts receive_contexts, tx_op_contexts;
 
@@ -71,6 +71,7 @@ struct tern_engine {
 	struct tern_list due_triggers; /* those, and deferred work, that are ready to start */
 	struct tern_task start_triggers;
 	struct tern_contexts trigger_contexts;
+	struct tern_groups *groups; /* NULL until it joins one */
 };
 
 static inline void tern_engine_note_work(struct tern_engine *engine)

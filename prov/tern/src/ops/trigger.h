@@ -27,8 +27,7 @@ int tern_trigger_add(struct tern_engine *engine, const struct tern_condition *co
 int tern_trigger_add_count(struct tern_domain_state *domain, const struct tern_condition *condition,
 			   struct tern_counter *target, uint64_t value, bool sets);
 
-/* Ends the oldest waiting operation with this context, with FI_ECANCELED. False if there is none.
- */
+/* Cancels the oldest waiting operation with this context. False if there is none. */
 bool tern_trigger_cancel(struct tern_engine *engine, void *context);
 
 /* Drops deferred work, with no completion. False if it is unknown, or has started. */

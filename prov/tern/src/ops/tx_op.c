@@ -16,6 +16,12 @@ static enum tern_record_kind kind_of(const struct tern_tx_op *tx_op)
 	return tern_record_kind(tx_op->item.type);
 }
 
+/* The application did not post these, so their failures and those of its fences stay apart. */
+static bool is_collective(const struct tern_tx_op *tx_op)
+{
+	return tern_record_is_collective(tx_op->item.type);
+}
+
 static void stop_awaiting(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	if (!tx_op->awaits_answer)
@@ -75,6 +81,8 @@ static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 	for (struct tern_list *link = last_kept->next, *next; link != &active->waiting;
 	     link = next) {
 		next = link->next;
+		if (is_collective(tx_op_of(link)))
+			continue;
 		fail_with(tx_op_of(link), &cause);
 		finish_one(active, tx_op_of(link));
 	}
@@ -83,7 +91,7 @@ static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 /* Completes an operation. If it failed, so do the waiting operations fenced behind it. */
 static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
-	bool failed = tx_op->completion.err && !tx_op->completed_early;
+	bool failed = tx_op->completion.err && !tx_op->completed_early && !is_collective(tx_op);
 	uint32_t fences_before = tx_op->fences_before;
 
 	finish_one(active, tx_op);
@@ -174,12 +182,16 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
 }
 
 /*
- * Whether FI_MATCH_COMPLETE needs the peer to support TERN_REC_ON_MATCH. A message above
- * TERN_EAGER_MAX does not: every version of tern grants those only once they are matched.
+ * The status that the peer's channel must have, or 0. FI_MATCH_COMPLETE needs none above
+ * TERN_EAGER_MAX: every version of tern grants such messages only once they are matched.
  */
-static bool needs_match_grant(const struct tern_tx_op *tx_op)
+static unsigned int needed_feature(const struct tern_tx_op *tx_op)
 {
-	return tern_record_wants_match(tx_op->item.type) && tx_op->completion.len <= TERN_EAGER_MAX;
+	if (is_collective(tx_op))
+		return TERN_CHANNEL_COLLECTIVES;
+	return tern_record_wants_match(tx_op->item.type) && tx_op->completion.len <= TERN_EAGER_MAX
+		       ? TERN_CHANNEL_MATCH_GRANT
+		       : 0;
 }
 
 static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
@@ -225,7 +237,7 @@ struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct t
 		tern_contexts_add(&active->engine->tx_op_contexts, &tx_op->by_context,
 				  &tx_op->completion);
 	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
-			!needs_match_grant(tx_op)))
+			!needed_feature(tx_op)))
 		return start(active, tx_op);
 	tern_list_append(&active->waiting, &tx_op->link);
 	tern_tx_op_start_waiting(active);
@@ -240,13 +252,13 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 
 		if (!may_start(active, tx_op))
 			return;
-		if (needs_match_grant(tx_op) &&
+		if (needed_feature(tx_op) &&
 		    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_CONNECTED)) {
 			tern_credit_send_empty(active); /* connect, to learn the peer's features */
 			return;
 		}
-		if (needs_match_grant(tx_op) &&
-		    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_MATCH_GRANT)) {
+		if (needed_feature(tx_op) &&
+		    !tern_peer_has_status(active->engine, active->peer, needed_feature(tx_op))) {
 			struct tern_cause cause =
 				tern_peer_cause(active->engine, active->peer, TERN_CAUSE_OLD_PEER);
 
@@ -398,16 +410,13 @@ static bool withdraw(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 }
 
 /* The operation must stay until the peer acks it, but its completion is due now: deliver a copy. */
-static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+static void cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+			     struct tern_completion *entry)
 {
 	struct tern_engine *engine = active->engine;
-	struct tern_pool *events = &engine->config.domain->events;
-	struct tern_completion *entry = tern_pool_get(events);
 	struct tern_tx_item *item = &tx_op->item;
 	bool settled;
 
-	if (!entry)
-		return -FI_EAGAIN;
 	active->peer->cancelled = true;
 	/* Send one more bulk frame. It goes as withdrawn, so the peer drops the message. */
 	if (kind_of(tx_op) == TERN_REC_LONG && tx_op->awaits_answer) {
@@ -415,29 +424,26 @@ static int cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op *
 		tern_channel_grant(tern_active_peer_channel(active), item, item->sent + 1);
 	}
 	settled = withdraw(active, tx_op);
-	*entry = tx_op->completion;
-	entry->pool = events;
-	deliver_completion(engine, tx_op, entry);
 	tx_op->completed_early = true;
-	fail_fenced(active, tx_op->fences_before);
+	if (entry) {
+		*entry = tx_op->completion;
+		entry->pool = &engine->config.domain->events;
+		deliver_completion(engine, tx_op, entry);
+		fail_fenced(active, tx_op->fences_before);
+	} else {
+		tx_op->observer->ended(tx_op->observer, &tx_op->completion);
+	}
 	if (settled)
 		finish_one(active, tx_op);
-	return 0;
 }
 
-int tern_tx_op_cancel(struct tern_engine *engine, void *context)
+/* entry is room for a copy of the completion, if the operation is in flight and no collective's. */
+static void cancel(struct tern_tx_op *tx_op, struct tern_completion *entry)
 {
-	struct tern_completion *found = tern_contexts_find(&engine->tx_op_contexts, context);
-	struct tern_tx_op *tx_op;
-	struct tern_active_peer *active;
-	int ret = 0;
+	struct tern_active_peer *active = tx_op->active;
 
-	if (!found)
-		return 0;
-	tx_op = tern_container_of(found, struct tern_tx_op, completion);
-	active = tx_op->active;
 	if (is_in_flight(tx_op)) {
-		ret = cancel_in_flight(active, tx_op);
+		cancel_in_flight(active, tx_op, entry);
 	} else {
 		/* It may have begun a handshake, which the peer drops unless data follows. */
 		if (tx_op->started)
@@ -446,7 +452,26 @@ int tern_tx_op_cancel(struct tern_engine *engine, void *context)
 		finish(active, tx_op);
 	}
 	tern_tx_op_start_waiting(active);
-	return ret;
+}
+
+void tern_tx_op_abandon(struct tern_tx_op *tx_op)
+{
+	cancel(tx_op, NULL);
+}
+
+int tern_tx_op_cancel(struct tern_engine *engine, void *context)
+{
+	struct tern_completion *found = tern_contexts_find(&engine->tx_op_contexts, context);
+	struct tern_completion *entry = NULL;
+	struct tern_tx_op *tx_op;
+
+	if (!found)
+		return 0;
+	tx_op = tern_container_of(found, struct tern_tx_op, completion);
+	if (is_in_flight(tx_op) && !(entry = tern_pool_get(&engine->config.domain->events)))
+		return -FI_EAGAIN;
+	cancel(tx_op, entry);
+	return 0;
 }
 
 /* Goes from newest to oldest, because failing one operation can free later ones. */
@@ -456,7 +481,8 @@ static void withdraw_user_buffers(struct tern_active_peer *active, struct tern_l
 		struct tern_tx_op *tx_op = tx_op_of(link);
 
 		prev = link->prev;
-		if (tx_op->item.iov_count && withdraw(active, tx_op))
+		if ((tx_op->item.iov_count || (is_collective(tx_op) && tx_op->expendable)) &&
+		    withdraw(active, tx_op))
 			finish(active, tx_op);
 	}
 }

@@ -17,6 +17,7 @@ struct tern_tx_op {
 	bool wants_entry;
 	bool completed_early; /* cancelled: kept only until its tx item has settled */
 	bool started;
+	bool expendable;     /* a collective's: closing need not deliver it */
 	bool fetches;	     /* iov is where the result goes */
 	bool awaits_answer;  /* a GRANT or a REPLY */
 	bool reply_received; /* with a good status; the result may still be arriving */
@@ -47,6 +48,16 @@ enum tern_verdict tern_tx_op_on_reply(struct tern_active_peer *active,
  */
 void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause *cause,
 			uint64_t unseen_after_ns);
+
+/*
+ * request.c: queues a message of the collective space, with the request's tag and data. It needs an
+ * observer, and sets *made before that can be called. Upcalls may use it. False without memory.
+ */
+bool tern_request_collective(struct tern_active_peer *active, const struct tern_request *request,
+			     bool expendable, struct tern_tx_op **made);
+
+/* Cancels such a message. This cannot fail. */
+void tern_tx_op_abandon(struct tern_tx_op *tx_op);
 
 /* As tern_engine_cancel. */
 int tern_tx_op_cancel(struct tern_engine *engine, void *context);

@@ -44,12 +44,13 @@ enum tern_feature {
 	TERN_FEATURE_KEYED = 1 << 0,
 	TERN_FEATURE_MATCH_GRANT = 1 << 1, /* honours TERN_REC_ON_MATCH */
 	TERN_FEATURE_SHORTCUT = 1 << 2,	   /* has one, whose tag is in the upper half */
+	TERN_FEATURE_COLLECTIVES = 1 << 3, /* knows the records of collectives */
 };
 
 #define TERN_SHORTCUT_TAG_SHIFT 16
 
 /* What every endpoint of this release offers. */
-#define TERN_FEATURES TERN_FEATURE_MATCH_GRANT
+#define TERN_FEATURES (TERN_FEATURE_MATCH_GRANT | TERN_FEATURE_COLLECTIVES)
 
 enum tern_refusal {
 	TERN_REFUSE_VERSION = 1,

@@ -11,10 +11,9 @@
 #define TERN_MR_SCALABLE 2
 #define TERN_REG_MR (UINT64_C(1) << 59)
 
-/* From 2.x. */
+/* From 2.x. 1.x has other uses for the three bits. */
 #define TERN_SOCKADDR_IP 17
-#define TERN_TAGGED_DIRECTED_RECV (UINT64_C(1) << 45) /* 1.x has other uses for these three bits   \
-						       */
+#define TERN_TAGGED_DIRECTED_RECV (UINT64_C(1) << 45)
 #define TERN_TAGGED_MULTI_RECV (UINT64_C(1) << 46)
 #define TERN_EXACT_DIRECTED_RECV (UINT64_C(1) << 48)
 #define TERN_TAG_FORMAT_LIMIT (UINT64_C(1) << 16) /* below it, mem_tag_format names a layout */

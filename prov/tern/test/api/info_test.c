@@ -33,7 +33,7 @@ Test(info, no_hints_give_every_primary_capability)
 
 Test(info, capabilities_that_change_what_clients_do_are_listed_only_if_asked_for)
 {
-	const uint64_t optional[] = { FI_AV_USER_ID, FI_SHARED_AV, FI_TRIGGER };
+	const uint64_t optional[] = { FI_AV_USER_ID, FI_SHARED_AV, FI_TRIGGER, FI_COLLECTIVE };
 
 	for (size_t i = 0; i < sizeof(optional) / sizeof(*optional); i++) {
 		fix.hints->caps = 0;

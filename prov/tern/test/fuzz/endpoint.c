@@ -3,6 +3,7 @@
  * application's calls with packets, most of them well-formed enough to pass the first checks.
  */
 #include "fuzz/fuzz.h"
+#include "ops/group.h"
 #include "sim/impostor.h"
 #include "transport/active_conn.h"
 
@@ -15,6 +16,7 @@ struct application {
 	struct sim_buffer buffers[BUFFERS]; /* each is the context of its operation */
 	size_t buffer_count;
 	struct sim_region regions[REGIONS];
+	struct tern_group *group; /* with the peer, or NULL */
 };
 
 static struct application application;
@@ -80,6 +82,7 @@ static void send_record(void)
 	record.type = take(1);
 	record.id = take_id();
 	record.tag = record.status = record.form = take(1) % 8;
+	record.data = tern_record_is_collective(record.type) ? take(2) : 0;
 	record.len = record.credit[TERN_ENVELOPES] = take_len();
 	record.eager_len = record.credit[TERN_BYTES] = take_len();
 	record.payload_len = take_len() % PAYLOAD_MAX;
@@ -165,6 +168,25 @@ static int post(struct tern_engine *engine, struct tern_request *request, uint64
 	}
 }
 
+static bool on_joined(void *context, int err)
+{
+	return true;
+}
+
+/* Its tags are small, and so is the digest of a broadcast from rank 0. */
+static int post_collective(struct tern_engine *engine, const struct tern_request *request)
+{
+	static const fi_addr_t members[] = { 1, 0 };
+	struct tern_group_config config = { members, 2, 1, 0, on_joined, NULL };
+	struct tern_collective_args args = { .kind = FI_BROADCAST,
+					     .result = request->iov->iov_base,
+					     .count = request->iov->iov_len };
+
+	if (!application.group && tern_group_join(engine, &config, &application.group))
+		return -FI_ENOMEM;
+	return tern_group_post(application.group, &args, NULL, request->context, FI_COMPLETION);
+}
+
 static void call_engine(struct sim_process *process)
 {
 	if (process->life != SIM_RUNNING || application.buffer_count == BUFFERS)
@@ -183,7 +205,8 @@ static void call_engine(struct sim_process *process)
 	};
 
 	sim_buffer_open(buffer, take_len() % 150000, 1, 0);
-	if (post(process->engine, &request, choice % 8))
+	if (choice >= 224 ? post_collective(process->engine, &request)
+			  : post(process->engine, &request, choice % 8))
 		sim_buffer_release(buffer);
 	sim_process_poll(process);
 }
@@ -203,6 +226,10 @@ static void close_something(struct sim_process *process)
 	} else if (choice == REGIONS && process->life == SIM_RUNNING) {
 		sim_process_close(process);
 		release_buffers();
+	} else if (choice == REGIONS + 1 && process->life == SIM_RUNNING && application.group) {
+		tern_group_close(application.group);
+		application.group = NULL;
+		sim_process_poll(process);
 	} else if (choice >= 128 && process->life == SIM_RUNNING) {
 		tern_engine_cancel(process->engine, &application.buffers[choice % BUFFERS]);
 		sim_process_poll(process);
@@ -234,10 +261,6 @@ static void take_step(struct sim_process *process)
 	}
 }
 
-static void ignore_region(struct sim_region *region)
-{
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const uint64_t access[REGIONS] = { FI_REMOTE_READ | FI_REMOTE_WRITE, FI_REMOTE_WRITE,
@@ -252,10 +275,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct sim_region *read_only = &application.regions[REGIONS - 1];
 
 	process->on_entry = on_entry;
-	for (size_t i = 0; i < REGIONS; i++) {
-		application.regions[i].on_close = ignore_region;
+	for (size_t i = 0; i < REGIONS; i++)
 		sim_region_open(&application.regions[i], sim_host(0), REGION_BYTES, access[i]);
-	}
 	while (script < script_end && sim_impostor_conn())
 		take_step(process);
 	SIM_CHECK(!read_only->process || sim_buffer_untouched(&read_only->buffer, 0, REGION_BYTES),

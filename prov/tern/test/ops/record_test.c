@@ -103,7 +103,7 @@ Test(wire_1, every_kind_of_record)
 Test(record, impossible_kinds_ids_and_lengths_are_refused)
 {
 	static const char *const impossible[] = {
-		"0b",
+		"0d",
 		"04 00000080 010000000000",
 		"03 01000000 010000000000 02000000",
 		"03 01000000 080000000000 01000000 6162",

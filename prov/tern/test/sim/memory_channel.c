@@ -327,7 +327,8 @@ static const struct tern_addr *address(const struct tern_channel *channel)
 static unsigned int status(const struct tern_channel *channel)
 {
 	return conn_of(channel)->connected
-		       ? TERN_CHANNEL_CONNECTED | TERN_CHANNEL_OPEN | TERN_CHANNEL_MATCH_GRANT
+		       ? TERN_CHANNEL_CONNECTED | TERN_CHANNEL_OPEN | TERN_CHANNEL_MATCH_GRANT |
+				 TERN_CHANNEL_COLLECTIVES
 		       : 0;
 }
 

@@ -4,7 +4,7 @@ sim_include = [tern_include, include_directories('..')]
 sim_deps = [libfabric.partial_dependency(compile_args: true, includes: true), libsodium, xxhash,
             cc.find_library('m')]
 sim_sources = files(
-  'atomic.c', 'bottleneck.c', 'buffer.c', 'deferred.c', 'directory.c', 'history.c', 'impostor.c', 'job.c',
+  'atomic.c', 'bottleneck.c', 'buffer.c', 'collective.c', 'deferred.c', 'directory.c', 'history.c', 'impostor.c', 'job.c',
   'ledger.c', 'link.c', 'memory.c', 'message.c', 'network.c', 'order.c', 'process.c', 'receive.c',
   'region.c', 'rival.c', 'rma.c', 'script.c', 'sim.c', 'world.c')
 

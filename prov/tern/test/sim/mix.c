@@ -146,6 +146,9 @@ static void draw_weights(struct sim_mix *mix)
 	mix->weights[SIM_DEFER] /= 4;
 	mix->weights[SIM_CLOSE_REGION] /= 4;
 	mix->weights[SIM_CHANGE_DIRECTORY] /= 4;
+	/* A member's index must name it for as long as the group lasts. */
+	mix->weights[SIM_COLLECTIVE] =
+		mix->weights[SIM_CHANGE_DIRECTORY] ? 0 : mix->weights[SIM_COLLECTIVE] / 2;
 }
 
 static void draw_operations(struct sim_mix *mix)

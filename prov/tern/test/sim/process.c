@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/credit.h"
+#include "sim/collective.h"
 #include "sim/deferred.h"
 #include "sim/history.h"
 #include "sim/ledger.h"
@@ -56,6 +57,12 @@ static void on_death(void *context, const struct tern_cause *cause)
 	SIM_TRACE("%u gives up on %u, cause %u", process->host->index,
 		  sim_host_named(&cause->peer)->index, cause->kind);
 	process->deaths++;
+}
+
+static void check_entry(struct sim_process *process, const struct tern_completion *entry)
+{
+	if (!sim_collectives_take(entry) && !sim_deferred_take(process, entry))
+		sim_ledger_complete(process, entry);
 }
 
 static uint64_t wake_time_ns(const struct sim_process *process, uint64_t wait_ns)
@@ -167,8 +174,7 @@ void sim_process_poll(struct sim_process *process)
 		tern_engine_flush(process->engine);
 	}
 	while (process->queue.head) {
-		if (!sim_deferred_take(process, process->queue.head))
-			process->on_entry(process, process->queue.head);
+		process->on_entry(process, process->queue.head);
 		tern_completion_queue_pop(&process->queue);
 		process->idle_wakes = 0;
 	}
@@ -237,7 +243,7 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	process->host = host;
 	process->fenced_off_from = UINT32_MAX;
 	process->config = *config;
-	process->on_entry = sim_ledger_complete;
+	process->on_entry = check_entry;
 	process->wake.fire = wake;
 	process->woke_at_ns = sim_now_ns;
 	process->clock_offset_ns = config->clock_ns - sim_now_ns;

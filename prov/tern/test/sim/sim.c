@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "sim/collective.h"
 #include "sim/deferred.h"
 
 /* Several peer timeouts, and the longest pause. */
@@ -27,6 +28,7 @@ void sim_open(uint64_t seed, uint32_t host_count)
 	sim_messages_open();
 	sim_rma_open();
 	sim_deferred_open();
+	sim_collectives_open();
 }
 
 void sim_heal(void)
@@ -124,6 +126,7 @@ void sim_offer_receives(void)
 	SIM_TRACE("the world drains");
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
 		receive_the_rest(each);
+	sim_collectives_drain(); /* what is fenced may wait for a collective's message */
 }
 
 void sim_drain(void)

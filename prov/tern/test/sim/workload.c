@@ -1,5 +1,6 @@
 #include "sim/workload.h"
 
+#include "sim/collective.h"
 #include "sim/deferred.h"
 #include "sim/sim.h"
 
@@ -297,6 +298,9 @@ void sim_workload_act(const struct sim_mix *mix, enum sim_action action,
 	case SIM_DEFER:
 		if (mix->fence <= 0 && knows(process, peer))
 			sim_defer(process, peer, draw_len(mix, peer));
+		break;
+	case SIM_COLLECTIVE:
+		sim_collectives_act(mix->largest);
 		break;
 	case SIM_CLOSE_REGION:
 		close_region(peer);
