@@ -5,6 +5,9 @@
 /* Longer than a scheduler's time slice, so that a descheduled sender still counts. */
 #define TERN_SHARE_EPOCH_NS (20 * TERN_MS)
 
+/* Senders may share cores, so the more there are, the longer each waits for its turn. */
+#define TERN_SHARE_TURN_NS TERN_MS
+
 /* All zeroes is the initial state. */
 struct tern_share {
 	uint64_t epoch_end_ns;
@@ -16,12 +19,14 @@ static inline void tern_share_count(struct tern_share *share, uint32_t *sender_e
 				    uint64_t now_ns)
 {
 	if (now_ns >= share->epoch_end_ns) {
-		bool recent = now_ns < share->epoch_end_ns + TERN_SHARE_EPOCH_NS;
+		uint64_t length_ns =
+			tern_max(TERN_SHARE_EPOCH_NS, share->senders * TERN_SHARE_TURN_NS);
+		bool recent = now_ns < share->epoch_end_ns + length_ns;
 
 		share->senders_before = recent ? share->senders : 0;
 		share->senders = 0;
 		share->epoch++;
-		share->epoch_end_ns = now_ns + TERN_SHARE_EPOCH_NS;
+		share->epoch_end_ns = now_ns + (recent ? length_ns : TERN_SHARE_EPOCH_NS);
 	}
 	if (*sender_epoch != share->epoch) {
 		*sender_epoch = share->epoch;
