@@ -337,6 +337,8 @@ static int configure(struct tern_ep *ep, const struct fi_info *info)
 				 unmet ? unmet : "tclass");
 	ep->dscp = dscp;
 	ep->caps = tern_profile_caps(info);
+	ep->tagged_rx_flags =
+		TERN_RX_OP_FLAGS & ~(ep->caps & TERN_TAGGED_MULTI_RECV ? 0 : FI_MULTI_RECV);
 	ep->handle.tx_op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	ep->handle.rx_op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = MIN_MULTI_RECV_DEFAULT;

@@ -44,8 +44,9 @@ struct tern_ep {
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;
 	uint64_t caps;
-	size_t users;		 /* its aliases and groups */
-	struct tern_mc **groups; /* by address; a free slot is NULL */
+	uint64_t tagged_rx_flags; /* the op_flags that its tagged receives may have */
+	size_t users;		  /* its aliases and groups */
+	struct tern_mc **groups;  /* by address; a free slot is NULL */
 	size_t group_slots;
 	size_t min_multi_recv;
 	struct tern_addr local; /* the address that the link will bind to */

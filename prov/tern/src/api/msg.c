@@ -115,17 +115,12 @@ struct fi_ops_msg tern_msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
-static inline uint64_t tagged_rx_flags(struct fid_ep *fid)
-{
-	return FI_COMPLETION | FI_TRIGGER |
-	       (tern_ep_of(&fid->fid)->caps & TERN_TAGGED_MULTI_RECV ? FI_MULTI_RECV : 0);
-}
-
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
 	return post_recv(fid, iov, count, source, tag, ignore, context,
-			 FI_TAGGED | (tern_rx_defaults(fid) & tagged_rx_flags(fid)));
+			 FI_TAGGED |
+				 (tern_rx_defaults(fid) & tern_ep_of(&fid->fid)->tagged_rx_flags));
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc, fi_addr_t source,
@@ -137,7 +132,8 @@ static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len, void *desc
 
 static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	uint64_t allowed = flags & PEEK_FLAGS ? FI_COMPLETION | PEEK_FLAGS : tagged_rx_flags(fid);
+	uint64_t allowed = flags & PEEK_FLAGS ? FI_COMPLETION | PEEK_FLAGS
+					      : tern_ep_of(&fid->fid)->tagged_rx_flags;
 	uint64_t refused = flags & (FI_TRIGGER | FI_MULTI_RECV) & ~allowed;
 
 	if (tern_unlikely(!msg || refused))

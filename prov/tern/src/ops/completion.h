@@ -92,7 +92,7 @@ static inline void tern_completion_queue_pop(struct tern_completion_queue *queue
 }
 
 /* trigger.c: schedules the operations whose threshold has been reached. */
-void tern_counter_release_triggers(struct tern_counter *counter);
+__attribute__((cold)) void tern_counter_release_triggers(struct tern_counter *counter);
 
 static inline void tern_counter_changed(struct tern_counter *counter)
 {
@@ -202,15 +202,23 @@ static inline struct tern_counter *tern_observer_counter(const struct tern_obser
 	return tern_unlikely(observer) && !observer->counted ? NULL : counter;
 }
 
+static __attribute__((noinline, unused)) void
+tern_completion_report_observed(struct tern_completion_queue *queue, struct tern_observer *observer,
+				struct tern_completion *completion, bool wanted)
+{
+	if (observer->silent)
+		queue = NULL;
+	observer->ended(observer, completion);
+	tern_completion_deliver(queue, completion, wanted);
+}
+
 /* tern_completion_deliver for an operation that may have an observer. */
 static inline void tern_completion_report(struct tern_completion_queue *queue,
 					  struct tern_observer *observer,
 					  struct tern_completion *completion, bool wanted)
 {
-	if (tern_unlikely(observer)) {
-		if (observer->silent)
-			queue = NULL;
-		observer->ended(observer, completion);
-	}
-	tern_completion_deliver(queue, completion, wanted);
+	if (tern_unlikely(observer))
+		tern_completion_report_observed(queue, observer, completion, wanted);
+	else
+		tern_completion_deliver(queue, completion, wanted);
 }

@@ -2,9 +2,9 @@
 #pragma once
 #include "ops/state.h"
 
-/* A collective record, which the peer's credit covers. */
-enum tern_verdict tern_membership_on_record(struct tern_active_peer *active,
-					    const struct tern_record *record);
+/* A collective record, which the peer's credit covers. Kept out of other records' path. */
+__attribute__((noinline)) enum tern_verdict
+tern_membership_on_record(struct tern_active_peer *active, const struct tern_record *record);
 
 /* Call first of all when a connection is lost. */
 void tern_membership_on_lost(struct tern_active_peer *active, const struct tern_cause *cause);

@@ -88,8 +88,11 @@ static inline bool tern_record_is_collective(uint8_t type)
 /* The collective kinds give SHORT and LONG. */
 static inline enum tern_record_kind tern_record_kind(uint8_t type)
 {
-	return (type & TERN_REC_KIND_MASK) -
-	       (tern_record_is_collective(type) ? TERN_REC_COLLECTIVE_SHORT - TERN_REC_SHORT : 0);
+	static const uint8_t kinds[] = {
+		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, TERN_REC_SHORT, TERN_REC_LONG, 13, 14, 15
+	};
+
+	return kinds[type & TERN_REC_KIND_MASK];
 }
 
 static inline enum tern_space tern_record_space(uint8_t type)

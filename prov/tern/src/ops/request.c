@@ -89,8 +89,8 @@ static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
 	return at + len;
 }
 
-static inline int submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
-			 const uint8_t *head_end, const struct tern_request *request)
+static TERN_HOT_INLINE int submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+				  const uint8_t *head_end, const struct tern_request *request)
 {
 	struct tern_tx_item *item;
 
@@ -194,7 +194,6 @@ bool tern_request_collective(struct tern_active_peer *active, const struct tern_
 				      .len = tern_iov_len(request->iov, request->iov_count) };
 	struct tern_tx_op *tx_op = *made = new_tx_op(active->engine, active, request,
 						     FI_COLLECTIVE | FI_SEND, TERN_COUNT_SEND);
-	struct tern_tx_item *item;
 	uint8_t *at;
 
 	if (!tx_op)
@@ -207,9 +206,7 @@ bool tern_request_collective(struct tern_active_peer *active, const struct tern_
 		record.id = new_id(active, tx_op);
 	at = write_fields(tx_op, tx_op->head, &record, request);
 	tx_op->item.head_len = attach_payload(tx_op, at, request, record.len) - tx_op->head;
-	item = tern_tx_op_submit(active, tx_op, false);
-	if (item)
-		tern_channel_queue(tern_active_peer_channel(active), item, false);
+	tern_tx_op_submit_collective(active, tx_op);
 	return true;
 }
 

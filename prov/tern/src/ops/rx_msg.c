@@ -224,9 +224,9 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 	return message;
 }
 
-static enum tern_verdict on_whole_message(struct tern_active_peer *active,
-					  const struct tern_record *record,
-					  const struct tern_envelope *envelope)
+static TERN_HOT_INLINE enum tern_verdict on_whole_message(struct tern_active_peer *active,
+							  const struct tern_record *record,
+							  const struct tern_envelope *envelope)
 {
 	struct tern_engine *engine = active->engine;
 	struct tern_peer *source = active->peer;
@@ -309,8 +309,8 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 	return TERN_TAKEN;
 }
 
-enum tern_verdict tern_rx_msg_on_record(struct tern_active_peer *active,
-					const struct tern_record *record)
+TERN_HOT_INLINE enum tern_verdict tern_rx_msg_on_record(struct tern_active_peer *active,
+							const struct tern_record *record)
 {
 	struct tern_envelope envelope = { record->len, record->tag, record->data,
 					  record->type & TERN_REC_HAS_DATA };

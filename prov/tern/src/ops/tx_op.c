@@ -89,7 +89,7 @@ static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 }
 
 /* Completes an operation. If it failed, so do the waiting operations fenced behind it. */
-static void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+static TERN_HOT_INLINE void finish(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	bool failed = tx_op->completion.err && !tx_op->completed_early && !is_collective(tx_op);
 	uint32_t fences_before = tx_op->fences_before;
@@ -182,16 +182,20 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
 }
 
 /*
- * The status that the peer's channel must have, or 0. FI_MATCH_COMPLETE needs none above
- * TERN_EAGER_MAX: every version of tern grants such messages only once they are matched.
+ * Whether FI_MATCH_COMPLETE needs the peer to support TERN_REC_ON_MATCH. A message above
+ * TERN_EAGER_MAX does not: every version of tern grants those only once they are matched.
  */
+static bool needs_match_grant(const struct tern_tx_op *tx_op)
+{
+	return tern_record_wants_match(tx_op->item.type) && tx_op->completion.len <= TERN_EAGER_MAX;
+}
+
+/* The status that the peer's channel must have, or 0. */
 static unsigned int needed_feature(const struct tern_tx_op *tx_op)
 {
 	if (is_collective(tx_op))
 		return TERN_CHANNEL_COLLECTIVES;
-	return tern_record_wants_match(tx_op->item.type) && tx_op->completion.len <= TERN_EAGER_MAX
-		       ? TERN_CHANNEL_MATCH_GRANT
-		       : 0;
+	return needs_match_grant(tx_op) ? TERN_CHANNEL_MATCH_GRANT : 0;
 }
 
 static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
@@ -223,8 +227,8 @@ static inline struct tern_tx_item *start(struct tern_active_peer *active, struct
 	return &tx_op->item;
 }
 
-struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
-				       bool fenced)
+static TERN_HOT_INLINE void admit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
+				  bool fenced)
 {
 	TERN_ASSERT(active->tx_op_count < TERN_PEER_OPS_LIMIT);
 	active->tx_op_count++;
@@ -236,12 +240,29 @@ struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct t
 	if (tx_op->completion.context)
 		tern_contexts_add(&active->engine->tx_op_contexts, &tx_op->by_context,
 				  &tx_op->completion);
-	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
-			!needed_feature(tx_op)))
-		return start(active, tx_op);
+}
+
+static void join_waiting(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
 	tern_list_append(&active->waiting, &tx_op->link);
 	tern_tx_op_start_waiting(active);
+}
+
+TERN_HOT_INLINE struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active,
+						       struct tern_tx_op *tx_op, bool fenced)
+{
+	admit(active, tx_op, fenced);
+	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
+			!needs_match_grant(tx_op)))
+		return start(active, tx_op);
+	join_waiting(active, tx_op);
 	return NULL;
+}
+
+void tern_tx_op_submit_collective(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+{
+	admit(active, tx_op, false);
+	join_waiting(active, tx_op);
 }
 
 void tern_tx_op_start_waiting(struct tern_active_peer *active)

@@ -34,6 +34,9 @@ struct tern_tx_op {
 struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *active, struct tern_tx_op *tx_op,
 				       bool fenced);
 
+/* The same for a collective's message, which it queues itself once it knows the peer's features. */
+void tern_tx_op_submit_collective(struct tern_active_peer *active, struct tern_tx_op *tx_op);
+
 /* Starts the operations that no longer wait for credit or a fence. */
 void tern_tx_op_start_waiting(struct tern_active_peer *active);
 

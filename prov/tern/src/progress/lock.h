@@ -57,7 +57,7 @@ static inline bool tern_lock_try(struct tern_lock *lock)
  * For posting and reading completions, where deferring cancellation would double the lock's cost.
  * The holder calls tern_lock_defer_cancel before any cancellation point, logging included.
  */
-static inline void tern_lock_take_fast(struct tern_lock *lock)
+static TERN_HOT_INLINE void tern_lock_take_fast(struct tern_lock *lock)
 {
 	if (tern_likely(tern_lock_try(lock)))
 		return;
@@ -103,7 +103,7 @@ static inline void tern_lock_take_fairly(struct tern_lock *lock)
 	tern_lock_take(lock);
 }
 
-static inline void tern_lock_release(struct tern_lock *lock)
+static TERN_HOT_INLINE void tern_lock_release(struct tern_lock *lock)
 {
 	/* Safe while still locked: no cancellation point follows. */
 	if (lock->cancel_deferred) {

@@ -212,7 +212,7 @@ static void note_traffic(struct tern_poller *poller, struct tern_polled_ep *ep)
 		tern_list_append(&poller->may_owe_acks, &ep->may_owe_acks);
 }
 
-void tern_poller_mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep)
+static TERN_HOT_INLINE void mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep)
 {
 	if (tern_list_empty(&ep->pending)) {
 		tern_list_append(&poller->pending, &ep->pending);
@@ -220,6 +220,11 @@ void tern_poller_mark_pending(struct tern_poller *poller, struct tern_polled_ep 
 	}
 	act(poller, tern_waiting_on_work(&poller->waiting), ep);
 	tern_poller_run_tasks(poller);
+}
+
+void tern_poller_mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep)
+{
+	mark_pending(poller, ep);
 }
 
 void tern_poller_mark_all_pending(struct tern_poller *poller)
@@ -232,7 +237,7 @@ void tern_poller_after_post(struct tern_poller *poller, struct tern_polled_ep *e
 {
 	uint64_t round_ns = tern_engine_last_round_ns(ep->engine);
 
-	tern_poller_mark_pending(poller, ep);
+	mark_pending(poller, ep);
 	/* A long run of posts makes its own rounds. With one endpoint, that is all the progress. */
 	if (poller->count == 1)
 		act(poller, tern_waiting_on_app_round(&poller->waiting, round_ns), ep);

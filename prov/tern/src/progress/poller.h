@@ -75,10 +75,10 @@ static inline void tern_poller_flush(struct tern_poller *poller)
 		tern_poller_flush_pending(poller);
 }
 
-void tern_poller_run_ready_tasks(struct tern_poller *poller);
+__attribute__((noinline)) void tern_poller_run_ready_tasks(struct tern_poller *poller);
 
 /* Runs the ready tasks, and sends what they post. Rounds, flushes and marking all end with this. */
-static inline void tern_poller_run_tasks(struct tern_poller *poller)
+static TERN_HOT_INLINE void tern_poller_run_tasks(struct tern_poller *poller)
 {
 	if (tern_unlikely(tern_tasks_ready(poller->tasks)))
 		tern_poller_run_ready_tasks(poller);

@@ -11,6 +11,9 @@
 #define tern_likely(condition) __builtin_expect(!!(condition), 1)
 #define tern_unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* For steps of every message, which compilers otherwise inline only while they have few callers. */
+#define TERN_HOT_INLINE inline __attribute__((always_inline))
+
 /* A cache of freed memory would hide use after free from AddressSanitizer. */
 #if defined(__SANITIZE_ADDRESS__)
 #define TERN_CACHING 0
