@@ -25,7 +25,8 @@ struct tern_channel {
 struct tern_active_channel {
 	const struct tern_channel_ops *ops; /* per channel, so that one set can mix kinds */
 	void *carrier;			    /* for ops that are not those of the set's own kind */
-	uint32_t expected_answers;	    /* see tern_channel_expect_answer */
+	const void *next_write;	   /* a line that a post will write, to prefetch; may be stale */
+	uint32_t expected_answers; /* see tern_channel_expect_answer */
 };
 
 struct tern_channel_set {

@@ -336,6 +336,7 @@ static void on_ending(struct tern_shortcut *shortcut, struct tern_channel *chann
 	tern_reader_drain(pair);
 	end_pair(pair);
 	channel->active->ops = local->network_ops;
+	channel->active->next_write = NULL;
 }
 
 void tern_setup_drop_idle(struct tern_local *local)

@@ -178,22 +178,13 @@ void tern_writer_withdraw(struct tern_pair *pair, struct tern_tx_item *item)
 }
 
 /* A line that the reader has seen is in its cache. Taking it back early hides that wait. */
-static inline void prefetch_for_writing(const void *line)
-{
-#ifdef __x86_64__
-	__asm__("prefetchw %0" : : "m"(*(const char *)line));
-#else
-	__builtin_prefetch(line, 1);
-#endif
-}
-
 static void prefetch_batch(const struct tern_pair_tx *tx)
 {
 	uint32_t room = TERN_RING_LINES - (tx->tail.position - tx->acked);
 	uint32_t lines = tern_min(tern_min(tx->queued_bytes / TERN_RING_HEAD_SIZE + 1, room), 32);
 
 	for (uint32_t i = 0; i < lines; i++)
-		prefetch_for_writing(&tx->ring->lines[(tx->tail.index + i) % TERN_RING_LINES]);
+		tern_prefetch_for_writing(&tx->ring->lines[(tx->tail.index + i) % TERN_RING_LINES]);
 }
 
 /*
@@ -221,6 +212,7 @@ static inline void show(struct tern_pair *pair)
 	tern_ring_publish(tx->ring, &tx->shown);
 	tx->shown = tx->tail;
 	pair->owes_notice = true;
+	pair->channel->active->next_write = &tx->ring->lines[tx->tail.index];
 	/* Appending the next frame will read the line after it. */
 	__builtin_prefetch(&tx->ring->lines[(tx->tail.index + 1) % TERN_RING_LINES]);
 }
@@ -456,8 +448,6 @@ void tern_writer_send(struct tern_pair *pair)
 void tern_writer_post(struct tern_pair *pair, struct tern_tx_item *item)
 {
 	if (tern_likely(item)) {
-		if (tern_likely(pair->state == TERN_PAIR_OPEN))
-			prefetch_for_writing(&pair->tx.ring->lines[pair->tx.tail.index]);
 		item->urgent = false;
 		start_waiting(pair);
 		if (tern_unlikely(pair->state != TERN_PAIR_OPEN || pair->tx.queued_bytes ||

@@ -12,8 +12,11 @@ static inline struct tern_tx_op *new_tx_op(struct tern_engine *engine,
 					   const struct tern_request *request, uint64_t entry_flags,
 					   enum tern_counter_role role)
 {
+	const void *next_write = tern_active_peer_channel(active)->next_write;
 	struct tern_tx_op *tx_op;
 
+	if (next_write)
+		tern_prefetch_for_writing(next_write);
 	if (tern_unlikely(active->tx_op_count >= TERN_PEER_OPS_LIMIT ||
 			  !(tx_op = tern_completion_new(&engine->config.domain->tx_ops,
 							request->context, entry_flags))))

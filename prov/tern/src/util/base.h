@@ -43,3 +43,14 @@ static inline uint64_t tern_excess(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
 }
+
+/* Starts to take a cache line from other cores. The address need not be valid. */
+static inline void tern_prefetch_for_writing(const void *line)
+{
+#ifdef __x86_64__
+	/* The builtin is only a read, unless the compiler is told of a recent processor. */
+	__asm__("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
