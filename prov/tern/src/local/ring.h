@@ -266,9 +266,10 @@ static inline void tern_doorbell_sleep(struct tern_doorbell *doorbell)
 	tern_ring_barrier();
 }
 
-static inline void tern_doorbell_wake(struct tern_doorbell *doorbell)
+/* True if a peer has set out to wake the owner. */
+static inline bool tern_doorbell_wake(struct tern_doorbell *doorbell)
 {
-	atomic_store_explicit(&doorbell->asleep, false, memory_order_relaxed);
+	return !atomic_exchange_explicit(&doorbell->asleep, false, memory_order_relaxed);
 }
 
 /* The reader brackets each copy from the writer's memory, with its own count of both calls. */

@@ -169,8 +169,9 @@ static inline bool read_rings(struct tern_local *local)
 	if (tern_unlikely(local->armed)) {
 		local->armed = false;
 		local->occupied_ns = local->now_ns;
-		local->network_round_ns = 0; /* whatever woke us lies there */
-		tern_doorbell_wake(local->doorbell);
+		/* Its datagram would end the next sleep at once. */
+		if (tern_doorbell_wake(local->doorbell))
+			local->network_round_ns = 0;
 	}
 	answer_doorbell(local);
 	tern_list_for_each(node, &local->watched)
