@@ -77,6 +77,11 @@ struct fi_tern_ep_stats {
 	uint64_t local_tx_bytes, local_rx_bytes;
 	uint64_t single_copy_bytes; /* of local_rx_bytes, those read from the peer's own memory */
 	uint64_t shared_bytes;	    /* the shared memory that this endpoint has made, at present */
+
+	uint64_t rails;	     /* the interfaces that it uses */
+	uint64_t failovers;  /* paths that fell silent while another worked */
+	uint64_t rebindings; /* peers that were followed to a new address, as behind a NAT */
+	uint64_t keepalives; /* sent */
 };
 
 struct fi_tern_peer_stats {
@@ -96,6 +101,10 @@ struct fi_tern_peer_stats {
 	uint64_t waiting_ack, waiting_match, waiting_reply, waiting_payload;
 
 	uint64_t local; /* 1 if it is reached through shared memory, 0 if over the network */
+
+	/* The round trips, window and datagram size above are those of the best path. */
+	uint64_t paths;	       /* in use: one for each pair of rails and source port */
+	uint64_t failed_paths; /* pairs of rails that do not answer, or have not yet */
 };
 
 /* Both calls are thread-safe, and give -FI_EOPBADSTATE before fi_enable. */

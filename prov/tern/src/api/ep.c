@@ -45,6 +45,13 @@ static void on_forgotten(void *context, const struct tern_peer_stats *stats)
 	tern_closed_peers_add(&ep->closed_peers, stats);
 }
 
+static bool is_listed(void *context, const struct tern_addr *addr)
+{
+	const struct tern_directory *directory = &((struct tern_ep *)context)->av->table.directory;
+
+	return directory->reverse(directory, addr) != FI_ADDR_NOTAVAIL;
+}
+
 int tern_ep_not_enabled(void)
 {
 	return TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL, "the endpoint is not enabled\n");
@@ -135,7 +142,11 @@ static int open_engine(struct tern_ep *ep)
 		.random = tern_random,
 		.on_forgotten =
 			domain->settings.stats_format == TERN_STATS_NONE ? NULL : on_forgotten,
+		.is_listed = is_listed,
 		.context = ep,
+		.keepalive_ns = domain->settings.keepalive_ns,
+		.keepalive_to_all = domain->settings.keepalive_to_all,
+		.paths = domain->settings.paths,
 		.peer_timeout_ns = domain->settings.peer_timeout_ns,
 		.idle_timeout_ns = domain->settings.idle_timeout_ns,
 		.linger_ns = domain->settings.linger_ns,

@@ -336,7 +336,8 @@ int tern_info_device(const struct fi_info *info, const struct tern_settings *set
 			break;
 	if (i < count) {
 		*device = devices[i];
-		tern_advise_on_device(device, devices, count, advice, FI_TERN_ADVICE_MAX);
+		if (!settings->link.rails[0] && !settings->link.auto_rails)
+			tern_advise_on_device(device, devices, count, advice, FI_TERN_ADVICE_MAX);
 	} else {
 		ret = TERN_FAIL(
 			FI_EINVAL, FI_LOG_DOMAIN,

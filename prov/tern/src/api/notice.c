@@ -139,9 +139,10 @@ void tern_notice_settings(const struct tern_settings *settings)
 void tern_notice_no_device(const struct tern_settings *settings)
 {
 	static atomic_flag said = ATOMIC_FLAG_INIT;
+	const char *iface = settings->link.iface, *rails = settings->link.rails;
 
-	if (settings->link.iface[0] && !settings->quiet && !atomic_flag_test_and_set(&said))
-		say("FI_TERN_IFACE=\"%s\" selects no interface that is up here, so tern offers "
+	if ((*iface || *rails) && !settings->quiet && !atomic_flag_test_and_set(&said))
+		say("FI_TERN_%s=\"%s\" selects no interface that is up here, so tern offers "
 		    "nothing. `ip -brief address` lists them.",
-		    settings->link.iface);
+		    *iface ? "IFACE" : "RAILS", *iface ? iface : rails);
 }

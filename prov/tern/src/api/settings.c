@@ -11,6 +11,10 @@
 
 #define SERVICE_LEVEL_MAX 15
 
+/* Well within the 30 s for which Linux remembers a UDP flow. */
+#define KEEPALIVE_AUTO_NS (10 * TERN_SECOND)
+#define KEEPALIVE_MIN_NS (100 * TERN_MS)
+
 /* Also refuses a bare 10 that was meant as seconds, and would fill the disk. */
 #define STATS_INTERVAL_MIN_NS (100 * TERN_MS)
 
@@ -67,6 +71,39 @@ static bool parse_core_provider(const char *text, struct tern_settings *settings
 static bool parse_iface(const char *text, struct tern_settings *settings)
 {
 	return copy_text(text, settings->link.iface, sizeof(settings->link.iface));
+}
+
+static bool is_word(const char *text, const char *word)
+{
+	size_t index;
+
+	return tern_parse_word(text, strlen(text), &word, 1, &index);
+}
+
+static bool parse_rails(const char *text, struct tern_settings *settings)
+{
+	settings->link.auto_rails = is_word(text, "auto");
+	return settings->link.auto_rails ||
+	       copy_text(text, settings->link.rails, sizeof(settings->link.rails));
+}
+
+static bool parse_paths(const char *text, struct tern_settings *settings)
+{
+	int paths;
+
+	if (!parse_int(text, TERN_SOURCE_PORTS, &paths) || !paths)
+		return false;
+	settings->paths = paths;
+	return true;
+}
+
+static bool parse_keepalive(const char *text, struct tern_settings *settings)
+{
+	settings->keepalive_to_all = !is_word(text, "auto");
+	settings->keepalive_ns = settings->keepalive_to_all ? 0 : KEEPALIVE_AUTO_NS;
+	return !settings->keepalive_to_all || is_word(text, "off") ||
+	       (tern_parse_duration(text, &settings->keepalive_ns) &&
+		(!settings->keepalive_ns || settings->keepalive_ns >= KEEPALIVE_MIN_NS));
 }
 
 static bool parse_port_range(const char *text, struct tern_settings *settings)
@@ -232,6 +269,12 @@ static const struct setting table[] = {
 	  "Interface names, patterns and subnets to use, by commas, best first; ^ before one "
 	  "excludes "
 	  "it (default: all)" },
+	{ "RAILS", parse_rails, NULL,
+	  "Interfaces that each endpoint uses together, as for IFACE, or auto (default: one)" },
+	{ "PATHS", parse_paths, "8", "The most source ports to one peer on each rail, 1 to 16" },
+	{ "KEEPALIVE", parse_keepalive, "auto",
+	  "How often to ping idle peers, in ms or with s, min or h, and at least 100 ms; off; or "
+	  "auto, for every 10 s where a firewall or NAT is likely" },
 	{ "PORT_RANGE", parse_port_range, NULL,
 	  "UDP ports for endpoints that name none, as min-max (default: any)" },
 	{ "DSCP", parse_dscp, "0", "The DSCP, 0 to 63, of endpoints that ask for no tclass" },

@@ -16,6 +16,9 @@ enum tern_stats_format {
 struct tern_settings {
 	struct tern_link_settings link;
 	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
+	uint64_t keepalive_ns;
+	bool keepalive_to_all;
+	uint8_t paths;
 	uint64_t unexpected_limit_bytes;
 	uint8_t dscp;
 	bool progress_thread;

@@ -64,6 +64,10 @@ void tern_stats_of_ep(const struct tern_ep *ep, struct fi_tern_ep_stats *stats)
 		.local_rx_bytes = local.rx_bytes,
 		.single_copy_bytes = local.pulled_bytes,
 		.shared_bytes = local.shared_bytes,
+		.rails = tern_max(link->rail_count, 1),
+		.failovers = transport.failovers,
+		.rebindings = transport.rebindings,
+		.keepalives = transport.keepalives,
 	};
 	tern_device_format(&ep->domain->device, link->name.bytes, stats->address,
 			   sizeof(stats->address));
@@ -86,6 +90,8 @@ void tern_stats_from_transport(const struct tern_ep *ep, const struct tern_peer_
 		.window_pkts = peer->window_pkts,
 		.datagram_size = peer->datagram_size,
 		.local = peer->on_shortcut,
+		.paths = peer->paths,
+		.failed_paths = peer->failed_paths,
 	};
 	tern_device_format(&ep->domain->device, peer->addr.bytes, stats->address,
 			   sizeof(stats->address));

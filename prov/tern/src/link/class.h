@@ -20,6 +20,9 @@ struct tern_link_domain {
 	struct tern_device device;
 	struct tern_link_settings settings;
 	_Atomic uint32_t links_opened; /* gives each link its own seed for faults */
+	bool pinned; /* its datagrams must leave by its own interface, whatever the routes say */
+	uint8_t further_count;
+	struct tern_link_domain *further[TERN_RAILS_MAX - 1]; /* the other rails */
 };
 
 struct tern_link_class {

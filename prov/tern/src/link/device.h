@@ -25,7 +25,9 @@ struct tern_faults {
 struct tern_link_settings {
 	enum tern_link_choice choice;
 	char core_provider[TERN_DEVICE_NAME_MAX];
-	char iface[256];	      /* FI_TERN_IFACE; empty allows all */
+	char iface[256]; /* FI_TERN_IFACE; empty allows all */
+	char rails[256]; /* FI_TERN_RAILS, unless it is auto */
+	bool auto_rails;
 	uint16_t port_min, port_max;  /* for endpoints that name no port; 0: any */
 	uint32_t socket_buffer_bytes; /* what to ask the kernel for, each way */
 	bool offload;		      /* use GSO and GRO */
@@ -43,11 +45,13 @@ struct tern_device {
 	const struct tern_link_class *class;
 	char fabric_name[TERN_DEVICE_NAME_MAX];
 	char domain_name[TERN_DEVICE_NAME_MAX];
-	uint32_t addr_format;  /* libfabric's FI_SOCKADDR_IN, ... */
-	uint32_t name_len;     /* of every name on this device; at most TERN_ADDR_MAX */
-	struct tern_addr addr; /* our own address, without a port or queue pair */
+	uint32_t addr_format;	       /* libfabric's FI_SOCKADDR_IN, ... */
+	uint32_t name_len;	       /* of every name on this device; at most TERN_ADDR_MAX */
+	struct tern_addr addr;	       /* our own address, without a port or queue pair */
+	struct tern_addr network_mask; /* the bits of addr that its subnet shares; or none */
 	uint32_t max_datagram;
 	bool loopback;
+	bool takes_wildcard; /* an endpoint may hear every address of the host */
 	struct tern_nic nic;
 	uint64_t private[8]; /* for the class's own use */
 };
@@ -81,17 +85,17 @@ int tern_device_import(const struct tern_device *device, const void *name, size_
 		       struct tern_addr *addr);
 
 /*
- * Turns the name requested for an endpoint into an address on this device. A wildcard host becomes
- * the device's own, and the port may be 0. -FI_EADDRNOTAVAIL, not logged, if the address belongs to
- * another device.
+ * Turns the name requested for an endpoint into an address on this device. The port may be 0. A
+ * wildcard host becomes the device's own, unless it has a port and the device takes_wildcard.
+ * -FI_EADDRNOTAVAIL, not logged, if the address belongs to another device.
  */
 int tern_device_localise(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr);
 
 /*
  * Resolves a node and a service, either of which may be NULL, to a name in the device's format.
- * node may be a string that tern_device_format wrote. flags may hold FI_NUMERICHOST, and FI_SOURCE,
- * with which a NULL node means the wildcard instead of this host. -FI_ENODATA if there is no such
+ * node may be a string that tern_device_format wrote. flags may hold FI_NUMERICHOST. A NULL node
+ * means the device's own address. -FI_ENODATA if there is no such
  * name, or its zone is another link. lookups may be NULL.
  */
 int tern_device_resolve(const struct tern_device *device, const char *node, const char *service,
@@ -114,7 +118,7 @@ void tern_link_domain_close(struct tern_link_domain *domain);
 
 /*
  * Opens a link at local, which is from tern_device_localise or is the device's addr. Wraps it if
- * the settings ask for faults.
+ * the settings ask for faults, and joins it with a link on each further rail.
  */
 int tern_link_open(struct tern_link_domain *domain, const struct tern_addr *local, uint8_t dscp,
 		   struct tern_link **link);

@@ -16,10 +16,10 @@
 #define HELD_MAX 8
 
 struct held {
-	struct tern_addr to;
-	uint32_t len;	 /* 0: the slot is free */
-	bool overtaken;	 /* a later datagram has been queued */
-	uint64_t due_ns; /* 0 until the next receive call supplies the time */
+	struct tern_dest to; /* without a route */
+	uint32_t len;	     /* 0: the slot is free */
+	bool overtaken;	     /* a later datagram has been queued */
+	uint64_t due_ns;     /* 0 until the next receive call supplies the time */
 };
 
 struct faulty_link {
@@ -29,7 +29,7 @@ struct faulty_link {
 	uint32_t reserved_size;
 
 	/* What is left of the last batch after drops. Entries from next on are still unsent. */
-	struct tern_addr to;
+	struct tern_dest to;
 	struct {
 		uint32_t offset, len;
 	} queue[2 * BATCH_DATAGRAMS];
@@ -97,7 +97,7 @@ static void send_held(struct faulty_link *faulty, uint64_t now_ns)
 
 	for (size_t i = 0; i < HELD_MAX && faulty->held_count; i++) {
 		struct held *held = &faulty->held[i];
-		struct tern_dest dest = { .addr = held->to };
+		struct tern_dest dest = held->to;
 
 		if (!held->len)
 			continue;
@@ -124,7 +124,7 @@ static bool send_pending(struct faulty_link *faulty, uint64_t now_ns)
 {
 	faulty->inner->unwatched = faulty->link.unwatched;
 	if (faulty->next < faulty->queued) {
-		struct tern_dest dest = { .addr = faulty->to };
+		struct tern_dest dest = faulty->to;
 
 		send_queue(faulty, &dest);
 		faulty->inner->ops->forget(faulty->inner, &dest);
@@ -174,7 +174,8 @@ static void faulty_send(struct tern_link *link, struct tern_dest *dest, uint32_t
 {
 	struct faulty_link *faulty = faulty_of(link);
 
-	faulty->to = dest->addr;
+	faulty->to = *dest;
+	faulty->to.route = 0;
 	faulty->next = faulty->queued = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t offset = i * faulty->reserved_size;

@@ -36,6 +36,25 @@ static struct tern_addr with_port(const struct tern_addr *addr, uint16_t service
 	return name.addr;
 }
 
+struct tern_addr tern_inet_with_port_of(const struct tern_addr *host, const struct tern_addr *other)
+{
+	return with_port(host, port_of(other));
+}
+
+struct tern_addr tern_inet_mask(const struct tern_device *device, unsigned prefix_bits)
+{
+	union tern_sockaddr mask = { 0 };
+	struct in6_addr bits;
+
+	memset(&bits, 0xff, sizeof(bits));
+	bits = tern_inet_subnet(bits, prefix_bits);
+	if (family_of(device) == AF_INET)
+		mask.in.sin_addr.s_addr = bits.s6_addr32[3];
+	else
+		mask.in6.sin6_addr = bits;
+	return mask.addr;
+}
+
 struct in6_addr tern_inet_map(struct in_addr ipv4)
 {
 	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), ipv4.s_addr } };
@@ -69,7 +88,7 @@ static bool same_host(const struct tern_addr *a, const struct tern_addr *b)
 	return IN6_ARE_ADDR_EQUAL(&left, &right);
 }
 
-static bool is_wildcard(const struct tern_addr *addr)
+bool tern_inet_is_wildcard(const struct tern_addr *addr)
 {
 	union tern_sockaddr name = { *addr };
 
@@ -122,8 +141,8 @@ bool tern_inet_canonical(const struct tern_device *device, const void *name, siz
 static int inet_import(const struct tern_device *device, const void *name, size_t len,
 		       struct tern_addr *addr)
 {
-	if (!tern_inet_canonical(device, name, len, addr) || !port_of(addr) || is_wildcard(addr) ||
-	    !is_unicast(addr))
+	if (!tern_inet_canonical(device, name, len, addr) || !port_of(addr) ||
+	    tern_inet_is_wildcard(addr) || !is_unicast(addr))
 		return -FI_EINVAL;
 	return 0;
 }
@@ -145,7 +164,9 @@ static int inet_localise(const struct tern_device *device, const void *name, siz
 	if (len < device->name_len || in_other_zone(device, name) ||
 	    !tern_inet_canonical(device, name, len, addr))
 		return -FI_EADDRNOTAVAIL;
-	if (is_wildcard(addr))
+	if (tern_inet_is_wildcard(addr) && port_of(addr) && device->takes_wildcard)
+		return 0;
+	if (tern_inet_is_wildcard(addr))
 		*addr = with_port(&device->addr, port_of(addr));
 	if (same_host(addr, &device->addr) ||
 	    (is_ipv4_loopback(addr) && is_ipv4_loopback(&device->addr)))
@@ -232,7 +253,7 @@ static int inet_resolve(const struct tern_device *device, const char *node, cons
 	if (!known->name_found || in_other_zone(device, &known->name) ||
 	    !tern_inet_canonical(device, &known->name, sizeof(known->name), addr))
 		return -FI_ENODATA;
-	if (!node && !(flags & FI_SOURCE))
+	if (!node)
 		*addr = with_port(&device->addr, port_of(addr));
 	return 0;
 }

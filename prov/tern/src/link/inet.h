@@ -22,6 +22,13 @@ struct in6_addr tern_inet_host(const struct tern_addr *addr);
 struct in6_addr tern_inet_subnet(struct in6_addr host, unsigned prefix_bits);
 bool tern_inet_is_link_local(const struct in6_addr *host);
 
+bool tern_inet_is_wildcard(const struct tern_addr *addr);
+struct tern_addr tern_inet_with_port_of(const struct tern_addr *host,
+					const struct tern_addr *other);
+
+/* The bits of a name on the device that hold the first bits of its host. */
+struct tern_addr tern_inet_mask(const struct tern_device *device, unsigned prefix_bits);
+
 /* Makes a socket address canonical. False if it is too short, or not of the device's family. */
 bool tern_inet_canonical(const struct tern_device *device, const void *name, size_t len,
 			 struct tern_addr *addr);

@@ -34,6 +34,8 @@ static void name_subnet(struct tern_interface *interface, const struct sockaddr 
 		subnet = tern_inet_subnet(interface->host, 96 + bits);
 		inet_ntop(AF_INET, &subnet.s6_addr32[3], text, sizeof(text));
 	}
+	interface->device.network_mask =
+		tern_inet_mask(&interface->device, ipv6 ? bits : 96 + bits);
 	snprintf(interface->device.fabric_name, TERN_DEVICE_NAME_MAX, "%s/%u", text, bits);
 }
 

@@ -9,14 +9,30 @@
 #define TERN_DATAGRAM_MIN 1024
 #define TERN_DATAGRAM_MAX 8972
 
+#define TERN_RAILS_MAX 8
+#define TERN_ALIASES_MAX 32
+#define TERN_SOURCE_PORTS 16 /* on each rail, with the named one */
+#define TERN_ROUTES_MAX (1 << 20)
+
 struct tern_dest {
 	struct tern_addr addr;
 	/* The link's own, and 0 until send sets them: its handle for addr, which forget clears. */
-	uint32_t route : 29;
+	uint32_t route : 20;
 	uint32_t refuses_gso : 1;
 	/* Set by the caller, for a path that loses datagrams that are ECN-capable, or batched. */
 	uint32_t unmarked : 1;
 	uint32_t unbatched : 1;
+	/* Set by the caller, and not changed while there is a route: where datagrams leave from. */
+	uint32_t local : 5; /* the rail or the alias */
+	uint32_t port : 4;  /* 0 is the named port. Any other only sends, if the link has_ports */
+};
+
+/* One of the interfaces of a link that has several. */
+struct tern_rail {
+	struct tern_addr name;
+	struct tern_addr network_mask; /* the bits of name that its neighbours share */
+	uint32_t speed_mbps;	       /* 0 if unknown */
+	uint16_t max_datagram;
 };
 
 /* Room for datagrams to one destination, in the link's memory. */
@@ -43,6 +59,7 @@ struct tern_rx {
 	uint32_t flags;
 	uint64_t waited_ns; /* how long it lay in this host's queue; 0 if short or unknown */
 	struct tern_addr from;
+	uint8_t local; /* the rail or the alias that it came to */
 };
 
 struct tern_rx_batch {
@@ -109,4 +126,34 @@ struct tern_link {
 	bool gso, gro;	      /* the offloads in use, for statistics */
 	uint64_t recovery_ns; /* unless 0: the device has failed; call receive then to recover it */
 	uint64_t send_errors; /* datagrams lost to an error of this host */
+
+	struct tern_addr host_mask; /* the bits of a name that say which host; none if unknown */
+	bool has_ports;		    /* it can send from other ports than its own */
+	/* A link has rails or aliases, or neither. The first of either is its name. */
+	const struct tern_addr *aliases; /* the names by which it has been called; they only grow */
+	const struct tern_rail *rails;
+	uint8_t rail_count;    /* 0, or at least 2 */
+	bool spare_slow_rails; /* nobody chose them, so a far slower one is only for failover */
+	uint8_t tx_local;      /* set by the owner before reserve: the next destination's local */
 };
+
+/* Whether two names agree in the bits of a mask. */
+static inline bool tern_addr_match(const struct tern_addr *a, const struct tern_addr *b,
+				   const struct tern_addr *mask)
+{
+	uint8_t differences = 0;
+
+	for (size_t i = 0; i < TERN_ADDR_MAX; i++)
+		differences |= (a->bytes[i] ^ b->bytes[i]) & mask->bytes[i];
+	return !differences;
+}
+
+/* False if the link cannot tell. */
+static inline bool tern_link_same_host(const struct tern_link *link, const struct tern_addr *a,
+				       const struct tern_addr *b)
+{
+	static const struct tern_addr none;
+
+	return !tern_addr_match(&link->host_mask, &none, &link->host_mask) &&
+	       tern_addr_match(a, b, &link->host_mask);
+}

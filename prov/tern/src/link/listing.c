@@ -44,18 +44,19 @@ static bool parse_filter(struct tern_filter *filter)
 	return true;
 }
 
-int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
+int tern_listing_init(struct tern_listing *listing, const char *setting, const char *value)
 {
 	static const char separators[] = ", \t";
-	const char *item = iface_setting;
+	const char *item = value;
 
 	memset(listing, 0, sizeof(*listing));
+	listing->setting = setting;
 	while (*(item += strspn(item, separators))) {
 		struct tern_filter *filter = &listing->filters[listing->filter_count];
 		size_t len = strcspn(item, separators);
 
 		if (listing->filter_count++ == TERN_LISTING_MAX_FILTERS) {
-			TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE has more than %d items\n",
+			TERN_WARN(FI_LOG_CORE, "%s has more than %d items\n", setting,
 				  TERN_LISTING_MAX_FILTERS);
 			return -FI_EINVAL;
 		}
@@ -64,7 +65,7 @@ int tern_listing_init(struct tern_listing *listing, const char *iface_setting)
 		       tern_min(len - filter->excludes, sizeof(filter->text) - 1));
 		if (len >= sizeof(filter->text) || !parse_filter(filter)) {
 			TERN_WARN(FI_LOG_CORE,
-				  "FI_TERN_IFACE: \"%.*s\" is neither an interface nor a subnet\n",
+				  "%s: \"%.*s\" is neither an interface nor a subnet\n", setting,
 				  (int)len, item);
 			return -FI_EINVAL;
 		}
@@ -152,7 +153,7 @@ static bool log_unknown_names(const struct tern_listing *listing)
 		if (filter->matched || filter->excludes || filter->is_subnet ||
 		    strpbrk(filter->text, "*?[") || if_nametoindex(filter->text))
 			continue;
-		TERN_WARN(FI_LOG_CORE, "FI_TERN_IFACE: there is no interface \"%s\"\n",
+		TERN_WARN(FI_LOG_CORE, "%s: there is no interface \"%s\"\n", listing->setting,
 			  filter->text);
 		any = true;
 	}
@@ -164,8 +165,9 @@ int tern_listing_finish(struct tern_listing *listing, struct tern_device **devic
 	if (log_unknown_names(listing) && !listing->count)
 		return -FI_EINVAL;
 	if (!listing->count) {
-		TERN_WARN(FI_LOG_CORE, "no interface or device of this link is up%s\n",
-			  listing->filter_count ? " and matches FI_TERN_IFACE" : "");
+		TERN_WARN(FI_LOG_CORE, "no interface or device of this link is up%s%s\n",
+			  listing->filter_count ? " and matches " : "",
+			  listing->filter_count ? listing->setting : "");
 		return -FI_ENODATA;
 	}
 

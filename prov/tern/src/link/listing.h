@@ -15,6 +15,7 @@ struct tern_filter {
 };
 
 struct tern_listing {
+	const char *setting; /* the name of the one that the filters came from */
 	struct tern_filter filters[TERN_LISTING_MAX_FILTERS];
 	size_t filter_count;
 	struct tern_listing_entry *entries;
@@ -41,7 +42,7 @@ enum {
 };
 
 /* -FI_EINVAL if the setting is malformed. Allocates nothing until a device is added. */
-int tern_listing_init(struct tern_listing *listing, const char *iface_setting);
+int tern_listing_init(struct tern_listing *listing, const char *setting, const char *value);
 
 /*
  * The index of the first filter that selects the device, 0 if there are only exclusions or no

@@ -57,7 +57,9 @@ void tern_routes_clear(struct tern_routes *routes)
 static bool grow_id_table(struct tern_routes *routes)
 {
 	uint32_t capacity = tern_max(2 * routes->capacity, 16);
-	union tern_route_slot *slots = reallocarray(routes->by_id, capacity, sizeof(*slots));
+	union tern_route_slot *slots =
+		capacity > TERN_ROUTES_MAX ? NULL
+					   : reallocarray(routes->by_id, capacity, sizeof(*slots));
 
 	if (!slots)
 		return false;

@@ -13,6 +13,9 @@
 /* Longer than a sender that is clocked by acks leaves between its bursts on a short path. */
 #define PAUSE_NS (500 * TERN_US)
 
+/* After data has come by two paths, gaps count as normal for this long. */
+#define SPRAYED_NS (20 * TERN_MS)
+
 static void count(uint16_t *counter)
 {
 	*counter += *counter < UINT16_MAX;
@@ -46,6 +49,7 @@ static void note_arrival(struct tern_active_conn *active, struct tern_path *path
 	struct tern_echo *echo = &path->ack.echo;
 	uint64_t now_ns = active->transport->now_ns;
 
+	path->ack.owed = true;
 	if (tern_unlikely(rx->flags & TERN_RX_CONGESTED))
 		count(&path->ack.counts.marked_pkts);
 	if (echo->valid && !tern_seq_before(echo->stamp, header->stamp) &&
@@ -72,8 +76,15 @@ void tern_ack_on_data(struct tern_active_conn *active, struct tern_path *path,
 		      const struct tern_header *header, const struct tern_rx *rx, bool unexpected)
 {
 	struct tern_transport *transport = active->transport;
-	bool may_wait = !unexpected && !(header->flags & TERN_HDR_ACK_NOW);
+	bool may_wait;
 
+	if (tern_unlikely(path->index != active->ack.last_path)) {
+		active->ack.last_path = path->index;
+		active->ack.sprayed_until_ns = transport->now_ns + SPRAYED_NS;
+	}
+	if (tern_unlikely(unexpected) && transport->now_ns < active->ack.sprayed_until_ns)
+		unexpected = header->flags & (TERN_HDR_RESEND | TERN_HDR_PROBE);
+	may_wait = !unexpected && !(header->flags & TERN_HDR_ACK_NOW);
 	note_arrival(active, path, header, rx);
 	active->ack.data_at_ns = transport->now_ns;
 	if (header->flags & (TERN_HDR_MORE | TERN_HDR_ACK_NOW)) {
@@ -109,6 +120,21 @@ void tern_ack_on_ping(struct tern_active_conn *active, struct tern_path *path,
 	note_arrival(active, path, header, rx);
 	if (header->flags & TERN_HDR_PROBE)
 		path->ack.counts.probed_size = tern_max(path->ack.counts.probed_size, size);
+	tern_schedule_control(active, TERN_PENDING_ACK);
+}
+
+void tern_ack_on_challenge(struct tern_active_conn *active, struct tern_path *path,
+			   const struct tern_header *header, const struct tern_rx *rx)
+{
+	bool owed = path->ack.owed;
+
+	note_arrival(active, path, header, rx);
+	path->ack.owed = owed;
+}
+
+void tern_ack_soon(struct tern_active_conn *active, struct tern_path *path)
+{
+	path->ack.owed = true;
 	tern_schedule_control(active, TERN_PENDING_ACK);
 }
 
@@ -153,7 +179,7 @@ void tern_ack_fill(const struct tern_active_conn *active, const struct tern_path
 		.flags = (echo->valid && delay_us < ECHO_LIFE_NS / TERN_US ? TERN_HDR_ECHO : 0) |
 			 (active->sequence.ranges.count ? TERN_HDR_GAPS : 0) |
 			 (active->sequence.stalled ? TERN_HDR_STALLED : 0) |
-			 tern_fallback_flags(path),
+			 tern_fallback_flags(path) | path->label << TERN_HDR_LABEL_SHIFT,
 		.ack = active->conn->rx_seq,
 		.echo = echo->stamp,
 		.delay_us = echo->wait_unknown ? TERN_DELAY_UNKNOWN
@@ -164,9 +190,15 @@ void tern_ack_fill(const struct tern_active_conn *active, const struct tern_path
 
 static void mark_acked(struct tern_active_conn *active, struct tern_path *path)
 {
+	path->ack.owed = path->ack.echo.after_pause = false;
+	if (tern_unlikely(tern_active_has_paths(active))) {
+		tern_for_each_path(other, active)
+			if (other->ack.owed)
+				return;
+	}
 	tern_schedule_cancel(active, TERN_PENDING_ACK);
 	active->ack.due_ns = TERN_NEVER;
-	active->ack.awaiting_reply = path->ack.echo.after_pause = false;
+	active->ack.awaiting_reply = false;
 }
 
 void tern_ack_on_data_sent(struct tern_active_conn *active, struct tern_path *path)
@@ -178,40 +210,91 @@ void tern_ack_on_data_sent(struct tern_active_conn *active, struct tern_path *pa
 		mark_acked(active, path);
 }
 
+/* A restarted peer needs our name to answer a question, if its link does not tell. */
+static struct tern_name name_for(const struct tern_link *link, uint8_t type, uint16_t flags)
+{
+	if (type == TERN_PKT_GOODBYE || type == TERN_PKT_RETIRE || (flags & TERN_HDR_ACK_NOW))
+		return (struct tern_name){ link->name.bytes, link->name_len };
+	return (struct tern_name){ 0 };
+}
+
+/* Completes a header from tern_ack_fill, and sends it with the control body and a tail. */
+static bool send_control(struct tern_active_conn *active, struct tern_path *path,
+			 struct tern_dest *dest, uint8_t type, struct tern_header *header,
+			 const struct tern_control *control, const uint8_t *tail, size_t tail_len)
+{
+	size_t used = tern_wire_control_size(control);
+	size_t size = used + tail_len + active->conn->trailer_size;
+	struct tern_output output;
+
+	if (!tern_output_reserve(&output, active->conn, path, size))
+		return false;
+	header->seq = active->conn->tx_seq;
+	header->stamp = tern_output_stamp(path, active->transport->now_ns);
+	if (header->flags & TERN_HDR_ACK_NOW)
+		tern_output_expect_echo(path);
+	tern_wire_put_control(output.room.buf, header->ack, control);
+	if (tail)
+		memcpy(output.room.buf + used, tail, tail_len);
+	else
+		memset(output.room.buf + used, 0, tail_len);
+	tern_output_finish(&output, output.room.buf, type, header,
+			   size - tern_conn_overhead(active->conn));
+	tern_output_send(&output, active, dest, 1, size);
+	return true;
+}
+
 bool tern_ack_send(struct tern_active_conn *active, struct tern_path *path, uint8_t type,
 		   uint16_t flags, uint16_t order, uint16_t size)
 {
-	struct tern_link *link = path->link;
 	struct tern_control control = path->ack.counts;
-	uint32_t trailer_size = active->conn->trailer_size;
-	struct tern_output output;
 	struct tern_header header;
-	size_t used;
 
 	control.ranges = active->sequence.ranges.items;
 	control.range_count = active->sequence.ranges.count;
-	/* A restarted peer needs our name to answer a question, if its link does not tell. */
-	if (type == TERN_PKT_GOODBYE || type == TERN_PKT_RETIRE || (flags & TERN_HDR_ACK_NOW))
-		control.name = (struct tern_name){ link->name.bytes, link->name_len };
-	used = tern_wire_control_size(&control);
-	size = tern_max(size, used + trailer_size);
-	if (!tern_output_reserve(&output, active->conn, path, size))
-		return false;
-
+	control.name = name_for(path->link, type, flags);
 	tern_ack_fill(active, path, &header);
 	header.flags = (header.flags & ~TERN_HDR_GAPS) | flags;
 	header.order = order;
-	header.seq = active->conn->tx_seq;
-	header.stamp = tern_output_stamp(path, active->transport->now_ns);
-	if (flags & TERN_HDR_ACK_NOW)
-		tern_output_expect_echo(path);
-	tern_wire_put_control(output.room.buf, header.ack, &control);
-	memset(output.room.buf + used, 0, size - trailer_size - used);
-	tern_output_finish(&output, output.room.buf, type, &header,
-			   size - tern_conn_overhead(active->conn));
-	tern_output_send(&output, active, path, 1, size);
-
+	if (!send_control(active, path, &path->info->dest, type, &header, &control, NULL,
+			  tern_excess(size, tern_wire_control_size(&control) +
+						    active->conn->trailer_size)))
+		return false;
 	path->ack.counts = (struct tern_control){ 0 };
 	mark_acked(active, path);
 	return true;
+}
+
+bool tern_ack_send_owed(struct tern_active_conn *active)
+{
+	struct tern_path *best = active->multipath.best;
+	bool sent = false;
+
+	tern_for_each_path(path, active) {
+		if (path == best || !path->ack.owed)
+			continue;
+		/* One rail that is full must not hold up the others. The peer asks again. */
+		path->ack.owed = false;
+		sent |= tern_path_validated(active, path) &&
+			tern_ack_send(active, path, TERN_PKT_ACK, 0, 0, 0);
+	}
+	if ((!sent || best->ack.owed) && tern_path_validated(active, best))
+		return tern_ack_send(active, best, TERN_PKT_ACK, 0, 0, 0);
+	mark_acked(active, best);
+	return true;
+}
+
+void tern_ack_send_challenge(struct tern_active_conn *active, struct tern_path *path,
+			     struct tern_dest *dest, uint8_t type,
+			     const struct tern_challenge *challenge)
+{
+	uint16_t flags = type == TERN_PKT_CHALLENGE ? TERN_HDR_ACK_NOW : 0;
+	struct tern_control control = { .name = name_for(path->link, type, flags) };
+	uint8_t tail[TERN_CHALLENGE_MAX];
+	struct tern_header header;
+
+	tern_ack_fill(active, path, &header);
+	header.flags |= flags;
+	send_control(active, path, dest, type, &header, &control, tail,
+		     tern_wire_put_challenge(tail, challenge));
 }

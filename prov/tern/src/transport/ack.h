@@ -12,6 +12,10 @@ void tern_ack_on_duplicate(struct tern_active_conn *active, struct tern_path *pa
 			   const struct tern_header *header, const struct tern_rx *rx);
 void tern_ack_on_ping(struct tern_active_conn *active, struct tern_path *path,
 		      const struct tern_header *header, uint16_t size, const struct tern_rx *rx);
+/* A challenge is echoed like a ping, but by its answer. */
+void tern_ack_on_challenge(struct tern_active_conn *active, struct tern_path *path,
+			   const struct tern_header *header, const struct tern_rx *rx);
+void tern_ack_soon(struct tern_active_conn *active, struct tern_path *path);
 void tern_ack_on_timer(struct tern_active_conn *active);
 
 /* Makes every delayed ack pending. */
@@ -37,3 +41,11 @@ void tern_ack_on_data_sent(struct tern_active_conn *active, struct tern_path *pa
 /* Sends a packet with a control body, padded to size if that is more. False if the link is full. */
 bool tern_ack_send(struct tern_active_conn *active, struct tern_path *path, uint8_t type,
 		   uint16_t flags, uint16_t order, uint16_t size);
+
+/* Acks on each path that is owed it, or else on the best. False if the link is full. */
+bool tern_ack_send_owed(struct tern_active_conn *active);
+
+/* Sends a CHALLENGE or an ANSWER for a path, to dest. It is lost if the link is full. */
+void tern_ack_send_challenge(struct tern_active_conn *active, struct tern_path *path,
+			     struct tern_dest *dest, uint8_t type,
+			     const struct tern_challenge *challenge);

@@ -10,5 +10,6 @@ struct tern_ack_signal {
 	uint64_t return_queue_ns; /* the ack's, if that is measured */
 	uint64_t host_ns;	  /* how long it and the ack waited in the two hosts */
 	uint32_t acked_pkts, marked_pkts;
+	float others_window; /* of the connection's other busy paths together */
 	uint32_t peer_stamp; /* the peer's clock */
 };

@@ -1,6 +1,7 @@
 /* The state of a connection that has traffic. It is made on demand, and freed soon after. */
 #pragma once
 #include "transport/conn.h"
+#include "transport/path_set.h"
 #include "transport/ranges.h"
 #include "util/heap.h"
 
@@ -21,8 +22,9 @@ struct tern_packet {
 	uint16_t order, bulk_len, body_len;
 	uint8_t state, resends, next_fragment;
 	uint8_t followers; /* the further packets of its run; see sent.h */
-	bool as_probe;
-	bool resent_in_batch; /* its last transmission was a resend that led a batch */
+	uint8_t path;	   /* the index of the one that it is in flight on */
+	bool as_probe : 1;
+	bool resent_in_batch : 1; /* its last transmission was a resend that led a batch */
 };
 
 /* Why an answer may be late. Each kind's probes yield to those of the kinds before it. */
@@ -102,14 +104,38 @@ struct tern_active_conn {
 	struct {
 		bool answers_promptly; /* the application replies soon enough to carry the ack */
 		bool awaiting_reply;
+		uint8_t last_path;	   /* the index of the one that last brought data */
+		uint64_t sprayed_until_ns; /* gaps are normal until then */
 		uint32_t share_epoch;
 		uint32_t largest_len; /* of the datagrams that counted for a share */
 		uint64_t data_at_ns, due_ns;
 		struct tern_list link; /* on the transport's delayed_acks */
 	} ack;
 
-	struct tern_path path;
+	struct {
+		struct tern_path_set *set; /* NULL until it is needed */
+		struct tern_path *best;	   /* data tries it first */
+		uint32_t usable;	   /* how many paths are; at least 1 */
+	} multipath;
+	struct tern_path path; /* the first, and the head of the list */
 
+	struct {
+		uint64_t due_ns, ticked_ns, search_ns, review_ns;
+		uint64_t bytes, busy_ns; /* delivered in this phase, and the time that took */
+		float rate_before;	 /* the trial, in bytes per ns */
+		uint16_t ticks;		 /* in this phase */
+		uint8_t phase, cause, failures, sibling;
+		bool policed;
+	} spread;
+	struct {
+		uint64_t searching_for_ns; /* the start of the silence that ports are tried for, or
+					      0 */
+		uint64_t patience_ns, patient_until_ns; /* after a silence that ended by itself */
+		uint8_t last_port;
+	} failover;
+	struct {
+		uint32_t first_mark; /* tern_keepalive_mark, when it became active */
+	} keepalive;
 	struct {
 		uint64_t give_up_ns;
 	} close;
@@ -137,11 +163,29 @@ static inline struct tern_active_conn *tern_conn_active(const struct tern_conn *
 	return conn->channel.active ? tern_active_of(conn->channel.active) : NULL;
 }
 
-/* The path that last carried a packet. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): each is a name being declared */
+#define tern_for_each_path(each, active)                                                           \
+	for (struct tern_path *each = &(active)->path; each; each = each->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline bool tern_active_has_paths(const struct tern_active_conn *active)
+{
+	return active->path.next;
+}
+
+/* Whether the peer has shown that it is at the path's address. */
+static inline bool tern_path_validated(const struct tern_active_conn *active,
+				       const struct tern_path *path)
+{
+	return !active->multipath.set || active->multipath.set->far[path->far_rail].validated;
+}
+
+/* For a packet in flight. */
 static inline struct tern_path *tern_packet_path(struct tern_active_conn *active,
 						 const struct tern_packet *packet)
 {
-	return &active->path;
+	return tern_likely(!packet->path) ? &active->path
+					  : active->multipath.set->by_index[packet->path];
 }
 
 static inline bool tern_active_has_queued(const struct tern_active_conn *active)

@@ -53,7 +53,6 @@ static uint32_t audit_packet_list(struct tern_list *list, enum tern_packet_state
 
 static size_t audit_packets(struct tern_active_conn *active)
 {
-	struct tern_path *path = &active->path;
 	uint32_t seq = active->sent.oldest ? active->sent.oldest->seq : active->conn->tx_seq;
 	uint32_t pkts[TERN_PACKET_ARRIVED + 1] = { 0 };
 	size_t count = 0;
@@ -71,9 +70,12 @@ static size_t audit_packets(struct tern_active_conn *active)
 		count++;
 	}
 	TERN_ASSERT(seq == active->conn->tx_seq);
-	TERN_ASSERT(pkts[TERN_PACKET_IN_FLIGHT] == path->sent.in_flight_pkts);
-	TERN_ASSERT(audit_packet_list(&path->sent.in_flight, TERN_PACKET_IN_FLIGHT) ==
-		    path->sent.in_flight_pkts);
+	tern_for_each_path(path, active) {
+		TERN_ASSERT(audit_packet_list(&path->sent.in_flight, TERN_PACKET_IN_FLIGHT) ==
+			    path->sent.in_flight_pkts);
+		pkts[TERN_PACKET_IN_FLIGHT] -= path->sent.in_flight_pkts;
+	}
+	TERN_ASSERT(!pkts[TERN_PACKET_IN_FLIGHT]);
 	TERN_ASSERT(audit_packet_list(&active->sent.lost, TERN_PACKET_LOST) +
 			    audit_packet_list(&active->sent.refused, TERN_PACKET_LOST) ==
 		    pkts[TERN_PACKET_LOST]);
@@ -82,16 +84,19 @@ static size_t audit_packets(struct tern_active_conn *active)
 
 void tern_audit(struct tern_active_conn *active)
 {
-	struct tern_path *path = &active->path;
 	size_t walked;
 
 	TERN_ASSERT(tern_conn_active(active->conn) == active);
 	TERN_ASSERT(!active->sent.oldest || tern_conn_connected(active->conn));
 	TERN_ASSERT(active->stall.peer_stalled ? active->sent.oldest != NULL
 					       : tern_list_empty(&active->sent.refused));
-	TERN_ASSERT(path->loss.echo_stamp <= path->output.echoable_stamp &&
-		    path->output.echoable_stamp <= path->output.last_stamp);
-	TERN_ASSERT(path->congestion.window > 0 && path->congestion.window <= TERN_SPAN_PKTS);
+	tern_for_each_path(path, active) {
+		TERN_ASSERT(!path->sent.in_flight_pkts || tern_path_validated(active, path));
+		TERN_ASSERT(path->loss.echo_stamp <= path->output.echoable_stamp &&
+			    path->output.echoable_stamp <= path->output.last_stamp);
+		TERN_ASSERT(path->congestion.window > 0 &&
+			    path->congestion.window <= TERN_SPAN_PKTS);
+	}
 	if (active->audit.skips) {
 		active->audit.skips--;
 		return;

@@ -131,3 +131,28 @@ void tern_close_sweep(struct tern_transport *transport)
 	if (transport->conns.count)
 		tern_close_plan_sweep(transport);
 }
+
+void tern_close_sweep_keepalives(struct tern_transport *transport)
+{
+	if (transport->now_ns < transport->keepalive_due_ns)
+		return;
+	for (int i = 0; i < SWEEP_SLOTS; i++) {
+		struct tern_conn *conn =
+			tern_conn_at(&transport->conns, transport->keepalive_slot++);
+
+		if (!conn || !conn->kept_alive || conn->on_shortcut || !tern_conn_connected(conn))
+			continue;
+		transport->keepalive_needed = true;
+		if (tern_conn_active(conn) || !tern_lifecycle_activate(transport, conn))
+			continue;
+		transport->stats.keepalives++;
+		tern_schedule_control(tern_conn_active(conn), TERN_PENDING_PROBE);
+	}
+	if (transport->keepalive_slot < tern_conn_slots(&transport->conns))
+		return;
+	transport->keepalive_slot = 0;
+	transport->keepalive_due_ns = transport->keepalive_needed
+					      ? transport->now_ns + transport->config.keepalive_ns
+					      : TERN_NEVER;
+	transport->keepalive_needed = false;
+}

@@ -24,3 +24,6 @@ void tern_close_plan_sweep(struct tern_transport *transport);
 
 /* If a sweep is due, looks at a bounded number of peers and retires those long idle. */
 void tern_close_sweep(struct tern_transport *transport);
+
+/* Pings the idle connections that are kept alive, a bounded number at a time. */
+void tern_close_sweep_keepalives(struct tern_transport *transport);

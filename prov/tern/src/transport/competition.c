@@ -214,7 +214,7 @@ enum tern_competition_verdict tern_competition_judge(struct tern_competition *co
 	if (signal->now_ns >= competition->epoch_end_ns && !competition->trial.start_ns)
 		start_epoch(competition, round, signal);
 	if (competition->competing && round->loss_rate > LOSS_WHEN_OVERLOADED &&
-	    round->window < WINDOW_WHEN_OVERLOADED) {
+	    round->flow_window < WINDOW_WHEN_OVERLOADED) {
 		competition->overloaded_until_ns = signal->now_ns + OVERLOADED_NS;
 		return raise_false_alarm(competition);
 	}
@@ -263,7 +263,7 @@ float tern_competition_step(const struct tern_competition *competition,
 			    const struct tern_round_summary *round, uint64_t now_ns)
 {
 	float seconds = (float)(int64_t)(now_ns - competition->plateau_ns) / (float)TERN_SECOND;
-	float gentle = STEP_PER_WINDOW_SQUARED * (1 + round->window * round->window);
+	float gentle = STEP_PER_WINDOW_SQUARED * (1 + round->flow_window * round->flow_window);
 
 	if (gentle < RENO_STEP)
 		return gentle;

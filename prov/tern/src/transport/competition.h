@@ -55,6 +55,7 @@ struct tern_round_summary {
 	uint64_t floor_ns,
 		ceiling_ns; /* the delay that the largest and smallest windows tolerate */
 	float window, loss_rate;
+	float flow_window; /* with those of the connection's other paths */
 };
 
 /* Whether the flow is doing anything but following delay as usual. */

@@ -48,10 +48,20 @@ void tern_congestion_init(struct tern_congestion *cc, float resume_window, uint6
 	start_round(cc, now_ns, 0);
 }
 
+/*
+ * A connection's paths may meet in one queue, and must then take one flow's share of it (RFC 6356).
+ * So each tolerates the delay that their sum would, and they divide one flow's growth among them.
+ */
+static float part_of_flow(const struct tern_congestion *cc)
+{
+	return cc->window / (cc->window + cc->others_window);
+}
+
 /* Under half of this, the queue counts as empty. */
 static uint64_t target_ns(const struct tern_congestion *cc, float window)
 {
-	float smallness = window < 1 ? 2 - window * 4 / 3 : 2 / (2 + window);
+	float sum = window > 0 ? window + cc->others_window : 0;
+	float smallness = sum < 1 ? 2 - sum * 4 / 3 : 2 / (2 + sum);
 
 	return TARGET_BASE_NS + cc->base_ns / 8 +
 	       (uint64_t)((float)TARGET_SMALL_WINDOW_NS * smallness);
@@ -73,6 +83,7 @@ static struct tern_round_summary summarise(const struct tern_congestion *cc, uin
 		.ceiling_ns = tolerated_ns(cc, 0),
 		.window = cc->window,
 		.loss_rate = cc->loss_rate,
+		.flow_window = cc->window + cc->others_window,
 	};
 }
 
@@ -93,6 +104,7 @@ static float delay_step(const struct tern_congestion *cc)
 
 static void grow(struct tern_congestion *cc, float step)
 {
+	step *= part_of_flow(cc);
 	cc->calm_rounds = cc->queue_ns < target_ns(cc, cc->window) / 2 ? cc->calm_rounds + 1 : 0;
 	/* A queue that stays empty means spare capacity, which such steps find too slowly. */
 	if (cc->calm_rounds >= CALM_ROUNDS_BEFORE_FAST_GROWTH && cc->loss_rate < LOSS_SUSTAINED)
@@ -179,7 +191,9 @@ static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
 		start_competing(cc, rtt, signal->now_ns);
 		break;
 	case TERN_COMPETE:
-		grow(cc, tern_competition_step(&cc->competition, &round, signal->now_ns));
+		/* A loss cuts one path only, so growth is divided twice. */
+		grow(cc, tern_competition_step(&cc->competition, &round, signal->now_ns) *
+				 part_of_flow(cc));
 		break;
 	}
 }
@@ -240,6 +254,7 @@ static bool has_room_for_slow_start(const struct tern_congestion *cc, uint64_t q
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 			    const struct tern_ack_signal *signal)
 {
+	cc->others_window = signal->others_window;
 	cc->round.acked_pkts += signal->acked_pkts;
 	tern_standing_on_stall(&cc->standing, signal->host_ns);
 	if (signal->queue_ns != TERN_NEVER) {

@@ -12,6 +12,7 @@
 
 struct tern_congestion {
 	float window;
+	float others_window; /* see struct tern_ack_signal */
 	float slow_start_until;
 	float loss_rate;      /* over about the last 256 packets */
 	float undo_window;    /* from before the last cut for loss */
@@ -45,6 +46,17 @@ static inline void tern_congestion_on_sent(struct tern_congestion *cc, uint32_t 
 {
 	if (2 * in_flight_pkts >= (uint32_t)cc->window)
 		cc->round.window_full = true;
+}
+
+/* A new path beside a policed one starts at the rate that was last found safe there. */
+static inline void tern_congestion_inherit_limit(struct tern_congestion *cc,
+						 const struct tern_congestion *from,
+						 uint64_t now_ns)
+{
+	cc->policer = (struct tern_policer){ .gap_ns = from->policer.cut_gap_ns,
+					     .cut_gap_ns = from->policer.cut_gap_ns,
+					     .cut_at_ns = now_ns,
+					     .sample = { now_ns, now_ns, 0, 0 } };
 }
 
 /* May raise rtt->min_ns, when a lasting delay turns out not to be ours. */

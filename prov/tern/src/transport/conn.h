@@ -49,6 +49,9 @@ struct tern_conn {
 	/* shortcut_calls */
 	bool on_shortcut;
 
+	/* keepalive */
+	bool kept_alive;
+
 	struct tern_channel channel; /* last: its user's state follows */
 };
 

@@ -2,6 +2,7 @@
 
 #include "transport/ack.h"
 #include "transport/close.h"
+#include "transport/failover.h"
 #include "transport/fallback.h"
 #include "transport/fragment.h"
 #include "transport/handshake.h"
@@ -9,8 +10,10 @@
 #include "transport/liveness.h"
 #include "transport/loss.h"
 #include "transport/mtu.h"
+#include "transport/multipath.h"
 #include "transport/reset.h"
 #include "transport/sequence.h"
+#include "transport/validation.h"
 
 /* What follows the prefix, by the packet's type. It points into the datagram. */
 struct parsed {
@@ -19,12 +22,18 @@ struct parsed {
 	size_t body_len;
 	struct tern_fragment fragment;
 	struct tern_control control;
+	struct tern_challenge challenge;
 	struct tern_range ranges[TERN_RANGES_MAX];
 };
 
 static bool is_control(uint8_t type)
 {
 	return type >= TERN_PKT_ACK;
+}
+
+static bool has_challenge(uint8_t type)
+{
+	return type >= TERN_PKT_CHALLENGE;
 }
 
 /* The established connection that a packet's id names, or NULL. */
@@ -58,6 +67,8 @@ static struct tern_conn *accept_or_reset(struct tern_transport *transport,
 static inline bool parse(const struct tern_arrival *arrival, uint32_t overhead,
 			 struct parsed *packet)
 {
+	size_t len, used;
+
 	if (arrival->prefix.len < overhead ||
 	    !tern_wire_get_header(arrival->bytes, arrival->prefix.len, &packet->header))
 		return false;
@@ -68,8 +79,13 @@ static inline bool parse(const struct tern_arrival *arrival, uint32_t overhead,
 	if (arrival->prefix.type == TERN_PKT_FRAGMENT)
 		return tern_wire_get_fragment(packet->body, packet->body_len, overhead,
 					      &packet->fragment);
-	return tern_wire_get_control(arrival->bytes, TERN_HEADER_SIZE + packet->body_len,
-				     packet->header.ack, &packet->control, packet->ranges);
+	len = TERN_HEADER_SIZE + packet->body_len;
+	if (!tern_wire_get_control(arrival->bytes, len, packet->header.ack, &packet->control,
+				   packet->ranges))
+		return false;
+	used = tern_wire_control_size(&packet->control);
+	return !has_challenge(arrival->prefix.type) ||
+	       tern_wire_get_challenge(arrival->bytes + used, len - used, &packet->challenge);
 }
 
 static struct tern_active_conn *drop(struct tern_transport *transport, enum tern_drop why)
@@ -127,7 +143,12 @@ static void on_control(struct tern_active_conn *active, struct tern_path *path,
 {
 	if (packet->control.probed_size)
 		tern_mtu_on_answer(active, path, packet->control.probed_size);
-	if (arrival->prefix.type != TERN_PKT_ACK) {
+	if (has_challenge(arrival->prefix.type)) {
+		if (arrival->prefix.type == TERN_PKT_CHALLENGE && active->multipath.set) {
+			tern_ack_on_challenge(active, path, &packet->header, arrival->rx);
+			tern_validation_answer(active, path, &packet->challenge);
+		}
+	} else if (arrival->prefix.type != TERN_PKT_ACK) {
 		tern_close_receive(active, path, arrival->prefix.type, &packet->header);
 	} else if (packet->header.flags & TERN_HDR_ACK_NOW) {
 		if (active->conn->state != TERN_CONN_CLOSING) {
@@ -138,6 +159,38 @@ static void on_control(struct tern_active_conn *active, struct tern_path *path,
 	}
 }
 
+static bool from_elsewhere(const struct tern_path *path, const struct tern_rx *rx)
+{
+	return rx->flags & TERN_RX_FROM &&
+	       memcmp(&rx->from, &path->info->dest.addr, sizeof(rx->from)) != 0;
+}
+
+/* NULL, having counted the drop, if the packet's path cannot be made. */
+static struct tern_path *find_path(struct tern_active_conn *active,
+				   const struct tern_arrival *arrival, const struct parsed *packet)
+{
+	const struct tern_link *link = active->path.link;
+	uint8_t type = arrival->prefix.type, label = packet->header.flags >> TERN_HDR_LABEL_SHIFT;
+	uint8_t rail = link->rail_count ? arrival->rx->local : 0, far_rail = TERN_LABEL_RAIL(label);
+	struct tern_path *path = NULL;
+
+	if (!(active->conn->features & TERN_FEATURE_PATHS))
+		return &active->path;
+	if (has_challenge(type))
+		tern_validation_learn(active, type, &packet->challenge);
+	else if (link->rail_count || far_rail)
+		tern_validation_ask_for_rails(active);
+	if (!far_rail ||
+	    (active->multipath.set && active->multipath.set->far[far_rail].max_datagram))
+		path = tern_multipath_get(active, TERN_LABEL(rail, TERN_LABEL_PORT(label)),
+					  far_rail);
+	if (!path)
+		tern_transport_drop(active->transport, TERN_DROP_NO_ROOM);
+	else if (!path->index && !has_challenge(type) && from_elsewhere(path, arrival->rx))
+		tern_validation_on_new_address(active, &arrival->rx->from);
+	return path;
+}
+
 static void on_packet_with_header(struct tern_transport *transport,
 				  const struct tern_arrival *arrival)
 {
@@ -145,13 +198,22 @@ static void on_packet_with_header(struct tern_transport *transport,
 	struct parsed packet;
 	struct tern_active_conn *active = admit(transport, arrival, &packet);
 	struct tern_path *path;
+	uint64_t echo_stamp;
 
 	if (tern_unlikely(!active))
 		return;
 	path = &active->path;
+	if (tern_unlikely(packet.header.flags >> TERN_HDR_LABEL_SHIFT || path->link->rail_count ||
+			  has_challenge(arrival->prefix.type) ||
+			  from_elsewhere(path, arrival->rx)) &&
+	    !(path = find_path(active, arrival, &packet)))
+		return;
+	echo_stamp = path->loss.echo_stamp;
 	tern_fallback_on_packet(path, packet.header.flags);
 	tern_loss_on_ack(active, path, &packet.header, control ? &packet.control : NULL,
 			 arrival->rx->waited_ns);
+	if (tern_unlikely(active->multipath.set))
+		tern_failover_on_packet(active, path, path->loss.echo_stamp != echo_stamp);
 	if (tern_unlikely(transport->closing))
 		tern_schedule_timer(active, transport->now_ns);
 	if (control)
@@ -164,7 +226,7 @@ static void on_packet_with_header(struct tern_transport *transport,
 static bool on_packet(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
 	if (tern_likely(arrival->prefix.type >= TERN_PKT_DATA &&
-			arrival->prefix.type <= TERN_PKT_RETIRE_NO)) {
+			arrival->prefix.type <= TERN_PKT_ANSWER)) {
 		on_packet_with_header(transport, arrival);
 		return true;
 	}

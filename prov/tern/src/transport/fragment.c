@@ -42,7 +42,7 @@ bool tern_fragment_send(struct tern_active_conn *active, struct tern_path *path,
 		header.stamp = tern_output_stamp(path, active->transport->now_ns);
 		tern_wire_put_fragment(output.room.buf + TERN_HEADER_SIZE, &fragment);
 		tern_output_finish(&output, output.room.buf, TERN_PKT_FRAGMENT, &header, len);
-		tern_output_send(&output, active, path, 1, output.size);
+		tern_output_send(&output, active, &path->info->dest, 1, output.size);
 	}
 	packet->next_fragment = 0;
 	return true;
@@ -107,7 +107,7 @@ void tern_fragment_receive(struct tern_active_conn *active, struct tern_path *pa
 	if (tern_sequence_seen(active, header->seq)) {
 		/* Earlier fragments may have completed it, so this is no spurious resend. */
 		tern_transport_drop(active->transport, TERN_DROP_DUPLICATE);
-		tern_schedule_control(active, TERN_PENDING_ACK);
+		tern_ack_soon(active, path);
 		return;
 	}
 	entry = find_or_start(active, header->seq, fragment->body_len);

@@ -3,11 +3,20 @@
 #include "transport/close.h"
 #include "transport/lifecycle.h"
 #include "transport/liveness.h"
+#include "transport/multipath.h"
 #include "transport/output.h"
+#include "transport/rails.h"
 #include "transport/reset.h"
 #include "transport/shortcut.h"
 
-/* All but local_id. */
+static uint8_t label_of(const struct tern_hello *hello)
+{
+	return hello->features & TERN_FEATURE_PATHS
+		       ? hello->features >> TERN_HELLO_LABEL_SHIFT & TERN_LABEL_MASK
+		       : 0;
+}
+
+/* All but local_id, and what only a request tells. */
 static struct tern_conn_params params_of(struct tern_transport *transport,
 					 const struct tern_hello *hello)
 {
@@ -22,25 +31,28 @@ static struct tern_conn_params params_of(struct tern_transport *transport,
 }
 
 /* request is NULL for a request, and otherwise the one that is being answered. */
-static bool send_hello(struct tern_transport *transport, struct tern_conn *conn, uint64_t id,
+static bool send_hello(struct tern_transport *transport, struct tern_dest *dest, uint64_t id,
 		       const struct tern_hello *request)
 {
 	struct tern_link *link = transport->config.link;
+	const struct tern_addr *name = link->aliases ? &link->aliases[dest->local] : &link->name;
+	uint32_t label = TERN_LABEL(link->rail_count ? dest->local : 0, dest->port);
 	struct tern_hello hello = {
 		.id = id,
 		.incarnation = transport->incarnation,
 		.age_ns = transport->now_ns - transport->born_ns,
 		.features = TERN_FEATURES | tern_shortcut_features(transport) |
+			    label << TERN_HELLO_LABEL_SHIFT |
 			    (transport->auth.keyed ? TERN_FEATURE_KEYED : 0),
 		.max_datagram = link->max_datagram,
-		.name = { link->name.bytes, link->name_len },
+		.name = { name->bytes, link->name_len },
 	};
 	struct tern_auth_context context = { id, transport->incarnation, request ? request->id : 0,
 					     request ? request->incarnation : 0 };
 	uint8_t packet[TERN_HELLO_SIZE];
 
 	tern_wire_put_hello(packet, &hello);
-	return tern_output_headerless(transport, &conn->path_info.dest,
+	return tern_output_headerless(transport, dest,
 				      request ? TERN_PKT_RESPONSE : TERN_PKT_REQUEST,
 				      request ? request->id : id, packet, sizeof(packet), &context);
 }
@@ -86,11 +98,24 @@ void tern_handshake_connect(struct tern_active_conn *active)
 bool tern_handshake_send_request(struct tern_active_conn *active)
 {
 	tern_offer_spare_id(active->transport, active->conn);
-	return send_hello(active->transport, active->conn, tern_offer_request_id(active->conn),
-			  NULL);
+	return send_hello(active->transport, &active->conn->path_info.dest,
+			  tern_offer_request_id(active->conn), NULL);
 }
 
-bool tern_handshake_send_confirm(struct tern_active_conn *active)
+void tern_handshake_send_detour(struct tern_active_conn *active, uint8_t label)
+{
+	struct tern_link *link = active->path.link;
+	const struct tern_dest *first = &active->conn->path_info.dest;
+	struct tern_dest dest = { .addr = first->addr,
+				  .local = link->rail_count ? TERN_LABEL_RAIL(label) : first->local,
+				  .port = TERN_LABEL_PORT(label) };
+
+	tern_offer_spare_id(active->transport, active->conn);
+	send_hello(active->transport, &dest, tern_offer_request_id(active->conn), NULL);
+	link->ops->forget(link, &dest);
+}
+
+bool tern_handshake_send_confirm(struct tern_active_conn *active, struct tern_path *path)
 {
 	struct tern_transport *transport = active->transport;
 	struct tern_conn *conn = active->conn;
@@ -98,18 +123,61 @@ bool tern_handshake_send_confirm(struct tern_active_conn *active)
 					     conn->remote_id, conn->incarnation };
 	uint8_t packet[TERN_CONFIRM_SIZE];
 
-	return tern_output_headerless(transport, &conn->path_info.dest, TERN_PKT_CONFIRM,
+	return tern_output_headerless(transport, &path->info->dest, TERN_PKT_CONFIRM,
 				      tern_conn_tx_id(conn), packet, sizeof(packet), &context);
 }
 
+/* A response goes back the way that its request came, but always to a port that receives. */
+static void respond(struct tern_transport *transport, struct tern_conn *conn, uint64_t id,
+		    const struct tern_hello *request, const struct tern_rx *rx)
+{
+	struct tern_link *link = transport->config.link;
+	struct tern_dest *first = &conn->path_info.dest;
+	struct tern_dest dest = { .addr = first->addr, .local = rx->local };
+	uint8_t label = label_of(request);
+
+	if (!label && dest.local == first->local) {
+		send_hello(transport, first, id, request);
+		return;
+	}
+	if (TERN_LABEL_RAIL(label)) {
+		dest.addr = rx->from;
+		dest.local = tern_rails_towards(link, &rx->from, rx->local);
+	} else if (link->has_ports && transport->config.paths > 1) {
+		dest.port = label;
+	}
+	send_hello(transport, &dest, id, request);
+	link->ops->forget(link, &dest);
+}
+
+/* A peer that the application does not know has found us as a client finds a server. */
+static bool may_be_behind_firewall(struct tern_transport *transport, const struct tern_conn *conn,
+				   const struct tern_hello *request)
+{
+	const struct tern_transport_config *config = &transport->config;
+	const struct tern_addr *addr = &conn->path_info.dest.addr;
+	struct tern_addr named;
+
+	return !config->link->ops->import(config->link, request->name.bytes, request->name.len,
+					  &named) ||
+	       memcmp(&named, addr, sizeof(named)) != 0 ||
+	       (config->is_listed && !config->is_listed(config->context, addr));
+}
+
 static void answer(struct tern_transport *transport, struct tern_conn *conn,
-		   const struct tern_hello *hello)
+		   const struct tern_hello *hello, const struct tern_rx *rx)
 {
 	struct tern_conn_params params = params_of(transport, hello);
 	struct tern_offer *offer;
 
+	params.alias = rx->local;
+	params.behind_firewall = may_be_behind_firewall(transport, conn, hello);
+	params.by_other_rail = TERN_LABEL_RAIL(label_of(hello));
 	if (tern_conn_connected(conn) && conn->remote_id == hello->id) {
-		send_hello(transport, conn, conn->local_id, hello);
+		/* Our id is all that guards the connection, and the claim to its name is unproven.
+		 */
+		if (!params.by_other_rail || transport->auth.keyed)
+			respond(transport, conn, conn->local_id, hello, rx);
 		return;
 	}
 	if (transport->closing && conn->state != TERN_CONN_CONNECTING)
@@ -120,7 +188,29 @@ static void answer(struct tern_transport *transport, struct tern_conn *conn,
 		return;
 	}
 	tern_offer_renew(transport, offer);
-	send_hello(transport, conn, offer->params.local_id, hello);
+	respond(transport, conn, offer->params.local_id, hello, rx);
+}
+
+/*
+ * A request from another port or rail is known by its name. A port must be on the same host. A rail
+ * proves nothing, so that takes the key, or else an endpoint that has rails itself.
+ */
+static bool find_requester(struct tern_transport *transport, const struct tern_arrival *arrival,
+			   const struct tern_hello *hello, struct tern_addr *sender)
+{
+	struct tern_link *link = transport->config.link;
+	const struct tern_rx *rx = arrival->rx;
+	uint8_t label = label_of(hello);
+
+	if (link->rail_count && rx->local)
+		return false;
+	if (!label)
+		return tern_arrival_sender(transport, arrival, &hello->name, sender);
+	if (!(rx->flags & TERN_RX_FROM) ||
+	    !link->ops->import(link, hello->name.bytes, hello->name.len, sender))
+		return false;
+	return TERN_LABEL_RAIL(label) ? transport->auth.keyed || link->rail_count
+				      : tern_link_same_host(link, sender, &rx->from);
 }
 
 bool tern_handshake_on_request(struct tern_transport *transport, const struct tern_arrival *arrival)
@@ -130,14 +220,17 @@ bool tern_handshake_on_request(struct tern_transport *transport, const struct te
 	struct tern_conn *conn;
 
 	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello) ||
-	    hello.id != arrival->prefix.id ||
-	    !tern_arrival_sender(transport, arrival, &hello.name, &sender))
+	    hello.id != arrival->prefix.id)
 		return false;
-	if (!authentic(transport, arrival, &hello, &sender)) {
+	if (!find_requester(transport, arrival, &hello, &sender)) {
+		if (!label_of(&hello))
+			return false;
+		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
+	} else if (!authentic(transport, arrival, &hello, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
 		tern_reset_refuse(transport, arrival, &hello.name, TERN_REFUSE_KEY);
 	} else if ((conn = tern_lifecycle_conn(transport, &sender))) {
-		answer(transport, conn, &hello);
+		answer(transport, conn, &hello, arrival->rx);
 		tern_lifecycle_free_if_unused(transport, conn);
 	} else {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
@@ -167,9 +260,12 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 	} else {
 		params = params_of(transport, &hello);
 		params.local_id = arrival->prefix.id;
-		tern_rtt_note_handshake(&conn->path_info.rtt,
-					transport->now_ns -
-						tern_conn_active(conn)->liveness.silent_since_ns);
+		params.alias = conn->path_info.dest.local;
+		if (!label_of(&hello))
+			tern_rtt_note_handshake(
+				&conn->path_info.rtt,
+				transport->now_ns -
+					tern_conn_active(conn)->liveness.silent_since_ns);
 		establish(tern_conn_active(conn), &params,
 			  tern_conn_active(conn)->liveness.silent_since_ns);
 		conn->unconfirmed = transport->auth.keyed;
@@ -202,8 +298,10 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	/*
 	 * This may be a dead process's late packet. Treating it as a restart would resend what its
 	 * successor has seen. Ages are inexact, so ping: a stale connection then gets a reset.
+	 * The same goes for a mere claim to the name.
 	 */
-	if (tern_conn_connected(conn) && offer->outdated) {
+	if (tern_conn_connected(conn) &&
+	    (offer->outdated || (params.by_other_rail && !transport->auth.keyed))) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 		tern_schedule_control(active, TERN_PENDING_PROBE);
 		return false;
@@ -211,5 +309,10 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	if (tern_conn_connected(conn))
 		tern_reset_replaced(active, params.incarnation, params.born_by_ns);
 	establish(active, &params, offer->made_ns);
+	if (params.by_other_rail && !tern_multipath_doubt_name(active)) {
+		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+		tern_lifecycle_lose(active, TERN_CAUSE_RETIRED, 0, TERN_MOVE_UNSENT);
+		return false;
+	}
 	return true;
 }

@@ -11,7 +11,10 @@ void tern_handshake_connect(struct tern_active_conn *active);
 
 /* False if the link is full. */
 bool tern_handshake_send_request(struct tern_active_conn *active);
-bool tern_handshake_send_confirm(struct tern_active_conn *active);
+bool tern_handshake_send_confirm(struct tern_active_conn *active, struct tern_path *path);
+
+/* Sends the request from the rail and port of a label. It is lost if the link is full. */
+void tern_handshake_send_detour(struct tern_active_conn *active, uint8_t label);
 
 /* False if the packet is malformed. */
 bool tern_handshake_on_request(struct tern_transport *transport,

@@ -1,8 +1,10 @@
 #include "transport/lifecycle.h"
 
 #include "transport/fragment.h"
+#include "transport/keepalive.h"
 #include "transport/liveness.h"
 #include "transport/mtu.h"
+#include "transport/multipath.h"
 #include "transport/sent.h"
 #include "transport/sequence.h"
 #include "transport/shortcut.h"
@@ -43,23 +45,9 @@ void tern_lifecycle_free_if_unused(struct tern_transport *transport, struct tern
 		tern_transport_peer_stats(transport, &cursor, &stats);
 		transport->config.on_forgotten(transport->config.context, &stats);
 	}
+	tern_multipath_forget(transport, conn);
 	link->ops->forget(link, &conn->path_info.dest);
 	tern_conn_remove(&transport->conns, conn);
-}
-
-static void init_path(struct tern_path *path, struct tern_link *link, struct tern_path_info *info,
-		      uint64_t now_ns)
-{
-	uint64_t stamp = now_ns >> TERN_STAMP_SHIFT;
-
-	*path = (struct tern_path){
-		.link = link,
-		.info = info,
-		.output = { .last_stamp = stamp, .echoable_stamp = stamp },
-		.loss = { .echo_stamp = stamp, .reorder_due_ns = TERN_NEVER },
-	};
-	tern_list_init(&path->sent.in_flight);
-	tern_congestion_init(&path->congestion, info->resume_window, now_ns);
 }
 
 /* Initialises all but the timer and the channel, which outlive a lost connection. */
@@ -85,7 +73,8 @@ static void init(struct tern_active_conn *active, struct tern_transport *transpo
 	tern_list_init(&active->fragment.reassemblies);
 	tern_list_init(&active->ack.link);
 	tern_list_init(&active->reset.link);
-	init_path(&active->path, transport->config.link, &conn->path_info, transport->now_ns);
+	active->keepalive.first_mark = tern_keepalive_mark(conn);
+	tern_multipath_start(active);
 	tern_liveness_expect_answer(active);
 }
 
@@ -122,6 +111,7 @@ struct tern_active_conn *tern_lifecycle_activate(struct tern_transport *transpor
 		return NULL;
 	}
 	init(active, transport, conn);
+	tern_multipath_unpark(active);
 	active->channel.ops = transport->channel_ops;
 	conn->channel.active = &active->channel;
 	TERN_TELL_SHORTCUT(active, activated);
@@ -136,10 +126,11 @@ void tern_lifecycle_deactivate(struct tern_active_conn *active)
 
 	release(active);
 	tern_heap_remove(&transport->timers, &active->schedule.timer);
-	conn->path_info.resume_window = tern_max((uint16_t)active->path.congestion.window, 1);
+	tern_multipath_park(active);
 	conn->advertised_kib =
 		tern_min(active->loss.advertised_bytes >> 10, KEPT_ADVERTISED_MAX_KIB);
-	conn->idle_since_ms = transport->now_ns / TERN_MS;
+	if (!tern_keepalive_only(active))
+		conn->idle_since_ms = transport->now_ns / TERN_MS;
 	conn->channel.active = NULL;
 	free(active);
 	tern_lifecycle_free_if_unused(transport, conn);
@@ -173,6 +164,7 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->remote_id = params->remote_id;
 	conn->incarnation = params->incarnation;
 	conn->features = params->features;
+	conn->path_info.dest.local = params->alias;
 	conn->trailer_size = params->trailer_size;
 	conn->unconfirmed = conn->on_shortcut = false;
 	conn->tx_seq = conn->rx_seq = TERN_FIRST_SEQ;
@@ -180,6 +172,7 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->retire_attempt = conn->retire_refused = 0;
 	tern_mtu_start(path, tern_min(params->max_datagram, path->link->max_datagram));
 	active->transport->stats.connects++;
+	tern_keepalive_start(active->transport, conn, params->behind_firewall);
 	tern_liveness_forget_port_closed(active);
 	enter_connected(active, TERN_PENDING_ALL);
 	TERN_TELL_SHORTCUT(active, connected, conn->local_id, conn->remote_id);
@@ -206,6 +199,7 @@ void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind k
 	conn->advertised_kib = 0;
 	conn->path_info.rtt = (struct tern_rtt){ 0 };
 	release(active);
+	tern_multipath_clear(active);
 	init(active, transport, conn);
 	tern_schedule_timer(active, transport->now_ns);
 	if (tern_cause_is_death(kind))

@@ -153,6 +153,20 @@ static bool ends_back_off(const struct tern_active_conn *active, const struct te
 		path->loss.echo_stamp >= active->retry.probe_from_ns >> TERN_STAMP_SHIFT);
 }
 
+/* An ack on one path also covers packets of the others, which each count at their own next ack. */
+static void couple(struct tern_active_conn *active, struct tern_path *path,
+		   struct tern_ack_signal *signal)
+{
+	signal->others_window = 0;
+	if (tern_unlikely(tern_active_has_paths(active))) {
+		signal->acked_pkts = path->sent.arrived_pkts - path->loss.counted_pkts;
+		tern_for_each_path(other, active)
+			if (other != path && other->sent.in_flight_pkts)
+				signal->others_window += other->congestion.window;
+	}
+	path->loss.counted_pkts = path->sent.arrived_pkts;
+}
+
 void tern_loss_on_ack(struct tern_active_conn *active, struct tern_path *path,
 		      const struct tern_header *header, const struct tern_control *control,
 		      uint64_t waited_ns)
@@ -165,6 +179,7 @@ void tern_loss_on_ack(struct tern_active_conn *active, struct tern_path *path,
 	bool advances =
 		active->sent.oldest && tern_seq_before(active->sent.oldest->seq, header->ack);
 	struct tern_ack_signal signal;
+	uint32_t acked_pkts;
 	float window;
 
 	active->loss.advertised_bytes = (uint32_t)header->window_kib << 10;
@@ -178,13 +193,15 @@ void tern_loss_on_ack(struct tern_active_conn *active, struct tern_path *path,
 		path->loss.echo_stamp = echo;
 		sample_rtt(active, path, header, waited_ns, &signal);
 	}
-	signal.acked_pkts = tern_sent_ack_until(active, header->ack);
+	acked_pkts = tern_sent_ack_until(active, header->ack);
 	signal.marked_pkts = control ? control->marked_pkts : 0;
 	if (control) {
 		take_counts(active, path, control);
 		if (control->range_count)
-			signal.acked_pkts += take_selective(active, path, control);
+			acked_pkts += take_selective(active, path, control);
 	}
+	signal.acked_pkts = acked_pkts;
+	couple(active, path, &signal);
 	signal.now_ns = active->transport->now_ns;
 	signal.echo_stamp = path->loss.echo_stamp;
 	signal.last_stamp = path->output.last_stamp;
@@ -196,16 +213,16 @@ void tern_loss_on_ack(struct tern_active_conn *active, struct tern_path *path,
 		tern_pacer_resume(path);
 
 	if (tern_unlikely(stalled || active->stall.peer_stalled))
-		tern_stall_on_ack(active, path, stalled, advances, signal.acked_pkts);
+		tern_stall_on_ack(active, stalled, advances, acked_pkts);
 	if (current && !(header->flags & TERN_HDR_GAPS) && echo > path->loss.missing_stamp) {
 		path->loss.missing_stamp = echo;
 		path->loss.missing_at_ns = signal.now_ns;
 		tern_loss_detect(active, path);
 	}
 	if (active->conn->state == TERN_CONN_CONNECTED &&
-	    (signal.acked_pkts || (new_echo && ends_back_off(active, path, header)))) {
+	    (acked_pkts || (new_echo && ends_back_off(active, path, header)))) {
 		/* Keep backing off on a path that carries pings but not data. */
-		tern_retry_set_back_off(active, active->sent.oldest && !signal.acked_pkts
+		tern_retry_set_back_off(active, active->sent.oldest && !acked_pkts
 							? tern_excess(active->sent.oldest->resends,
 								      RESENDS_WITHOUT_BACK_OFF)
 							: 0);

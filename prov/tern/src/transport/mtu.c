@@ -19,6 +19,7 @@ static void send_probe(struct tern_active_conn *active, struct tern_path *path)
 	path->mtu.sent_ns = active->transport->now_ns;
 	path->mtu.due_ns = path->mtu.sent_ns +
 			   tern_max(tern_rtt_probe_ns(&path->info->rtt, 0), PROBE_WAIT_MIN_NS);
+	path->mtu.unsent = true;
 	tern_schedule_control(active, TERN_PENDING_SIZE_PROBE);
 	tern_schedule_timer(active, path->mtu.due_ns);
 }
@@ -32,7 +33,7 @@ static void try_next_size(struct tern_active_conn *active, struct tern_path *pat
 	if (path->info->mtu + 1 >= search->too_large) {
 		search->size = 0;
 		search->due_ns = active->transport->now_ns + SEARCH_AGAIN_NS;
-		tern_schedule_cancel(active, TERN_PENDING_SIZE_PROBE);
+		search->unsent = false;
 		return;
 	}
 	search->size = search->too_large > path->info->mtu_limit
@@ -88,5 +89,4 @@ void tern_mtu_on_resend(struct tern_active_conn *active, struct tern_path *path,
 		return;
 	path->info->mtu = TERN_DATAGRAM_MIN;
 	path->mtu = (struct tern_mtu_search){ 0 };
-	tern_schedule_cancel(active, TERN_PENDING_SIZE_PROBE);
 }

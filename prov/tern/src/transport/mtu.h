@@ -9,6 +9,11 @@ void tern_mtu_search(struct tern_active_conn *active, struct tern_path *path);
 
 void tern_mtu_on_answer(struct tern_active_conn *active, struct tern_path *path, uint16_t size);
 
+static inline void tern_mtu_on_probe_sent(struct tern_path *path)
+{
+	path->mtu.unsent = false;
+}
+
 /* Returns when to call again. */
 uint64_t tern_mtu_on_timer(struct tern_active_conn *active, struct tern_path *path);
 

@@ -17,6 +17,7 @@ struct tern_transport *tern_transport_open(const struct tern_transport_config *c
 		.progress_calls = 1,
 		.housekeeping_due_ns = TERN_NEVER,
 		.sweep_due_ns = TERN_NEVER,
+		.keepalive_due_ns = TERN_NEVER,
 	};
 	transport->conns.seed = config->random(config->context);
 	transport->incarnation = config->random(config->context);
@@ -25,6 +26,8 @@ struct tern_transport *tern_transport_open(const struct tern_transport_config *c
 	tern_list_init(&transport->pending_resets);
 	tern_list_init(&transport->delayed_acks);
 	tern_list_init(&transport->offers);
+	tern_list_init(&transport->evictable);
+	tern_hash_init(&transport->parked);
 	tern_pool_init(&transport->packets, sizeof(struct tern_packet), CACHED_PACKETS, UINT32_MAX);
 	tern_auth_init(&transport->auth, config->key, config->key_len);
 	transport->config.key = NULL;
@@ -33,7 +36,7 @@ struct tern_transport *tern_transport_open(const struct tern_transport_config *c
 
 void tern_transport_close(struct tern_transport *transport)
 {
-	TERN_ASSERT(!transport->conns.count);
+	TERN_ASSERT(!transport->conns.count && !transport->parked.count);
 	tern_auth_wipe(&transport->auth);
 	free(transport);
 }

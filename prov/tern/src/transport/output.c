@@ -8,6 +8,7 @@ bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *
 	bool unmarked = dest->unmarked;
 	struct tern_tx_batch batch;
 
+	link->tx_local = dest->local;
 	if (!link->ops->reserve(link, len, &batch))
 		return false;
 	tern_wire_put_prefix(packet, type, len, id);

@@ -20,6 +20,7 @@ static inline bool tern_output_reserve(struct tern_output *output, const struct 
 	output->id = tern_conn_tx_id(conn);
 	output->size = size;
 	output->trailer_size = conn->trailer_size;
+	path->link->tx_local = path->info->dest.local;
 	return path->link->ops->reserve(path->link, size, &output->room);
 }
 
@@ -39,10 +40,12 @@ static inline uint32_t tern_output_finish(const struct tern_output *output, uint
 
 /* Sends and counts the first count packets of the reservation. */
 static inline void tern_output_send(const struct tern_output *output,
-				    struct tern_active_conn *active, struct tern_path *path,
+				    struct tern_active_conn *active, struct tern_dest *dest,
 				    uint32_t count, uint32_t last_len)
 {
-	path->link->ops->send(path->link, &path->info->dest, count, last_len);
+	struct tern_link *link = active->path.link;
+
+	link->ops->send(link, dest, count, last_len);
 	TERN_COUNT_TRAFFIC(active, tx_pkts, count);
 	TERN_COUNT_TRAFFIC(active, tx_bytes, (uint64_t)(count - 1) * output->size + last_len);
 }
@@ -63,6 +66,8 @@ static inline void tern_output_take_stamps(struct tern_path *path, uint32_t coun
 /* The latest stamp was on a packet that the peer will echo. */
 static inline void tern_output_expect_echo(struct tern_path *path)
 {
+	if (path->output.echoable_stamp == path->loss.echo_stamp)
+		path->output.awaited_stamp = path->output.last_stamp;
 	path->output.echoable_stamp = path->output.last_stamp;
 }
 

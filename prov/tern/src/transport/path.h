@@ -1,6 +1,6 @@
 /*
  * A path is one way to reach a peer: a link and an address, with their own round trip, loss
- * detection, congestion window and datagram size. A connection has one.
+ * detection, congestion window and datagram size. A connection starts with one; see multipath.h.
  */
 #pragma once
 #include "transport/congestion.h"
@@ -35,21 +35,42 @@ struct tern_mtu_search {
 	uint16_t size;	 /* being probed, or 0 */
 	uint16_t too_large;
 	uint8_t tries;
+	bool unsent; /* the probe waits for the connection's turn */
+};
+
+/* The mean and the least of a few delays. */
+struct tern_delays {
+	uint64_t sum_ns, least_ns;
+	uint32_t count;
+};
+
+struct tern_path_role {
+	bool wanted; /* for data; any other is only tried out, or answered on */
+	bool works;  /* it has been answered on, and has not fallen silent since */
+	bool usable; /* both, and not kept in reserve */
 };
 
 /* As in struct tern_active_conn, each group is written only by the unit that it is named after. */
 struct tern_path {
 	struct tern_link *link;
 	struct tern_path_info *info;
+	struct tern_path *next; /* of the connection */
+	uint8_t index;		/* in its path set */
+	uint8_t label;		/* our rail and port */
+	uint8_t far_rail;
+
+	struct tern_path_role multipath;
 
 	/* A stamp is a send time, made unique so that it also orders the path's packets. */
 	struct {
 		uint64_t last_stamp;
 		uint64_t echoable_stamp; /* of the last data packet or ping */
+		uint64_t awaited_stamp; /* of the first of those that left with all others echoed */
 	} output;
 	struct {
 		struct tern_list in_flight; /* by stamp */
 		uint32_t in_flight_pkts;
+		uint32_t arrived_pkts; /* in all, modulo 2^32 */
 	} sent;
 	struct {
 		uint32_t unsolicited_pkts; /* sent since we last asked for an ack */
@@ -64,6 +85,7 @@ struct tern_path {
 		uint64_t missing_stamp, missing_at_ns;
 		uint64_t reorder_due_ns;
 		uint32_t reorder_window_ns;
+		uint32_t counted_pkts; /* of sent.arrived_pkts, those that congestion was told of */
 	} loss;
 	struct {
 		uint64_t stamp; /* packets up to here may have been refused, rather than lost */
@@ -71,10 +93,22 @@ struct tern_path {
 	struct {
 		struct tern_echo echo;
 		struct tern_control counts; /* for the next control packet */
+		bool owed;		    /* something has arrived on it since its last ack */
 	} ack;
 	struct {
 		uint8_t lost_batches; /* in a row */
 	} fallback;
 	struct tern_congestion congestion;
 	struct tern_mtu_search mtu;
+	struct {
+		uint64_t heard_ns, answered_ns; /* its last packet, and its last new echo */
+		uint64_t probed_ns;
+		uint8_t probes; /* unanswered, in a row */
+	} failover;
+	struct {
+		bool candidate, on_trial;
+		uint64_t sampled_stamp;
+		struct tern_delays delays;
+		uint32_t ticked_pkts, reviewed_pkts; /* sent.arrived_pkts at those times */
+	} spread;
 };

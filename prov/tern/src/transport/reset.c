@@ -16,7 +16,7 @@ static void reply(struct tern_transport *transport, const struct tern_arrival *a
 {
 	struct tern_link *link = transport->config.link;
 	uint64_t limiter_ns = tern_max(transport->reply_limiter_ns, transport->now_ns);
-	struct tern_dest dest = { 0 };
+	struct tern_dest dest = { .local = arrival->rx->local };
 
 	if (len > arrival->prefix.len || limiter_ns > transport->now_ns + REPLY_BURST_NS ||
 	    !tern_arrival_sender(transport, arrival, name, &dest.addr))
@@ -115,6 +115,17 @@ static void defer_reset(struct tern_transport *transport, struct tern_conn *conn
 	tern_list_append(&transport->pending_resets, &active->reset.link);
 }
 
+/* One that came by a further rail is known by the name in it. */
+static bool resetter(struct tern_transport *transport, const struct tern_arrival *arrival,
+		     const struct tern_name *name, struct tern_addr *addr)
+{
+	struct tern_link *link = transport->config.link;
+
+	if (link->rail_count && arrival->rx->local)
+		return link->ops->import(link, name->bytes, name->len, addr);
+	return tern_arrival_sender(transport, arrival, name, addr);
+}
+
 bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
 	struct tern_conn *conn;
@@ -123,7 +134,7 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 
 	if (!tern_wire_get_reset(arrival->bytes, arrival->prefix.len, &reset))
 		return false;
-	if (!tern_arrival_sender(transport, arrival, &reset.name, &sender)) {
+	if (!resetter(transport, arrival, &reset.name, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if ((conn = quoted_conn(transport, &sender, arrival->prefix.id))) {
 		uint64_t unseen_after_ns;

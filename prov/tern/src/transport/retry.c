@@ -41,26 +41,28 @@ static uint64_t with_jitter_ns(const struct tern_active_conn *active, uint64_t w
 bool tern_retry_within_share(const struct tern_active_conn *active)
 {
 	return active->loss.advertised_bytes >= (uint64_t)(active->retry.probes + 1) *
-							active->conn->path_info.mtu *
+							active->multipath.best->info->mtu *
 							SHARE_PKTS_PER_PROBE;
 }
 
 static uint64_t back_off_ns(const struct tern_active_conn *active)
 {
 	const struct tern_conn *conn = active->conn;
-	uint64_t wait_ns = tern_rtt_probe_ns(&conn->path_info.rtt, active->retry.probes);
+	const struct tern_path_info *info = active->multipath.best->info;
+	uint64_t wait_ns = tern_rtt_probe_ns(&info->rtt, active->retry.probes);
 	uint32_t quick_probes;
 
 	if (tern_unlikely(conn->state > TERN_CONN_CONNECTED))
 		return tern_max(wait_ns, CLOSE_PROBE_MIN_NS << tern_min(active->retry.probes, 6));
 	if (tern_likely(tern_retry_within_share(active)) || conn->state != TERN_CONN_CONNECTED)
 		return wait_ns;
-	quick_probes = active->loss.advertised_bytes / conn->path_info.mtu / SHARE_PKTS_PER_PROBE;
+	quick_probes = active->loss.advertised_bytes / info->mtu / SHARE_PKTS_PER_PROBE;
 	return tern_max(wait_ns, SLOW_PROBE_NS << tern_min(active->retry.probes - quick_probes, 8));
 }
 
 uint64_t tern_retry_due_ns(const struct tern_active_conn *active)
 {
+	const struct tern_path *best = active->multipath.best;
 	uint64_t longest_ns = tern_retry_longest_ns(active->transport);
 	uint64_t wait_ns;
 
@@ -71,7 +73,11 @@ uint64_t tern_retry_due_ns(const struct tern_active_conn *active)
 	    !active->liveness.checking_alive)
 		return tern_max(active->retry.probe_from_ns, active->liveness.silent_since_ns) +
 		       longest_ns;
-	wait_ns = tern_min(back_off_ns(active), longest_ns);
+	wait_ns = back_off_ns(active);
+	/* While pacing holds the resends back, it is not the peer that we wait for. */
+	if (tern_unlikely(!best->sent.in_flight_pkts))
+		wait_ns += tern_excess(best->pacer.until_ns, active->retry.probe_from_ns);
+	wait_ns = tern_min(wait_ns, longest_ns);
 	return active->retry.probe_from_ns +
 	       (active->retry.probes ? with_jitter_ns(active, wait_ns) : wait_ns);
 }
@@ -100,6 +106,15 @@ uint64_t tern_retry_turn_ns(struct tern_active_conn *active)
 	wait_ns = tern_min(tern_excess(competitors, UNLIMITED_CONNS) * SHARED_PROBE_GAP_NS,
 			   within_timeout_ns(transport, SHARED_WAIT_MAX_NS));
 	return active->retry.probe_from_ns + with_jitter_ns(active, wait_ns);
+}
+
+bool tern_retry_crowded(const struct tern_transport *transport)
+{
+	uint64_t overdue = 0;
+
+	for (size_t kind = 0; kind < TERN_OVERDUE_KINDS; kind++)
+		overdue += transport->overdue_conns[kind];
+	return overdue > UNLIMITED_CONNS;
 }
 
 void tern_retry_restart(struct tern_active_conn *active)

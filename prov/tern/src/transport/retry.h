@@ -26,6 +26,9 @@ static inline void tern_retry_not_overdue(struct tern_active_conn *active)
 	}
 }
 
+/* Whether so many peers are overdue that their probes are rationed. */
+bool tern_retry_crowded(const struct tern_transport *transport);
+
 /* Call after sending something that needs an answer, and after an ack that shows progress. */
 void tern_retry_restart(struct tern_active_conn *active);
 

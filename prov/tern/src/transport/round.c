@@ -63,7 +63,9 @@ static void do_housekeeping(struct tern_transport *transport)
 		tern_lifecycle_expire_offers(transport, transport->backlog.read_until_ns);
 
 	tern_close_sweep(transport);
-	transport->housekeeping_due_ns = tern_min(offer_due_ns, transport->sweep_due_ns);
+	tern_close_sweep_keepalives(transport);
+	transport->housekeeping_due_ns = tern_min(
+		offer_due_ns, tern_min(transport->sweep_due_ns, transport->keepalive_due_ns));
 }
 
 static bool run_round(struct tern_transport *transport, const struct tern_active_conn *posting)

@@ -10,12 +10,16 @@
 #include "transport/pacer.h"
 #include "transport/pack.h"
 #include "transport/sent.h"
+#include "transport/spread.h"
 
 /* One turn's worth: enough to amortise a poll, little enough to keep other peers served. */
 #define TURN_PKTS 340
 
 /* We ask for about four acks a window, and at least one in this many packets. */
 #define ACK_EVERY_PKTS_MAX 256
+
+#define FRAGMENT_RESENDS_UNPACED 16
+#define FRAGMENT_PAUSE_NS (100 * TERN_US)
 
 static bool send_probe(struct tern_active_conn *active, struct tern_path *path)
 {
@@ -32,23 +36,50 @@ static bool send_probe(struct tern_active_conn *active, struct tern_path *path)
 	}
 }
 
-static bool send_control(struct tern_active_conn *active, struct tern_path *path, uint8_t what)
+/* Once the best path has let a few go unanswered, probes take every path. */
+static bool send_probes(struct tern_active_conn *active)
+{
+	struct tern_path *best = active->multipath.best;
+	bool sent = false;
+
+	if (tern_unlikely(tern_active_has_paths(active)) && active->retry.probes > 2) {
+		tern_for_each_path(path, active)
+			if (path != best && path->multipath.wanted &&
+			    tern_path_validated(active, path))
+				sent |= send_probe(active, path);
+	}
+	return send_probe(active, best) || sent;
+}
+
+static bool send_size_probes(struct tern_active_conn *active)
+{
+	tern_for_each_path(path, active) {
+		if (path->mtu.unsent &&
+		    !tern_ack_send(active, path, TERN_PKT_ACK, TERN_HDR_ACK_NOW | TERN_HDR_PROBE, 0,
+				   path->mtu.size) &&
+		    path == active->multipath.best)
+			return false;
+		tern_mtu_on_probe_sent(path);
+	}
+	return true;
+}
+
+static bool send_control(struct tern_active_conn *active, uint8_t what)
 {
 	switch (what) {
 	case TERN_PENDING_CONFIRM:
-		return tern_handshake_send_confirm(active);
+		return tern_handshake_send_confirm(active, active->multipath.best);
 	case TERN_PENDING_PROBE:
-		return send_probe(active, path);
+		return send_probes(active);
 	case TERN_PENDING_SIZE_PROBE:
-		return tern_ack_send(active, path, TERN_PKT_ACK, TERN_HDR_ACK_NOW | TERN_HDR_PROBE,
-				     0, path->mtu.size);
+		return send_size_probes(active);
 	default:
-		return tern_ack_send(active, path, TERN_PKT_ACK, 0, 0, 0);
+		return tern_ack_send_owed(active);
 	}
 }
 
 /* Sends those of the kinds in mask that are pending. False if the link is full. */
-static bool send_pending(struct tern_active_conn *active, struct tern_path *path, uint8_t mask)
+static bool send_pending(struct tern_active_conn *active, uint8_t mask)
 {
 	/* The ack goes first: a size probe would replace it, and is likely to be lost. */
 	static const uint8_t in_order[] = { TERN_PENDING_CONFIRM, TERN_PENDING_PROBE,
@@ -57,7 +88,7 @@ static bool send_pending(struct tern_active_conn *active, struct tern_path *path
 	for (size_t i = 0; i < TERN_COUNT_OF(in_order) && (active->schedule.pending & mask); i++) {
 		if (!(active->schedule.pending & mask & in_order[i]))
 			continue;
-		if (!send_control(active, path, in_order[i]))
+		if (!send_control(active, in_order[i]))
 			return false;
 		tern_schedule_cancel(active, in_order[i]);
 	}
@@ -67,7 +98,8 @@ static bool send_pending(struct tern_active_conn *active, struct tern_path *path
 static uint32_t window_pkts(const struct tern_active_conn *active, const struct tern_path *path)
 {
 	uint32_t advertised =
-		active->loss.advertised_bytes / path->info->mtu + path->congestion.path_pkts;
+		active->loss.advertised_bytes / (path->info->mtu * active->multipath.usable) +
+		path->congestion.path_pkts;
 
 	return tern_max(tern_min((uint32_t)path->congestion.window, advertised), 1);
 }
@@ -202,7 +234,7 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	batch.header.flags |= ack_request_flags(active, path, count, window);
 	last_len = tern_output_finish(&batch.output, batch.last, TERN_PKT_DATA, &batch.header,
 				      batch.len);
-	tern_output_send(&batch.output, active, path, count, last_len);
+	tern_output_send(&batch.output, active, &path->info->dest, count, last_len);
 	return count;
 }
 
@@ -220,6 +252,12 @@ static uint32_t send_some(struct tern_active_conn *active, struct tern_path *pat
 		return 0;
 	tern_sent_take_lost(active, lost);
 	tern_sent_transmit(active, path, lost);
+	/* Fragments count as one packet, so their bursts could keep a policer's bucket empty. */
+	if (lost->resends > FRAGMENT_RESENDS_UNPACED)
+		tern_pacer_pause_until(
+			path, active->transport->now_ns +
+				      (FRAGMENT_PAUSE_NS
+				       << tern_min(lost->resends - FRAGMENT_RESENDS_UNPACED, 8)));
 	return 1;
 }
 
@@ -263,8 +301,6 @@ enum turn {
 static enum turn send_data(struct tern_active_conn *active, struct tern_path *path,
 			   bool full_batches_only)
 {
-	if (!active->sent.oldest && !active->retry.probes && has_data(active))
-		tern_liveness_expect_answer(active);
 	if (tern_unlikely(path->info->mtu < path->info->mtu_limit) &&
 	    active->pack.queued_bytes > path->info->mtu)
 		tern_mtu_search(active, path);
@@ -287,22 +323,56 @@ static enum turn send_data(struct tern_active_conn *active, struct tern_path *pa
 	return TURN_DONE;
 }
 
+/* What the best path could not take spills over to the others. turn is how the best fared. */
+static enum turn spill(struct tern_active_conn *active, enum turn turn, bool full_batches_only)
+{
+	tern_for_each_path(path, active) {
+		enum turn its_turn;
+
+		if (path == active->multipath.best || !path->multipath.usable || !has_data(active))
+			continue;
+		its_turn = send_data(active, path, full_batches_only);
+		if (its_turn == TURN_UNFINISHED)
+			return its_turn;
+		if (its_turn == TURN_BLOCKED)
+			turn = its_turn;
+	}
+	if (!has_data(active))
+		return TURN_DONE;
+	if (turn == TURN_DONE)
+		tern_spread_on_held_back(active);
+	return turn;
+}
+
+static enum turn send_on_paths(struct tern_active_conn *active, bool full_batches_only)
+{
+	enum turn turn;
+
+	if (!has_data(active))
+		return TURN_DONE;
+	if (!active->sent.oldest && !active->retry.probes)
+		tern_liveness_expect_answer(active);
+	if (tern_unlikely(!tern_path_validated(active, active->multipath.best)))
+		return TURN_DONE;
+	turn = send_data(active, active->multipath.best, full_batches_only);
+	return turn != TURN_UNFINISHED && has_data(active) ? spill(active, turn, full_batches_only)
+							   : turn;
+}
+
 static enum turn take_turn(struct tern_active_conn *active, bool full_batches_only)
 {
-	struct tern_path *path = &active->path;
 	/* A plain ack waits to see whether data will carry it; all other control goes first. */
-	uint8_t first = tern_ack_needs_control(active, path)
+	uint8_t first = tern_ack_needs_control(active, active->multipath.best)
 				? TERN_PENDING_ALL
 				: TERN_PENDING_CONFIRM | TERN_PENDING_PROBE;
 	enum turn turn = TURN_DONE;
 
-	if (active->schedule.pending && !send_pending(active, path, first))
+	if (active->schedule.pending && !send_pending(active, first))
 		return TURN_BLOCKED;
 	if (tern_likely(active->conn->state == TERN_CONN_CONNECTED))
-		turn = send_data(active, path, full_batches_only);
-	return active->schedule.pending && !send_pending(active, path, TERN_PENDING_ALL)
-		       ? TURN_BLOCKED
-		       : turn;
+		turn = send_on_paths(active, full_batches_only);
+	return active->schedule.pending && !send_pending(active, TERN_PENDING_ALL) ? TURN_BLOCKED
+										   : turn;
 }
 
 bool tern_send_turn(struct tern_active_conn *active, bool full_batches_only)

@@ -40,17 +40,21 @@ void tern_sent_take_lost(struct tern_active_conn *active, struct tern_packet *pa
 
 static void leave_flight(struct tern_active_conn *active, const struct tern_packet *packet)
 {
-	struct tern_path *path = tern_packet_path(active, packet);
-
-	path->sent.in_flight_pkts -= packet->state == TERN_PACKET_IN_FLIGHT;
+	if (packet->state == TERN_PACKET_IN_FLIGHT)
+		tern_packet_path(active, packet)->sent.in_flight_pkts--;
 }
 
 uint32_t tern_sent_mark_arrived(struct tern_active_conn *active, struct tern_packet *packet)
 {
 	if (packet->state == TERN_PACKET_ARRIVED)
 		return 0;
-	if (tern_unlikely(packet->resent_in_batch))
-		tern_fallback_on_batch_arrived(tern_packet_path(active, packet));
+	if (tern_likely(packet->state == TERN_PACKET_IN_FLIGHT)) {
+		struct tern_path *path = tern_packet_path(active, packet);
+
+		path->sent.arrived_pkts++;
+		if (tern_unlikely(packet->resent_in_batch))
+			tern_fallback_on_batch_arrived(path);
+	}
 	leave_flight(active, packet);
 	packet->state = TERN_PACKET_ARRIVED;
 	tern_list_remove(&packet->link);
@@ -79,6 +83,16 @@ void tern_sent_mark_lost(struct tern_active_conn *active, struct tern_packet *pa
 	tern_schedule_send(active);
 }
 
+void tern_sent_evacuate(struct tern_active_conn *active, struct tern_path *path)
+{
+	while (!tern_list_empty(&path->sent.in_flight)) {
+		struct tern_packet *packet = tern_packet_of(path->sent.in_flight.next);
+
+		tern_run_unfold(active, packet);
+		tern_sent_mark_lost(active, packet, false);
+	}
+}
+
 static void release_frame(struct tern_active_conn *active, struct tern_tx_item *item)
 {
 	TERN_ASSERT(item->unacked_frames);
@@ -100,6 +114,7 @@ static uint32_t ack_run(struct tern_active_conn *active, struct tern_packet *lea
 	tern_run_advance(leader, count);
 	leader->bulk->unacked_frames -= count;
 	path->sent.in_flight_pkts -= count;
+	path->sent.arrived_pkts += count;
 	tern_pool_unreserve(&active->transport->packets, count);
 	return count;
 }

@@ -41,6 +41,7 @@ static inline void tern_sent_transmit(struct tern_active_conn *active, struct te
 {
 	packet->stamp = path->output.last_stamp;
 	packet->state = TERN_PACKET_IN_FLIGHT;
+	packet->path = path->index;
 	tern_list_append(&path->sent.in_flight, &packet->link);
 	path->sent.in_flight_pkts++;
 	active->sent.probe_allowed = false;
@@ -55,6 +56,9 @@ uint32_t tern_sent_mark_arrived(struct tern_active_conn *active, struct tern_pac
 /* Queues a packet to be resent. A probe goes first, and ignores the window. */
 void tern_sent_mark_lost(struct tern_active_conn *active, struct tern_packet *packet,
 			 bool as_probe);
+
+/* Queues all that is in flight on a path to be resent. */
+void tern_sent_evacuate(struct tern_active_conn *active, struct tern_path *path);
 
 enum tern_resend {
 	TERN_RESEND_FIRST,

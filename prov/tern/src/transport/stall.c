@@ -15,7 +15,7 @@ bool tern_stall_set_aside(struct tern_active_conn *active, struct tern_packet *p
 	return true;
 }
 
-static void requeue_lost(struct tern_active_conn *active, struct tern_path *path, bool stalled)
+static void requeue_lost(struct tern_active_conn *active, bool stalled)
 {
 	active->stall.peer_stalled = stalled;
 	/* In sequence, since a peer without memory can take them in no other order. */
@@ -28,7 +28,8 @@ static void requeue_lost(struct tern_active_conn *active, struct tern_path *path
 		tern_pack_placeable_first(active);
 	} else {
 		/* It may have room for just one more. */
-		tern_congestion_init(&path->congestion, 1, active->transport->now_ns);
+		tern_for_each_path(path, active)
+			tern_congestion_init(&path->congestion, 1, active->transport->now_ns);
 	}
 }
 
@@ -41,24 +42,27 @@ static bool holds_placeable_payload(const struct tern_list *packets)
 }
 
 /* Whether the peer may be waiting for us: for payload that does not get through, or for room. */
-static bool may_be_deadlock(const struct tern_active_conn *active, const struct tern_path *path)
+static bool may_be_deadlock(struct tern_active_conn *active)
 {
+	tern_for_each_path(path, active)
+		if (holds_placeable_payload(&path->sent.in_flight))
+			return true;
 	return active->sequence.stalled || tern_pack_has_placeable(active) ||
-	       holds_placeable_payload(&path->sent.in_flight) ||
 	       holds_placeable_payload(&active->sent.lost);
 }
 
-void tern_stall_on_ack(struct tern_active_conn *active, struct tern_path *path, bool stalled,
-		       bool advanced, uint32_t acked_pkts)
+void tern_stall_on_ack(struct tern_active_conn *active, bool stalled, bool advanced,
+		       uint32_t acked_pkts)
 {
 	stalled = stalled && active->sent.oldest;
-	path->stall.stamp = path->output.last_stamp;
+	tern_for_each_path(path, active)
+		path->stall.stamp = path->output.last_stamp;
 	if (advanced || stalled != active->stall.peer_stalled)
-		requeue_lost(active, path, stalled);
+		requeue_lost(active, stalled);
 	if (stalled && active->retry.probes < PROBES_BEFORE_MTU_CHECK)
 		active->sent.oldest->resends = 0;
 	/* A peer may be short of room for any time, but a deadlock runs into the peer timeout. */
-	if (stalled && (acked_pkts || !may_be_deadlock(active, path)))
+	if (stalled && (acked_pkts || !may_be_deadlock(active)))
 		tern_sent_note_progress(active);
 	/* Payload has arrived, so there may be room now. */
 	if (stalled && acked_pkts && active->sent.oldest->state == TERN_PACKET_LOST)

@@ -19,8 +19,8 @@ static inline bool tern_stall_deadlocked(const struct tern_active_conn *active)
 }
 
 /* After each ack that is stalled or follows one that was. advanced: the cumulative ack moved. */
-void tern_stall_on_ack(struct tern_active_conn *active, struct tern_path *path, bool stalled,
-		       bool advanced, uint32_t acked_pkts);
+void tern_stall_on_ack(struct tern_active_conn *active, bool stalled, bool advanced,
+		       uint32_t acked_pkts);
 
 /* Sets a lost packet aside if the stalled peer would refuse it, and says whether it did. */
 bool tern_stall_set_aside(struct tern_active_conn *active, struct tern_packet *packet);

@@ -4,6 +4,7 @@
 #include "transport/auth.h"
 #include "transport/backlog.h"
 #include "transport/share.h"
+#include "util/hash.h"
 #include "util/pool.h"
 
 /* A comment that names a unit says who writes the fields below it. */
@@ -59,6 +60,16 @@ struct tern_transport {
 	struct tern_list pending_resets;
 	uint32_t reads_since_reset; /* datagrams read since that list was last empty */
 	uint64_t reply_limiter_ns;  /* each reply to a stranger moves it ahead of the clock */
+
+	/* multipath */
+	struct tern_hash parked;    /* the path sets of idle connections, by slot */
+	struct tern_list evictable; /* most of those, oldest first */
+	uint32_t evictable_count;
+
+	/* keepalive, and close, which sweeps for it */
+	uint64_t keepalive_due_ns;
+	uint32_t keepalive_slot;
+	bool keepalive_needed; /* by some connection, since this sweep began */
 
 	/* close */
 	uint64_t sweep_due_ns;

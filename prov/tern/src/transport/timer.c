@@ -3,12 +3,14 @@
 #include "transport/ack.h"
 #include "transport/audit.h"
 #include "transport/close.h"
+#include "transport/failover.h"
 #include "transport/fallback.h"
 #include "transport/lifecycle.h"
 #include "transport/liveness.h"
 #include "transport/loss.h"
 #include "transport/mtu.h"
 #include "transport/shortcut.h"
+#include "transport/validation.h"
 
 #define TIMERS_PER_RUN 256
 
@@ -23,14 +25,16 @@ static void probe(struct tern_active_conn *active)
 	if (tern_conn_connected(active->conn) && active->retry.probes &&
 	    now_ns - active->liveness.silent_since_ns >
 		    tern_retry_longest_ns(active->transport) / 2)
-		tern_fallback_on_silence(&active->path, now_ns);
+		tern_fallback_on_silence(active->multipath.best, now_ns);
 	if (active->conn->state == TERN_CONN_CONNECTED) {
 		if (active->stall.peer_stalled)
 			tern_loss_probe_stall(active);
 		else if (active->retry.probes < PROBES_WITH_DATA && !active->liveness.port_closed &&
 			 tern_retry_within_share(active))
-			data_suffices = tern_loss_probe_tail(active, &active->path);
+			data_suffices = tern_loss_probe_tail(active, active->multipath.best);
 	}
+	if (active->conn->state <= TERN_CONN_CONNECTED)
+		tern_failover_search(active);
 	tern_retry_set_back_off(active, (uint64_t)active->retry.probes + 1);
 	tern_retry_probe(active, data_suffices ? 0 : TERN_PENDING_PROBE);
 }
@@ -68,23 +72,31 @@ static bool awaits_peer(const struct tern_active_conn *active)
 		       : active->conn->state != TERN_CONN_UNCONNECTED;
 }
 
-/* Acts on the connection's deadlines that have passed, and returns the earliest of the others. */
-static uint64_t run_deadlines(struct tern_active_conn *active)
+/* These act on the deadlines that have passed, and return the earliest of the others. */
+static uint64_t run_path_deadlines(struct tern_active_conn *active, struct tern_path *path)
 {
 	uint64_t now_ns = active->transport->now_ns;
-	struct tern_path *path = &active->path;
 	uint64_t due_ns = tern_mtu_on_timer(active, path);
 
 	tern_fallback_expire(path, now_ns);
-	if (active->ack.due_ns <= now_ns)
-		tern_ack_on_timer(active);
 	if (path->loss.reorder_due_ns <= active->transport->backlog.read_until_ns)
 		tern_loss_detect(active, path);
 	if (path->pacer.until_ns > now_ns)
 		due_ns = tern_min(due_ns, path->pacer.until_ns);
 	else if (tern_active_has_queued(active) || !tern_list_empty(&active->sent.lost))
 		tern_schedule_send(active);
-	return tern_min(due_ns, tern_min(active->ack.due_ns, path->loss.reorder_due_ns));
+	return tern_min(due_ns, path->loss.reorder_due_ns);
+}
+
+static uint64_t run_deadlines(struct tern_active_conn *active)
+{
+	uint64_t due_ns = active->multipath.set ? tern_validation_on_timer(active) : TERN_NEVER;
+
+	if (active->ack.due_ns <= active->transport->now_ns)
+		tern_ack_on_timer(active);
+	tern_for_each_path(path, active)
+		due_ns = tern_min(due_ns, run_path_deadlines(active, path));
+	return tern_min(due_ns, active->ack.due_ns);
 }
 
 /* What a shortcut has heard counts against the peer's silence. */
@@ -102,7 +114,7 @@ static void fire(struct tern_active_conn *active)
 {
 	struct tern_transport *transport = active->transport;
 	uint64_t now_ns = transport->now_ns, read_until_ns = transport->backlog.read_until_ns;
-	uint64_t due_ns = TERN_NEVER;
+	uint64_t due_ns = TERN_NEVER, failover_due_ns = TERN_NEVER;
 
 	tern_audit(active);
 	if (tern_shortcut_of(active))
@@ -115,6 +127,9 @@ static void fire(struct tern_active_conn *active)
 		tern_lifecycle_deactivate(active);
 		return;
 	}
+	/* Waiting for a path does not keep a connection active. */
+	if (active->multipath.set && active->conn->state == TERN_CONN_CONNECTED)
+		failover_due_ns = tern_failover_on_timer(active);
 	if (tern_conn_connected(active->conn))
 		due_ns = tern_min(due_ns, run_deadlines(active));
 
@@ -136,7 +151,7 @@ static void fire(struct tern_active_conn *active)
 		}
 		due_ns = tern_min(due_ns, now_ns + keep_ns);
 	}
-	tern_schedule_rearm(active, tern_max(due_ns, read_until_ns + 1));
+	tern_schedule_rearm(active, tern_max(tern_min(due_ns, failover_due_ns), read_until_ns + 1));
 }
 
 void tern_timer_run(struct tern_transport *transport)

@@ -15,7 +15,12 @@ struct tern_transport_config {
 	uint64_t (*random)(void *context); /* not guessable from outside */
 	/* Gets the last counts of each peer that is forgotten; may be NULL. */
 	void (*on_forgotten)(void *context, const struct tern_peer_stats *stats);
+	/* Whether the application has this address. NULL: it has them all. */
+	bool (*is_listed)(void *context, const struct tern_addr *addr);
 	void *context;
+	uint64_t keepalive_ns; /* between pings to an idle peer; 0 is never */
+	bool keepalive_to_all; /* or only where a firewall or a NAT is likely */
+	uint8_t paths;	       /* source ports to a peer on each rail; at most TERN_SOURCE_PORTS */
 	uint64_t peer_timeout_ns; /* silence after which a peer is dead; 0 is never */
 	uint64_t idle_timeout_ns; /* idle time after which a connection is retired; 0 is never */
 	uint64_t linger_ns;	  /* how long closing waits for acks */
@@ -45,6 +50,9 @@ struct tern_transport_stats {
 	uint64_t drops[TERN_DROP_COUNT];
 	uint64_t congestion_marks; /* ECN marks that peers reported */
 	uint64_t connects;
+	uint64_t failovers;  /* paths that fell silent while another worked */
+	uint64_t rebindings; /* peers that were followed to a new address */
+	uint64_t keepalives;
 	uint64_t deaths; /* connections and attempts that ended other than by goodbye or retiring */
 	uint64_t peers, active_peers; /* at present */
 };
@@ -54,7 +62,8 @@ struct tern_peer_stats {
 	struct tern_traffic traffic;
 	uint64_t rtt_ns, min_rtt_ns;
 	uint32_t window_pkts, datagram_size;
-	uint32_t slot; /* of its channel */
+	uint32_t paths, failed_paths; /* those in use; those that would be, but do not answer */
+	uint32_t slot;		      /* of its channel */
 	bool connected;
 	bool on_shortcut; /* its last connection went that way */
 };

@@ -96,6 +96,47 @@ bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *h
 	return hello->max_datagram >= TERN_DATAGRAM_MIN && get_name(at, packet + len, &hello->name);
 }
 
+size_t tern_wire_put_challenge(uint8_t *tail, const struct tern_challenge *challenge)
+{
+	uint8_t *at = tail;
+
+	tern_put(&at, challenge->nonce, 8);
+	tern_put(&at, challenge->rail_count, 1);
+	for (size_t i = 0; i < challenge->rail_count; i++) {
+		const struct tern_named_rail *rail = &challenge->rails[i];
+
+		tern_put(&at, rail->speed_mbps, 4);
+		tern_put(&at, rail->max_datagram, 2);
+		put_name(at, &rail->name);
+		at += 1 + rail->name.len;
+	}
+	return at - tail;
+}
+
+bool tern_wire_get_challenge(const uint8_t *tail, size_t len, struct tern_challenge *challenge)
+{
+	const uint8_t *at = tail, *end = tail + len;
+
+	if (len < 9)
+		return false;
+	challenge->nonce = tern_get(&at, 8);
+	challenge->rail_count = tern_get(&at, 1);
+	if (challenge->rail_count > TERN_RAILS_MAX)
+		return false;
+	for (size_t i = 0; i < challenge->rail_count; i++) {
+		struct tern_named_rail *rail = &challenge->rails[i];
+
+		if (end - at < 7)
+			return false;
+		rail->speed_mbps = tern_get(&at, 4);
+		rail->max_datagram = tern_get(&at, 2);
+		if (rail->max_datagram < TERN_DATAGRAM_MIN || !get_name(at, end, &rail->name))
+			return false;
+		at += 1 + rail->name.len;
+	}
+	return true;
+}
+
 void tern_wire_put_reset(uint8_t *packet, const struct tern_reset *reset)
 {
 	uint8_t *at = packet + TERN_PREFIX_SIZE;

@@ -26,6 +26,9 @@ enum tern_packet_type {
 	TERN_PKT_RETIRE,
 	TERN_PKT_RETIRE_YES,
 	TERN_PKT_RETIRE_NO,
+	/* A ping and its ack, whose control body is followed by a struct tern_challenge. */
+	TERN_PKT_CHALLENGE,
+	TERN_PKT_ANSWER,
 };
 
 enum tern_header_flag {
@@ -40,17 +43,30 @@ enum tern_header_flag {
 	TERN_HDR_UNMARKED = 1 << 8, /* send me nothing that is marked ECN-capable */
 };
 
+/*
+ * A path's label is its sender's rail and source port, in 3 and 4 bits. It is in the top bits of a
+ * header's flags, and in the second byte of a hello's features. The first path's is 0.
+ */
+#define TERN_HDR_LABEL_SHIFT 9
+#define TERN_HELLO_LABEL_SHIFT 8
+#define TERN_LABEL_MASK 0x7f
+#define TERN_LABEL(rail, port) ((rail)*TERN_SOURCE_PORTS + (port))
+#define TERN_LABEL_RAIL(label) ((label) / TERN_SOURCE_PORTS)
+#define TERN_LABEL_PORT(label) ((label) % TERN_SOURCE_PORTS)
+_Static_assert(TERN_LABEL(TERN_RAILS_MAX, 0) == TERN_LABEL_MASK + 1, "labels fill their bits");
+
 enum tern_feature {
 	TERN_FEATURE_KEYED = 1 << 0,
 	TERN_FEATURE_MATCH_GRANT = 1 << 1, /* honours TERN_REC_ON_MATCH */
 	TERN_FEATURE_SHORTCUT = 1 << 2,	   /* has one, whose tag is in the upper half */
 	TERN_FEATURE_COLLECTIVES = 1 << 3, /* knows the records of collectives */
+	TERN_FEATURE_PATHS = 1 << 4,	   /* reads labels, and answers challenges */
 };
 
 #define TERN_SHORTCUT_TAG_SHIFT 16
 
 /* What every endpoint of this release offers. */
-#define TERN_FEATURES (TERN_FEATURE_MATCH_GRANT | TERN_FEATURE_COLLECTIVES)
+#define TERN_FEATURES (TERN_FEATURE_MATCH_GRANT | TERN_FEATURE_COLLECTIVES | TERN_FEATURE_PATHS)
 
 enum tern_refusal {
 	TERN_REFUSE_VERSION = 1,
@@ -156,6 +172,21 @@ struct tern_hello {
 	struct tern_name name;
 };
 
+struct tern_challenge {
+	uint64_t nonce;
+	uint8_t rail_count; /* the sender's; 0 if it has only its name */
+	struct tern_named_rail {
+		struct tern_name name;
+		uint32_t speed_mbps;
+		uint16_t max_datagram;
+	} rails[TERN_RAILS_MAX];
+};
+
+#define TERN_CHALLENGE_MAX (9 + TERN_RAILS_MAX * (7 + TERN_ADDR_MAX))
+_Static_assert(TERN_CONTROL_SIZE + TERN_ADDR_MAX + TERN_CHALLENGE_MAX + TERN_TRAILER_MAX <=
+		       TERN_DATAGRAM_MIN,
+	       "a challenge, which has no ranges, fits the smallest datagram");
+
 struct tern_reset {
 	uint64_t incarnation, age_ns;
 	struct tern_name name;
@@ -235,6 +266,10 @@ bool tern_wire_get_control(const uint8_t *packet, size_t len, uint32_t ack,
 /* The MAC that ends a hello is written as zeroes. */
 void tern_wire_put_hello(uint8_t *packet, const struct tern_hello *hello);
 bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *hello);
+
+/* These take what follows the control body. Writing returns the length. */
+size_t tern_wire_put_challenge(uint8_t *tail, const struct tern_challenge *challenge);
+bool tern_wire_get_challenge(const uint8_t *tail, size_t len, struct tern_challenge *challenge);
 
 void tern_wire_put_reset(uint8_t *packet, const struct tern_reset *reset);
 bool tern_wire_get_reset(const uint8_t *packet, size_t len, struct tern_reset *reset);

@@ -63,6 +63,8 @@ Test(settings, a_bad_one_hides_the_provider_and_is_named)
 		{ "FI_TERN_LINK", "tcp" },
 		{ "FI_TERN_PORT_RANGE", "9-1" },
 		{ "FI_TERN_DSCP", "64" },
+		{ "FI_TERN_PATHS", "0" },
+		{ "FI_TERN_KEEPALIVE", "10" },
 		{ "FI_TERN_SOCKET_BUFFER", "0" },
 		{ "FI_TERN_OFFLOAD", "maybe" },
 		{ "FI_TERN_GID_INDEX", "-1" },

@@ -111,6 +111,26 @@ static void send_bulk(void)
 	sim_impostor_send_bulk(header, &bulk);
 }
 
+/* An empty control body, and a list of rails that chance would hardly hit on. */
+static size_t write_challenge(uint8_t *body)
+{
+	const struct tern_active_conn *active = tern_conn_active(sim_impostor_conn());
+	const size_t control_len = TERN_CONTROL_SIZE - TERN_HEADER_SIZE;
+	struct tern_challenge challenge = { .rail_count = take(1) % (TERN_RAILS_MAX + 1) };
+	struct tern_addr names[TERN_RAILS_MAX];
+
+	if (active && active->multipath.set)
+		challenge.nonce = active->multipath.set->far[take(1) % TERN_RAILS_MAX].nonce;
+	for (size_t i = 0; i < challenge.rail_count; i++) {
+		names[i] = sim_address(sim_host(1), take(1), 0);
+		challenge.rails[i].name =
+			(struct tern_name){ names[i].bytes, SIM_NAME_LEN - (take(1) == 1) };
+		challenge.rails[i].speed_mbps = take(2);
+		challenge.rails[i].max_datagram = TERN_DATAGRAM_MIN + take(2);
+	}
+	return control_len + tern_wire_put_challenge(body + control_len, &challenge);
+}
+
 /* The body is the script's own bytes, and then zeroes. */
 static void send_anything(void)
 {
@@ -120,6 +140,8 @@ static void send_anything(void)
 
 	for (size_t i = 0; i < len; i++)
 		body[i] = take(1);
+	if (type >= TERN_PKT_CHALLENGE && !len)
+		len = write_challenge(body);
 	len += take(1) == 1 ? take(2) % (PAYLOAD_MAX - len) : 0;
 	sim_impostor_send(type, &header, body, len);
 }
@@ -269,7 +291,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	script = data;
 	script_end = data + size;
 	application = (struct application){ 0 };
-	sim_impostor_open();
+	sim_impostor_open_with_rails(size % 2 * 2);
 
 	struct sim_process *process = sim_at(0);
 	struct sim_region *read_only = &application.regions[REGIONS - 1];

@@ -49,7 +49,7 @@ static void check_interfaces(const char *setting)
 						      .host = &in6addr_loopback };
 	struct tern_listing listing;
 
-	if (!tern_listing_init(&listing, setting))
+	if (!tern_listing_init(&listing, "FI_TERN_IFACE", setting))
 		assert(tern_listing_preference(&listing, &loopback) < TERN_LISTING_MAX_FILTERS);
 	tern_listing_free(&listing);
 }

@@ -50,6 +50,17 @@ static void expect_copy(const uint8_t *packet, const uint8_t *end)
 		       end - packet - TERN_PREFIX_SIZE));
 }
 
+static void check_challenge(const uint8_t *tail, size_t len)
+{
+	struct tern_challenge challenge;
+
+	if (tern_wire_get_challenge(tail, len, &challenge)) {
+		size_t used = tern_wire_put_challenge(copy, &challenge);
+
+		assert(used <= len && used <= TERN_CHALLENGE_MAX && !memcmp(copy, tail, used));
+	}
+}
+
 /* Every reader gets every packet, whatever its type. */
 static void check_packet(const uint8_t *packet, size_t len)
 {
@@ -73,6 +84,8 @@ static void check_packet(const uint8_t *packet, size_t len)
 		tern_wire_put_header(copy, &header);
 		tern_wire_put_control(copy, header.ack, &control);
 		expect_copy(packet, packet + tern_wire_control_size(&control));
+		check_challenge(packet + tern_wire_control_size(&control),
+				len - tern_wire_control_size(&control));
 	}
 	check_body(packet + TERN_HEADER_SIZE, len - TERN_HEADER_SIZE, header.flags);
 }

@@ -1,6 +1,7 @@
 link_test_sources = files(
   'conformance_test.c', 'core_test.c', 'dedicated_test.c', 'device_test.c', 'faults_test.c',
-  'advice_test.c', 'routes_test.c', 'spare_test.c', 'strict_core.c', 'support.c', 'udp_test.c')
+  'advice_test.c', 'sources_test.c',
+  'routes_test.c', 'spare_test.c', 'strict_core.c', 'support.c', 'udp_test.c')
 link_test_wrapped = ['fi_dupinfo', 'fi_fabric', 'fi_getinfo', 'fi_log', 'fi_log_enabled',
                      'fi_log_ready', 'recvmsg', 'setsockopt', 'syscall']
 if ibverbs.found()

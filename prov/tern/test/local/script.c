@@ -97,7 +97,8 @@ static void link_send(struct tern_link *link, struct tern_dest *dest, uint32_t c
 	if (to->queued - to->taken == QUEUE_SLOTS - 1)
 		return;
 	memcpy(to->datagrams[slot], side_of(link)->outgoing, len);
-	to->queue[slot] = (struct tern_rx){ to->datagrams[slot], len, TERN_RX_FROM, 0, link->name };
+	to->queue[slot] =
+		(struct tern_rx){ to->datagrams[slot], len, TERN_RX_FROM, 0, link->name, 0 };
 	to->queued++;
 }
 

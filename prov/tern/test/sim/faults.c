@@ -19,6 +19,18 @@ static void shrink_path(struct sim_host *host)
 	SIM_TRACE("the path of %u now carries %u bytes", host->index, host->path_mtu);
 }
 
+/* A peer with one rail or port may have no other way, so this is an outage like any other. */
+static void cut_route(const struct sim_mix *mix, struct sim_host *host)
+{
+	uint64_t route = sim_below(tern_max(host->rail_count, host->route_count));
+	uint64_t duration_ns = sim_scale(mix->outage_ns / 256, mix->outage_ns);
+
+	SIM_TRACE("route %" PRIu64 " to %u is cut for %" PRIu64 " ns", route, host->index,
+		  duration_ns);
+	host->routes[route].dead_until_ns = sim_now_ns + duration_ns;
+	sim_history_outage(host, duration_ns);
+}
+
 static struct sim_datagram *draw_noise(struct sim_host *host)
 {
 	struct sim_host *from = &sim_network.hosts[sim_below(sim_network.host_count)];
@@ -85,6 +97,9 @@ void sim_faults_act(const struct sim_mix *mix, enum sim_action action, struct si
 		break;
 	case SIM_SHRINK_PATH:
 		shrink_path(process->host);
+		break;
+	case SIM_CUT_ROUTE:
+		cut_route(mix, process->host);
 		break;
 	case SIM_FORGE:
 		forge(process->host);

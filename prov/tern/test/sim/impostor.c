@@ -4,7 +4,14 @@
 
 void sim_impostor_open(void)
 {
-	sim_open_running(2);
+	sim_impostor_open_with_rails(0);
+}
+
+void sim_impostor_open_with_rails(uint8_t rails)
+{
+	sim_open(1, 2);
+	sim_host(0)->rail_count = rails;
+	sim_start_all(NULL);
 	sim_move(1, 0, 0, 1);
 	sim_process_crash(sim_at(1));
 }

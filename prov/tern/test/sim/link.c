@@ -91,7 +91,8 @@ static bool link_reserve(struct tern_link *base, uint32_t size, struct tern_tx_b
 	struct sim_link *link = link_of(base);
 	uint32_t stride = size + link->traits.stride_padding;
 
-	SIM_CHECK(size && size <= base->max_datagram, "reserving %u bytes", size);
+	SIM_CHECK(size && size <= sim_rail_max_datagram(link->host, base->tx_local),
+		  "reserving %u bytes", size);
 	link->reserved.count = 0;
 	drain_backlog(link);
 	if (base->backlogged)
@@ -124,6 +125,9 @@ static void link_send(struct tern_link *base, struct tern_dest *dest, uint32_t c
 		  "sending %u datagrams, the last of %u bytes; %u of %u were reserved", count,
 		  last_size, link->reserved.count, link->reserved_size);
 	SIM_CHECK(!dest->route || dest->route == to->index + 1, "sending on another's route");
+	SIM_CHECK(dest->local == base->tx_local && dest->local < tern_max(base->rail_count, 1) &&
+			  (!dest->port || base->has_ports),
+		  "sending from rail %u and port %u", dest->local, dest->port);
 	link->routes += !dest->route;
 	dest->route = to->index + 1;
 
@@ -132,6 +136,10 @@ static void link_send(struct tern_link *base, struct tern_dest *dest, uint32_t c
 			link->host, to, link->reserved.buf + i * link->reserved.stride,
 			i + 1 < count ? link->reserved_size : last_size);
 
+		datagram->from_rail = dest->local;
+		datagram->from_port = dest->port ? dest->port : link->host->mapping;
+		datagram->to_rail = dest->addr.bytes[SIM_RAIL_BYTE];
+		datagram->to_port = dest->addr.bytes[SIM_PORT_BYTE];
 		datagram->marked = !dest->unmarked;
 		datagram->batched = count > 1 && !dest->unbatched;
 		tern_list_append(&link->backlog, &datagram->link);
@@ -154,7 +162,9 @@ static uint32_t coalescible_bytes(const struct sim_link *link)
 		const struct sim_datagram *next =
 			tern_container_of(node, struct sim_datagram, link);
 
-		if (next->forged || next->from != first->from || next->flags != first->flags ||
+		if (next->forged || next->from != first->from ||
+		    next->from_rail != first->from_rail || next->to_rail != first->to_rail ||
+		    next->from_port != first->from_port || next->flags != first->flags ||
 		    next->len > first->len || bytes + next->len > OFFLOAD_BYTES ||
 		    next->arrival.node.due_ns > first->arrival.node.due_ns + 20 * TERN_US)
 			break;
@@ -185,6 +195,7 @@ static struct sim_datagram *take(struct sim_link *link)
 	struct sim_datagram *whole = sim_datagram_new(first->from, first->to, NULL, bytes);
 
 	whole->flags = first->flags;
+	sim_datagram_copy_flow(whole, first);
 	whole->arrival = first->arrival;
 	for (uint32_t at = 0; at < bytes;) {
 		struct sim_datagram *part = at ? dequeue(link) : first;
@@ -210,12 +221,16 @@ static void link_receive(struct tern_link *base, uint64_t now_ns, struct tern_rx
 		tern_list_append(&link->taken, &datagram->link);
 		*item = (struct tern_rx){ .data = datagram->data,
 					  .len = datagram->len,
-					  .flags = datagram->flags };
+					  .flags = datagram->flags,
+					  .local = datagram->to_rail < base->rail_count
+							   ? datagram->to_rail
+							   : 0 };
 		item->waited_ns = sim_now_ns - datagram->arrival.node.due_ns;
 		sim_cpu_handle_packet(&link->cpu);
 		if (!link->traits.hides_sender || datagram->flags & TERN_RX_PORT_CLOSED) {
 			item->flags |= TERN_RX_FROM;
-			item->from = datagram->from->addr;
+			item->from = sim_address(datagram->from, datagram->from_rail,
+						 datagram->from_port);
 		}
 	}
 	for (uint32_t i = 0; i < count; i++) {
@@ -271,6 +286,25 @@ static const struct tern_link_ops link_ops = {
 	.close = link_close,
 };
 
+static void describe_rails(struct sim_link *link)
+{
+	const struct sim_host *host = link->host;
+
+	memset(&link->base.host_mask, 0xff, sizeof(link->base.host_mask));
+	link->base.host_mask.bytes[SIM_PORT_BYTE] = 0;
+	link->base.has_ports = link->traits.has_ports;
+	link->base.spare_slow_rails = link->traits.spare_slow_rails;
+	link->base.rails = link->rails;
+	link->base.rail_count = host->rail_count;
+	for (uint8_t i = 0; i < host->rail_count; i++)
+		link->rails[i] = (struct tern_rail){
+			.name = sim_address(host, i, 0),
+			.network_mask.bytes[SIM_RAIL_BYTE] = 0xff,
+			.speed_mbps = host->routes[i].speed_mbps,
+			.max_datagram = sim_rail_max_datagram(host, i),
+		};
+}
+
 void sim_link_open(struct sim_link *link, struct sim_host *host,
 		   const struct sim_link_traits *traits, void (*on_arrival)(struct sim_link *link))
 {
@@ -290,6 +324,7 @@ void sim_link_open(struct sim_link *link, struct sim_host *host,
 		.on_arrival = on_arrival,
 		.items = sim_alloc(traits->rx_batch * sizeof(struct tern_rx)),
 	};
+	describe_rails(link);
 	tern_list_init(&link->backlog);
 	tern_list_init(&link->unresolved);
 	tern_list_init(&link->queue);

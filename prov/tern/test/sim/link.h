@@ -14,6 +14,7 @@ struct sim_link_traits {
 	uint32_t stride_padding;
 	bool hides_sender;
 	bool hides_wait;
+	bool has_ports, spare_slow_rails;
 	bool coalesces;	     /* like GRO */
 	double refusal;	     /* the share of sends that find the link full */
 	uint64_t refusal_ns; /* for at most this long */
@@ -25,6 +26,7 @@ struct sim_link {
 	struct tern_link base;
 	struct sim_host *host;
 	struct sim_link_traits traits;
+	struct tern_rail rails[SIM_ROUTES_MAX];
 	struct sim_cpu cpu;
 	void (*on_arrival)(struct sim_link *link);
 

@@ -27,6 +27,7 @@ static void draw_network(void)
 	network->reordering = sometimes(0.5, 0.5);
 	network->delay_ns = sim_scale(TERN_US, sim_chance(0.3) ? 200 * TERN_MS : 200 * TERN_US);
 	network->reorder_ns = sim_scale(TERN_US, sim_chance(0.2) ? 200 * TERN_MS : TERN_MS);
+	network->hash_seed = sim_random();
 	network->reports_closed_ports = sim_chance(0.6);
 }
 
@@ -52,6 +53,27 @@ static void draw_path(struct sim_host *host)
 	}
 }
 
+static void draw_routes(struct sim_host *host, bool rails)
+{
+	uint8_t count = sim_between(2, SIM_ROUTES_MAX);
+
+	*(rails ? &host->rail_count : &host->route_count) = count;
+	for (uint8_t i = 0; i < count; i++) {
+		struct sim_route *route = &host->routes[i];
+
+		route->delay_ns =
+			sim_chance(0.5) ? sim_scale(TERN_US, sim_network.delay_ns + TERN_MS) : 0;
+		route->loss = sim_network.loss < 0.1 ? sometimes(0.2, 0.02) : 0;
+		route->max_datagram =
+			sim_chance(0.3) ? sim_between(TERN_DATAGRAM_MIN, TERN_DATAGRAM_MAX) : 0;
+		route->speed_mbps = sim_scale(0, 100000);
+		if (sim_chance(0.5)) {
+			route->bottleneck.bits_per_second = sim_scale(10000000, 1000000000);
+			route->bottleneck.queue_bytes = sim_scale(16 << 10, 512 << 10);
+		}
+	}
+}
+
 static void draw_link(struct sim_link_traits *link)
 {
 	link->tx_batch = sim_scale(1, SIM_BATCH_MAX);
@@ -60,6 +82,8 @@ static void draw_link(struct sim_link_traits *link)
 	link->hides_sender = sim_chance(0.25);
 	link->hides_wait = sim_chance(0.4);
 	link->coalesces = sim_chance(0.5);
+	link->has_ports = !link->hides_sender;
+	link->spare_slow_rails = sim_chance(0.5);
 	link->refusal = sometimes(0.2, 0.5);
 	link->refusal_ns = sim_scale(TERN_US, 5 * TERN_MS);
 	link->send_buffer_bytes = sim_chance(0.3) ? SIM_STOCK_BUFFER_BYTES : 0;
@@ -98,6 +122,8 @@ static void draw_config(struct sim_process_config *config)
 {
 	draw_link(&config->link);
 	draw_cpu(&config->cpu);
+	config->paths = sim_chance(0.3) ? sim_scale(1, TERN_SOURCE_PORTS) : config->paths;
+	config->keepalive_to_all = sim_chance(0.05);
 	/* NTP slews a clock by at most 500 parts in a million. */
 	config->clock_drift_ppm = sim_chance(0.3) ? (int32_t)sim_below(1001) - 500 : 0;
 	if (sim_chance(0.4))
@@ -117,10 +143,14 @@ static void draw_hosts(struct sim_mix *mix)
 {
 	struct sim_process_config common = draw_common_config();
 	bool alike = sim_chance(0.4);
+	bool routes = sim_chance(0.4);
+	bool rails = sim_chance(0.5);
 
 	mix->configs = sim_keep(sim_network.host_count * sizeof(*mix->configs));
 	for (uint32_t i = 0; i < sim_network.host_count; i++) {
 		draw_path(&sim_network.hosts[i]);
+		if (routes && sim_chance(0.8))
+			draw_routes(&sim_network.hosts[i], rails);
 		if (alike)
 			sim_network.hosts[i].max_datagram = sim_network.hosts[0].max_datagram;
 		mix->configs[i] = common;

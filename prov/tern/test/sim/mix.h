@@ -26,6 +26,7 @@ enum sim_action {
 	SIM_CRASH,
 	SIM_CLOSE,
 	SIM_SHRINK_PATH,
+	SIM_CUT_ROUTE,
 	SIM_FORGE,
 	SIM_STARVE, /* turns failing allocations on or off */
 	SIM_IDLE,

@@ -5,6 +5,7 @@
 #include "sim/link.h"
 #include "sim/memory.h"
 #include "transport/wire.h"
+#include "util/hash.h"
 
 #define RECALLED 16
 #define QUOTED_BYTES 520 /* of a datagram, by Linux's ICMP errors over IPv4 */
@@ -55,13 +56,24 @@ void sim_network_close(void)
 	}
 }
 
+struct tern_addr sim_address(const struct sim_host *host, uint8_t rail, uint8_t port)
+{
+	struct tern_addr addr = host->addr;
+
+	addr.bytes[SIM_RAIL_BYTE] = rail;
+	addr.bytes[SIM_PORT_BYTE] = port;
+	return addr;
+}
+
 struct sim_host *sim_host_named(const struct tern_addr *addr)
 {
+	struct tern_addr plain = *addr;
 	uint32_t index;
 
 	memcpy(&index, &addr->bytes[SIM_NAME_LEN - sizeof(index)], sizeof(index));
+	plain.bytes[SIM_RAIL_BYTE] = plain.bytes[SIM_PORT_BYTE] = 0;
 	if (index >= sim_network.host_count ||
-	    memcmp(addr, &sim_network.hosts[index].addr, sizeof(*addr)) != 0)
+	    memcmp(&plain, &sim_network.hosts[index].addr, sizeof(*addr)) != 0)
 		return NULL;
 	return &sim_network.hosts[index];
 }
@@ -79,36 +91,61 @@ static void drop(struct sim_datagram *datagram, const char *why)
 	sim_free(datagram);
 }
 
+static struct sim_route *route_of(const struct sim_datagram *datagram)
+{
+	struct sim_host *from = datagram->from, *to = datagram->to;
+	uint64_t flow = (uint64_t)from->index << 40 | to->index << 16 | datagram->from_port << 8 |
+			datagram->to_port;
+
+	if (to->rail_count)
+		return &to->routes[from->rail_count ? datagram->from_rail % to->rail_count
+						    : datagram->to_rail % to->rail_count];
+	return &to->routes[tern_hash_pair(flow, 0, sim_network.hash_seed) %
+			   tern_max(to->route_count, 1)];
+}
+
 static void travel(struct sim_datagram *datagram)
 {
 	struct sim_host *from = datagram->from, *to = datagram->to;
+	struct sim_route *route = route_of(datagram);
 	const char *fate = NULL;
 	uint64_t at_ns = 0;
-	bool marked = false;
+	bool marked = false, marked_on_route = false;
 
-	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns)
+	if (sim_now_ns < from->mute_until_ns || sim_now_ns < to->deaf_until_ns ||
+	    sim_now_ns < route->dead_until_ns)
 		fate = "cut off";
+	else if (datagram->to_port != to->mapping ||
+		 datagram->to_rail >= tern_max(to->rail_count, 1))
+		fate = "find nobody there";
 	else if (datagram->len > tern_min(from->path_mtu, to->path_mtu))
 		fate = "too large";
 	else if ((datagram->marked && to->drops_marked) || (datagram->batched && to->drops_batched))
 		fate = "filtered";
-	else if (sim_chance(sim_network.loss))
+	else if (sim_chance(sim_network.loss) || sim_chance(route->loss))
 		fate = "lost";
-	else if (!sim_policer_admits(&to->policer, datagram->len))
+	else if (!sim_policer_admits(&to->policer, datagram->len) ||
+		 !sim_policer_admits(&route->policer, datagram->len))
 		fate = "policed";
 	else if ((at_ns = sim_bottleneck_pass(&to->bottleneck, datagram->len, &marked)) ==
 		 TERN_NEVER)
 		fate = "overflow the bottleneck";
+	else
+		at_ns = tern_max(at_ns, sim_bottleneck_pass(&route->bottleneck, datagram->len,
+							    &marked_on_route));
+	if (!fate && at_ns == TERN_NEVER)
+		fate = "overflow their route";
 	sim_network.overflows += at_ns == TERN_NEVER;
 	if (fate) {
 		drop(datagram, fate);
 		return;
 	}
 
-	if (marked && datagram->marked)
+	route->carried_bytes += datagram->len;
+	if ((marked || marked_on_route) && datagram->marked)
 		datagram->flags |= TERN_RX_CONGESTED;
-	at_ns = to->last_arrival_ns =
-		tern_max(at_ns + sim_network.delay_ns, to->last_arrival_ns + 1);
+	at_ns = route->last_arrival_ns = tern_max(at_ns + sim_network.delay_ns + route->delay_ns,
+						  route->last_arrival_ns + 1);
 	if (sim_chance(sim_network.duplication))
 		launch(sim_datagram_copy(datagram), at_ns + sim_scale(1, sim_network.reorder_ns));
 	if (sim_chance(sim_network.reordering))
@@ -122,6 +159,9 @@ static void report_closed_port(const struct sim_datagram *datagram)
 						       tern_min(datagram->len, QUOTED_BYTES));
 
 	report->flags = TERN_RX_PORT_CLOSED;
+	report->from_rail = datagram->to_rail;
+	report->to_rail = datagram->from_rail;
+	report->to_port = datagram->from_port;
 	travel(report);
 }
 
@@ -136,7 +176,8 @@ static void arrive(struct sim_event *event)
 		    !(datagram->flags & TERN_RX_PORT_CLOSED))
 			report_closed_port(datagram);
 		drop(datagram, "find the port closed");
-	} else if (datagram->len > to->max_datagram && !datagram->forged) {
+	} else if (datagram->len > sim_rail_max_datagram(to, datagram->to_rail) &&
+		   !datagram->forged) {
 		drop(datagram, "exceed the receiver's MTU");
 	} else if (!sim_link_accept(to->link, datagram)) {
 		sim_network.overflows++;
@@ -162,6 +203,7 @@ struct sim_datagram *sim_datagram_copy(const struct sim_datagram *datagram)
 		sim_datagram_new(datagram->from, datagram->to, datagram->data, datagram->len);
 
 	copy->flags = datagram->flags;
+	sim_datagram_copy_flow(copy, datagram);
 	return copy;
 }
 

@@ -21,7 +21,12 @@ uint64_t sim_active_peer_ns;
 struct sim_process_config sim_process_defaults(void)
 {
 	return (struct sim_process_config){
-		.link = { .tx_batch = SIM_BATCH_MAX, .rx_batch = 16, .coalesces = true },
+		.link = { .tx_batch = SIM_BATCH_MAX,
+			  .rx_batch = 16,
+			  .coalesces = true,
+			  .has_ports = true },
+		.keepalive_ns = 10 * TERN_SECOND,
+		.paths = 8,
 		.peer_timeout_ns = 60 * TERN_SECOND,
 		.idle_timeout_ns = 600 * TERN_SECOND,
 		.linger_ns = 5 * TERN_SECOND,
@@ -47,6 +52,13 @@ static uint64_t read_clock(void *context)
 static uint64_t draw(void *context)
 {
 	return sim_random();
+}
+
+static bool is_listed(void *context, const struct tern_addr *addr)
+{
+	const struct tern_directory *directory = &((struct sim_process *)context)->directory.base;
+
+	return directory->reverse(directory, addr) != FI_ADDR_NOTAVAIL;
 }
 
 static void on_death(void *context, const struct tern_cause *cause)
@@ -205,7 +217,11 @@ static int open_engine(struct sim_process *process)
 		.link = &process->link.base,
 		.now_ns = read_clock,
 		.random = draw,
+		.is_listed = is_listed,
 		.context = process,
+		.keepalive_ns = own->keepalive_ns,
+		.keepalive_to_all = own->keepalive_to_all,
+		.paths = own->paths,
 		.peer_timeout_ns = own->peer_timeout_ns,
 		.idle_timeout_ns = own->idle_timeout_ns,
 		.linger_ns = own->linger_ns,

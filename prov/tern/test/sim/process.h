@@ -11,6 +11,9 @@ struct sim_process_config {
 	struct sim_link_traits link;
 	struct sim_cpu cpu;
 	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
+	uint64_t keepalive_ns;
+	bool keepalive_to_all;
+	uint8_t paths;
 	uint64_t unexpected_limit_bytes, min_multi_recv;
 	uint64_t caps;
 	const char *key;   /* or NULL */

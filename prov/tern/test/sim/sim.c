@@ -42,6 +42,10 @@ void sim_heal(void)
 
 		host->deaf_until_ns = host->mute_until_ns = 0;
 		host->off_until_ns = host->rejects_until_ns = 0;
+		for (size_t j = 0; j < SIM_ROUTES_MAX; j++) {
+			host->routes[j].loss = 0;
+			host->routes[j].dead_until_ns = 0;
+		}
 	}
 	for (struct sim_process *each = running(sim_processes); each; each = running(each->next))
 		each->link.traits.refusal = 0;

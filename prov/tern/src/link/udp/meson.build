@@ -1,1 +1,2 @@
-link_sources += files('dedicated.c', 'receive.c', 'send.c', 'socket.c', 'spare.c', 'udp.c')
+link_sources += files('aliases.c', 'dedicated.c', 'ports.c',
+                      'receive.c', 'send.c', 'socket.c', 'spare.c', 'udp.c')

@@ -137,7 +137,8 @@ static uint64_t nanoseconds(struct timespec time)
 	return (uint64_t)time.tv_sec * TERN_SECOND + (uint64_t)time.tv_nsec;
 }
 
-static void read_controls(struct msghdr *message, uint64_t wall_ns, struct tern_rx *item)
+static void read_controls(struct tern_udp *udp, struct msghdr *message, uint64_t wall_ns,
+			  struct tern_rx *item)
 {
 	int traffic_class = 0;
 	struct timespec arrival;
@@ -151,6 +152,8 @@ static void read_controls(struct msghdr *message, uint64_t wall_ns, struct tern_
 			traffic_class = *CMSG_DATA(c);
 		} else if (c->cmsg_level == IPPROTO_IPV6 && c->cmsg_type == IPV6_TCLASS) {
 			memcpy(&traffic_class, CMSG_DATA(c), sizeof(traffic_class));
+		} else if (udp->link.aliases && c->cmsg_level != IPPROTO_UDP) {
+			item->local = tern_udp_read_alias(udp, c);
 		}
 	}
 	item->flags = TERN_RX_FROM;
@@ -179,7 +182,7 @@ static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, u
 
 		/* What is left of an oversized datagram must not pass for a whole one. */
 		item->len = message->msg_flags & MSG_TRUNC ? 0 : udp->messages[i].msg_len;
-		read_controls(message, wall_ns, item);
+		read_controls(udp, message, wall_ns, item);
 		/* This bounds the harm when someone sets the wall clock. */
 		item->waited_ns = tern_min(
 			item->waited_ns, tern_excess(now_ns, socket->drained_ns) + RECEIVE_CALL_NS);
@@ -194,7 +197,8 @@ static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, u
 static void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket, uint64_t now_ns,
 			 struct tern_rx_batch *batch)
 {
-	bool light = socket->light_calls && now_ns - socket->polled_ns < LIGHT_POLL_GAP_NS;
+	bool light = socket->light_calls && now_ns - socket->polled_ns < LIGHT_POLL_GAP_NS &&
+		     !udp->link.aliases;
 
 	*batch = (struct tern_rx_batch){ .items = udp->items };
 	/* Errors and datagrams take turns, so that neither starves the other. */
@@ -259,6 +263,8 @@ void tern_udp_receive(struct tern_link *link, uint64_t now_ns, struct tern_rx_ba
 
 	if (tern_unlikely(link->backlogged || udp->spare.fd >= 0))
 		tern_udp_retry_backlog(udp, now_ns);
+	if (tern_unlikely(udp->port_sweep_ns))
+		tern_udp_sweep_ports(udp, now_ns);
 	if (tern_unlikely(udp->dedicated_state == TERN_UDP_DEDICATED_DRAINING ||
 			  udp->handover_calls) &&
 	    hand_over(udp, now_ns, batch))

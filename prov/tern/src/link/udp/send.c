@@ -10,6 +10,12 @@
 /* A failure may be another peer's ICMP error, which that failure clears; more may be on the way. */
 #define SEND_ATTEMPTS 4
 
+/* Room for a segment size and a source address. */
+union controls {
+	char bytes[CMSG_SPACE(sizeof(uint16_t)) + CMSG_SPACE(sizeof(struct in6_pktinfo))];
+	struct cmsghdr header;
+};
+
 static uint32_t unsent(const struct tern_udp *udp)
 {
 	return udp->tx_count - udp->tx_next;
@@ -48,19 +54,19 @@ static struct msghdr message_of(struct tern_udp *udp, const struct tern_udp_sock
 static long send_segmented(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
 	uint16_t segment = udp->reserved_size;
-	union {
-		char bytes[CMSG_SPACE(sizeof(segment))];
-		struct cmsghdr header;
-	} control = { 0 };
+	union controls controls = { 0 };
 	struct iovec iov;
 	struct msghdr message = message_of(udp, socket, &iov, udp->tx_next, unsent(udp));
 
-	control.header.cmsg_len = CMSG_LEN(sizeof(segment));
-	control.header.cmsg_level = IPPROTO_UDP;
-	control.header.cmsg_type = UDP_SEGMENT;
-	memcpy(control.bytes + CMSG_LEN(0), &segment, sizeof(segment));
-	message.msg_control = &control;
-	message.msg_controllen = sizeof(control);
+	controls.header.cmsg_len = CMSG_LEN(sizeof(segment));
+	controls.header.cmsg_level = IPPROTO_UDP;
+	controls.header.cmsg_type = UDP_SEGMENT;
+	memcpy(controls.bytes + CMSG_LEN(0), &segment, sizeof(segment));
+	message.msg_control = &controls;
+	message.msg_controllen = CMSG_SPACE(sizeof(segment));
+	if (udp->link.aliases)
+		message.msg_controllen += tern_udp_write_alias(
+			udp, (struct cmsghdr *)(controls.bytes + message.msg_controllen));
 	return syscall(SYS_sendmsg, socket->fd, &message, 0) < 0 ? -1 : (long)unsent(udp);
 }
 
@@ -68,12 +74,17 @@ static long send_plain(struct tern_udp *udp, struct tern_udp_socket *socket)
 {
 	struct mmsghdr messages[TERN_UDP_TX_DATAGRAMS];
 	struct iovec iovs[TERN_UDP_TX_DATAGRAMS];
+	union controls controls = { 0 };
+	size_t controls_len = udp->link.aliases ? tern_udp_write_alias(udp, &controls.header) : 0;
 	long sent;
 
-	for (uint32_t i = 0; i < unsent(udp); i++)
+	for (uint32_t i = 0; i < unsent(udp); i++) {
 		messages[i] = (struct mmsghdr){
 			.msg_hdr = message_of(udp, socket, &iovs[i], udp->tx_next + i, 1),
 		};
+		messages[i].msg_hdr.msg_control = &controls;
+		messages[i].msg_hdr.msg_controllen = controls_len;
+	}
 	sent = syscall(SYS_sendmmsg, socket->fd, messages, unsent(udp), 0);
 	/* sendmmsg swallows the error that stops it part of the way. */
 	if (sent != (long)unsent(udp))
@@ -96,6 +107,10 @@ static void lose(struct tern_udp *udp, uint32_t count, int error)
 
 static struct tern_udp_socket *socket_for_batch(struct tern_udp *udp)
 {
+	struct tern_udp_socket *port = tern_unlikely(udp->tx_port) ? tern_udp_port(udp) : NULL;
+
+	if (port)
+		return port;
 	if (udp->dedicated_state == TERN_UDP_DEDICATED_ON && tern_udp_sends_to_busy_peer(udp))
 		return &udp->dedicated;
 	return tern_likely(udp->spare.fd < 0) ? &udp->shared : &udp->spare;
@@ -111,9 +126,9 @@ void tern_udp_flush(struct tern_udp *udp)
 	udp->link.backlogged = false;
 	while (unsent(udp)) {
 		bool segmented = udp->tx_segmented && !gso_error && unsent(udp) > 1;
-		long sent = segmented	      ? send_segmented(udp, socket)
-			    : unsent(udp) > 1 ? send_plain(udp, socket)
-					      : send_last(udp, socket);
+		long sent = segmented				   ? send_segmented(udp, socket)
+			    : unsent(udp) > 1 || udp->link.aliases ? send_plain(udp, socket)
+								   : send_last(udp, socket);
 		int error;
 
 		if (tern_likely(sent > 0)) {
@@ -176,6 +191,8 @@ void tern_udp_send(struct tern_link *link, struct tern_dest *dest, uint32_t coun
 	bool segmented = udp->has_gso && !dest->refuses_gso && !dest->unbatched;
 
 	udp->tx_to = dest->addr;
+	udp->tx_port = dest->port;
+	udp->tx_alias = dest->local;
 	udp->tx_unmarked = dest->unmarked;
 	udp->tx_segmented = segmented;
 	udp->tx_next = 0;

@@ -64,6 +64,16 @@ static bool size_buffers(int fd, int bytes)
 			  tern_udp_set_option(fd, SOL_SOCKET, SO_SNDBUF, bytes));
 }
 
+/*
+ * Unlike SO_BINDTODEVICE, this leaves the socket hearing every interface. It must: Linux answers
+ * ARP for any of its addresses on any of them, so datagrams need not come in by the right one.
+ */
+static bool pin_to_interface(int fd, bool ipv6, uint32_t index)
+{
+	return tern_udp_set_option(fd, ipv6 ? IPPROTO_IPV6 : IPPROTO_IP,
+				   ipv6 ? IPV6_UNICAST_IF : IP_UNICAST_IF, (int)htonl(index));
+}
+
 int tern_udp_open_socket(const struct tern_udp *udp)
 {
 	bool ipv6 = udp->device->addr_format == FI_SOCKADDR_IN6;
@@ -73,6 +83,7 @@ int tern_udp_open_socket(const struct tern_udp *udp)
 	if (fd < 0)
 		return -errno;
 	if (set_ip_options(fd, ipv6, udp->dscp) &&
+	    (!udp->pinned || pin_to_interface(fd, ipv6, udp->device->private[TERN_INET_IFINDEX])) &&
 	    tern_udp_set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1) &&
 	    size_buffers(fd, (int)udp->socket_buffer_bytes)) {
 		tern_udp_set_option(fd, SOL_SOCKET, SO_PRIORITY, priority_of(udp->dscp));
@@ -97,7 +108,7 @@ static bool share_port(const struct tern_udp *udp, int new_fd, bool shared)
 /* The port is shared only around the bind, so that it stays ours alone. */
 bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd)
 {
-	union tern_sockaddr name = { udp->link.name };
+	union tern_sockaddr name = { udp->bound };
 	bool bound;
 
 	/* If the port is free, this thread is in another network namespace than the link. */

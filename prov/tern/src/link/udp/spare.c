@@ -63,7 +63,13 @@ void tern_udp_retry_backlog(struct tern_udp *udp, uint64_t now_ns)
 	} else if (now_ns - udp->blocked_since_ns >=
 		   (udp->spare.fd < 0 ? FIRST_BLOCKED_NS : NEXT_BLOCKED_NS)) {
 		udp->blocked_since_ns = now_ns;
-		replace_spare(udp, now_ns);
+		/* A further port that is stuck just loses its batch. */
+		if (udp->tx_port) {
+			udp->link.send_errors += udp->tx_count - udp->tx_next;
+			udp->tx_next = udp->tx_count;
+		} else {
+			replace_spare(udp, now_ns);
+		}
 		tern_udp_flush(udp);
 	}
 }

@@ -37,8 +37,12 @@ static int try_bind(void *context, const struct tern_addr *addr)
 
 	if (bind(udp->link.fd, &name.any, len) || getsockname(udp->link.fd, &name.any, &len))
 		return -errno;
-	tern_inet_canonical(udp->device, &name, len, &udp->link.name);
-	return 0;
+	tern_inet_canonical(udp->device, &name, len, &udp->bound);
+	udp->link.name = udp->bound;
+	if (!tern_inet_is_wildcard(addr))
+		return 0;
+	udp->link.name = tern_inet_with_port_of(&udp->device->addr, &udp->bound);
+	return tern_udp_enable_aliases(udp) ? 0 : -errno;
 }
 
 static int open_shared_socket(struct tern_udp *udp, bool offload)
@@ -102,6 +106,7 @@ static void udp_close(struct tern_link *link)
 	if (link->backlogged)
 		tern_udp_flush(udp);
 	tern_udp_close_spare(udp);
+	tern_udp_sweep_ports(udp, TERN_NEVER);
 	if (udp->dedicated.fd >= 0)
 		close(udp->dedicated.fd);
 	if (link->fd >= 0)
@@ -113,9 +118,11 @@ static void udp_close(struct tern_link *link)
 
 static void udp_abandon(struct tern_link *link)
 {
-	tern_inet_close_inherited(tern_udp_of(link)->dedicated.fd, &link->name);
-	tern_inet_close_inherited(tern_udp_of(link)->spare.fd, &link->name);
-	tern_inet_close_inherited(link->fd, &link->name);
+	const struct tern_udp *udp = tern_udp_of(link);
+
+	tern_inet_close_inherited(udp->dedicated.fd, &udp->bound);
+	tern_inet_close_inherited(udp->spare.fd, &udp->bound);
+	tern_inet_close_inherited(link->fd, &udp->bound);
 }
 
 static const struct tern_link_ops udp_ops = {
@@ -141,6 +148,12 @@ static int udp_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	udp->dscp = dscp;
 	udp->socket_buffer_bytes = tern_min(domain->settings.socket_buffer_bytes, INT32_MAX / 2);
 	udp->dedicated.fd = udp->spare.fd = -1;
+	for (size_t i = 0; i < TERN_SOURCE_PORTS; i++)
+		udp->ports[i].fd = -1;
+	/* Older kernels ignore the pin once a socket is connected. */
+	udp->dedicated_refused = udp->pinned = domain->pinned;
+	udp->link.host_mask = tern_inet_mask(udp->device, 128);
+	udp->link.has_ports = true;
 	udp->link.ops = &udp_ops;
 	udp->link.name_len = domain->device.name_len;
 	udp->link.max_datagram = domain->device.max_datagram;
@@ -174,6 +187,7 @@ static int list_interface(struct tern_listing *listing, struct tern_interface *i
 	};
 
 	interface->device.class = &udp_class;
+	interface->device.takes_wildcard = !listing->filter_count;
 	return tern_listing_add(listing, &interface->device, &aliases, interface->rank);
 }
 

@@ -25,7 +25,8 @@
 
 struct tern_udp_control {
 	_Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct timespec)) +
-					    2 * CMSG_SPACE(sizeof(int))]; /* GRO and TOS */
+					    2 * CMSG_SPACE(sizeof(int)) + /* GRO and TOS */
+					    CMSG_SPACE(sizeof(struct in6_pktinfo))];
 };
 
 struct tern_udp_socket {
@@ -62,11 +63,22 @@ struct tern_udp {
 	uint64_t spare_until_ns;
 	uint64_t blocked_since_ns; /* when the send buffer was found full; 0 after any send */
 
+	/* See ports.c. The first is unused. */
+	struct tern_udp_socket ports[TERN_SOURCE_PORTS];
+	uint16_t used_ports;	/* a bit for each, since the last sweep */
+	uint64_t port_sweep_ns; /* 0 while none is open */
+
+	/* See aliases.c. */
+	struct tern_addr bound; /* link.name, or the wildcard */
+	struct tern_addr aliases[TERN_ALIASES_MAX];
+	uint32_t alias_count;
+
 	uint8_t *tx_buf;
 	uint32_t reserved_size;
 	/* The batch in tx_buf. Datagrams from tx_next on are unsent while link.backlogged. */
 	uint32_t tx_next, tx_count, tx_last_size;
 	struct tern_addr tx_to;
+	uint8_t tx_port, tx_alias;
 	bool tx_unmarked, tx_segmented;
 	bool has_gso; /* the kernel has; link.gso also says that no route has refused it */
 
@@ -80,6 +92,7 @@ struct tern_udp {
 	const struct tern_device *device;
 	uint32_t socket_buffer_bytes;
 	uint8_t dscp;
+	bool pinned; /* see struct tern_link_domain */
 };
 
 static inline struct tern_udp *tern_udp_of(struct tern_link *link)
@@ -101,6 +114,21 @@ bool tern_udp_bind_to_our_port(const struct tern_udp *udp, int fd);
 /* Call while the link is backlogged or has a spare socket. */
 void tern_udp_retry_backlog(struct tern_udp *udp, uint64_t now_ns);
 void tern_udp_close_spare(struct tern_udp *udp);
+
+/* The socket for tx_port, which is not 0. NULL if none opens. */
+struct tern_udp_socket *tern_udp_port(struct tern_udp *udp);
+
+/* Call while port_sweep_ns is set. TERN_NEVER closes every port. */
+void tern_udp_sweep_ports(struct tern_udp *udp, uint64_t now_ns);
+
+/* Makes a socket that is bound to the wildcard tell by which name it is called. */
+bool tern_udp_enable_aliases(struct tern_udp *udp);
+
+/* The alias that a control message names; 0 if it is of another kind. */
+uint8_t tern_udp_read_alias(struct tern_udp *udp, const struct cmsghdr *control);
+
+/* Writes a control message that sends from tx_alias, and returns the room that it takes. */
+size_t tern_udp_write_alias(const struct tern_udp *udp, struct cmsghdr *control);
 
 /* Takes note of a send to tx_to, which may turn the dedicated socket on or off. */
 void tern_udp_count_send(struct tern_udp *udp);
