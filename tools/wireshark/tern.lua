@@ -15,7 +15,7 @@ local AF_INET, AF_INET6 = 2, 10
 
 local packet_names = {
 	"REQUEST", "REFUSE", "RESPONSE", "CONFIRM", "RESET", "DATA", "PIECE", "ACK", "GOODBYE",
-	"GOODBYE_ACK", "RETIRE", "RETIRE_YES", "RETIRE_NO",
+	"GOODBYE_ACK", "RETIRE", "RETIRE_YES", "RETIRE_NO", "CHALLENGE", "ANSWER",
 }
 local frame_names = {
 	"BULK", "SHORT", "LONG", "GRANT", "CREDIT", "RETURN", "WRITE", "READ", "ATOMIC", "REPLY",
@@ -60,6 +60,9 @@ flag("features.keyed", "Has a job key", 32, 1)
 flag("features.match_grant", "Grants on a match when asked", 32, 2)
 flag("features.local", "Has a local channel", 32, 4)
 flag("features.collectives", "Knows collectives", 32, 8)
+flag("features.paths", "Knows paths", 32, 16)
+integer("features.port", "Source port number", 4, base.DEC, nil, 0x0f00)
+integer("features.rail", "Rail", 4, base.DEC, nil, 0x7000)
 integer("max_datagram", "Largest datagram", 2)
 integer("reason", "Reason", 1, base.DEC, { "wrong version", "wrong key" })
 integer("name.length", "Name length", 1)
@@ -72,6 +75,10 @@ for index, name in ipairs(flag_names) do
 	header_flags[index] = "flags." .. name:lower()
 	flag(header_flags[index], name, 16, bit.lshift(1, index - 1))
 end
+integer("path.port", "Source port number", 2, base.DEC, nil, 0x1e00)
+integer("path.rail", "Rail", 2, base.DEC, nil, 0xe000)
+table.insert(header_flags, "path.port")
+table.insert(header_flags, "path.rail")
 integer("order", "Order", 2)
 integer("seq", "Sequence number", 4)
 integer("ack", "Ack", 4)
@@ -87,6 +94,10 @@ integer("probed_size", "Probed size", 2)
 integer("sack.count", "Selective ranges", 1)
 integer("sack.start", "Start, from the ack", 2)
 integer("sack.end", "End, from the ack", 2)
+
+integer("nonce", "Nonce", 8, base.HEX)
+integer("rail.count", "Rails", 1)
+integer("rail.speed", "Speed (Mbit/s)", 4)
 
 integer("piece.body_length", "Body length", 2)
 integer("piece.index", "Piece", 2)
@@ -285,7 +296,7 @@ end
 local function read_hello(r)
 	r:integers("hello.id", "incarnation", "age")
 	r:integer("features", { "features.keyed", "features.match_grant", "features.local",
-		"features.collectives" })
+		"features.collectives", "features.paths", "features.port", "features.rail" })
 	r:integer("max_datagram")
 	local name_length = read_name(r)
 	r.at = r.at + NAME_SIZE - name_length
@@ -308,12 +319,23 @@ local function read_control(r, summary)
 	read_name(r)
 end
 
+local function read_challenge(r, summary)
+	read_control(r, summary)
+	r:integer("nonce")
+	for _ = 1, r:integer("rail.count") do
+		r:integers("rail.speed", "max_datagram")
+		read_name(r)
+	end
+end
+
 -- All that are missing here are control packets.
 local packet_readers = {
 	REQUEST = read_hello,
 	RESPONSE = read_hello,
 	REFUSE = function(r) r:integer("reason") end,
 	CONFIRM = read_mac,
+	CHALLENGE = read_challenge,
+	ANSWER = read_challenge,
 	RESET = function(r)
 		r:integers("incarnation", "age")
 		read_name(r)

@@ -77,6 +77,21 @@ static void advise_on_loss(const struct fi_tern_ep_stats *ep, const struct advic
 		    ep->send_errors);
 }
 
+static void advise_on_paths(const struct fi_tern_ep_stats *ep,
+			    const struct fi_tern_peer_stats *peer, const struct advice_sink *sink)
+{
+	if (ep->failovers || peer->failed_paths)
+		say(sink, "failed-path",
+		    "Paths fell silent %" PRIu64 " times, and %" PRIu64 " do not answer now. Check "
+		    "each rail's cable, and that its routes, rp_filter and firewall let UDP in.",
+		    ep->failovers, peer->failed_paths);
+	else if (peer->paths > ep->rails)
+		say(sink, "paths",
+		    "One flow did not fill the network, so tern uses %" PRIu64 ". FI_TERN_PATHS "
+		    "limits them.",
+		    peer->paths);
+}
+
 void advice_on_path(struct fabric *fabric, const struct advice_sink *sink)
 {
 	struct fi_tern_peer_stats peer;
@@ -97,6 +112,8 @@ void advice_on_path(struct fabric *fabric, const struct advice_sink *sink)
 		if (statistics_of_first_peer(fabric, &peer))
 			advise_on_mtu(&ep, &peer, sink);
 	}
+	if (statistics_of_first_peer(fabric, &peer))
+		advise_on_paths(&ep, &peer, sink);
 	advise_on_loss(&ep, sink);
 }
 

@@ -8,7 +8,8 @@ from .records import TRAFFIC, Fields, string
 from .summary import Summary, Traffic
 
 COUNTERS = {*TRAFFIC, "congestion_marks", "connects", "deaths", "send_errors",
-            "local_tx_bytes", "local_rx_bytes", "single_copy_bytes"}
+            "local_tx_bytes", "local_rx_bytes", "single_copy_bytes",
+            "failovers", "rebindings", "keepalives"}
 ENDPOINT_LABELS = ("host", "pid", "rank", "address")
 NOT_METRICS = {*ENDPOINT_LABELS, "final", "time_ms", "uid"}
 

@@ -13,6 +13,7 @@ COMPARABLE_LOSS = 1 / 4
 TROUBLES = {
     "deaths": "Connections, or attempts at one, have failed",
     "send_errors": "The senders' own hosts have refused datagrams, as a firewall does",
+    "failovers": "Paths have fallen silent, and their traffic has moved to others",
     "drop_auth": "Packets have come without the job key",
     "drop_version": "Packets have come with another wire version",
 }

@@ -105,6 +105,12 @@ def peer_columns(summary: Summary, layout: Layout) -> list[Column[Peer]]:
     def way(row: Peer) -> str:
         return "shm" if number(row.fields, "local") else "network" if any_local else ""
 
+    def paths(row: Peer) -> str:
+        used, failed = number(row.fields, "paths"), number(row.fields, "failed_paths")
+        return f"{used} of {used + failed}" if failed else f"{used}" if any_paths else ""
+
+    any_paths = any(number(peer.fields, "paths") > 1 or number(peer.fields, "failed_paths")
+                    for peer in summary.peers)
     any_local = any(number(peer.fields, "local") for peer in summary.peers)
 
     return [
@@ -115,6 +121,7 @@ def peer_columns(summary: Summary, layout: Layout) -> list[Column[Peer]]:
         Column("RTT", lambda row: duration(number(row.fields, "rtt_ns"))),
         Column("MIN RTT", lambda row: duration(number(row.fields, "min_rtt_ns"))),
         Column("WINDOW", lambda row: string(row.fields, "window_pkts")),
+        Column("PATHS", paths),
         Column("WAITING FOR", lambda row: waits(waits_of(row.fields)), left=True),
     ]
 
