@@ -203,6 +203,24 @@ TEST(a_send_that_finds_the_peer_restarted_reaches_the_new_process)
 	work_with_partner(node, peer);
 }
 
+TEST(the_first_call_after_a_peers_restart_can_be_a_send_to_the_new_process)
+{
+	need_chosen_addresses();
+	set("FI_TERN_PROGRESS_THREAD", "off");
+	struct node *node = OPEN();
+	struct process *peer = start_victim(node);
+	struct message *send;
+
+	node->options.attention = NO_CALLS;
+	process_kill(peer);
+	peer = START(listener, node, .name = peer->name);
+	sleep_ms(short_timeout_ms());
+	send = post_send(node, MEDIUM, 3);
+	node->options.attention = DISPATCH;
+	AWAIT(&send->op);
+	work_with_partner(node, peer);
+}
+
 TEST_WITH(OWN_NETWORK | ANY_PATH, what_the_old_process_may_have_seen_fails_and_is_not_repeated)
 {
 	struct node *node = OPEN();

@@ -210,6 +210,8 @@ bool tern_rounds_progress(struct tern_local *local)
 void tern_rounds_flush(struct tern_local *local)
 {
 	local->epoch++;
+	if (!tern_list_empty(&local->pending))
+		tern_local_refresh_clock(local);
 	send_pending(local);
 	tern_transport_flush(local->transport);
 }
@@ -306,6 +308,7 @@ static void post(struct tern_active_channel *channel, struct tern_tx_item *item,
 		tern_writer_queue(pair, item, false);
 		return;
 	}
+	tern_local_refresh_clock(pair->local);
 	tern_writer_post(pair, item);
 	start_polling(pair);
 	/* An application that only posts would never see the ring empty, or the setup end. */

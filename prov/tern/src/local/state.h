@@ -140,6 +140,16 @@ static inline uint64_t tern_local_clock(struct tern_local *local)
 	return local->now_ns = tern_clock_ns();
 }
 
+/*
+ * Call before sending outside a round. If the peer has restarted, a record that seems older than
+ * the new process fails, where it could have gone to that one.
+ */
+static inline void tern_local_refresh_clock(struct tern_local *local)
+{
+	if (tern_unlikely(tern_coarse_clock_ns() > local->now_ns))
+		tern_local_clock(local);
+}
+
 static inline void tern_pair_mark_pending(struct tern_pair *pair)
 {
 	if (tern_list_empty(&pair->pending))
