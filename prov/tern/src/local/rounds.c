@@ -247,7 +247,8 @@ uint64_t tern_rounds_due_ns(const struct tern_local *local)
 struct tern_shortcut_news tern_rounds_check(struct tern_pair *pair, uint64_t now_ns)
 {
 	uint64_t timeout_ns = pair->local->config.peer_timeout_ns;
-	struct tern_shortcut_news news = { .heard_ns = pair->heard_ns };
+	struct tern_shortcut_news news = { .heard_ns = pair->heard_ns,
+					   .asked_ns = pair->tx.asked_ns };
 	struct tern_pair_tx *tx = &pair->tx;
 
 	/* Any local peer can erase the doorbell's bits, so a wait must not depend on them. */

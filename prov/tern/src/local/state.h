@@ -44,6 +44,7 @@ struct tern_pair_tx {
 	bool waiting;		       /* some item has not settled: we expect an answer */
 	bool refused;		       /* a record was, and nothing has been consumed since */
 	bool expects_reply;	       /* which will bring the ack */
+	uint64_t asked_ns;	       /* when waiting was last set */
 	uint64_t sent_ns;	       /* of the last frame */
 	uint64_t paused_until_ns;      /* no record leaves while this is set */
 	uint64_t stuck_ns, checked_ns; /* how long nothing had been consumed, at that time */
@@ -82,8 +83,8 @@ struct tern_pair {
 	struct tern_pair_tx tx;
 	/* Nodes of the lists of the same names. */
 	struct tern_list watched, pending, paused;
-	uint64_t busy_ns;  /* the last frame or ack, either way */
-	uint64_t heard_ns; /* the last from the peer, or when we began to wait for it */
+	uint64_t busy_ns;		/* the last frame or ack, either way */
+	uint64_t heard_ns;		/* the last from the peer */
 	struct tern_doorbell *doorbell; /* the peer's */
 	uint32_t doorbell_bit;		/* ours, in that */
 	uint32_t bit;			/* the peer's, in our doorbell */

@@ -120,7 +120,7 @@ static inline void start_waiting(struct tern_pair *pair)
 		tern_local_clock(pair->local);
 	pair->tx.waiting = true;
 	pair->tx.stuck_ns = 0;
-	pair->heard_ns = pair->tx.checked_ns = pair->local->now_ns;
+	pair->tx.asked_ns = pair->tx.checked_ns = pair->local->now_ns;
 	tern_channel_expect_answer(pair->channel->active);
 	pause_if_ending(pair);
 }

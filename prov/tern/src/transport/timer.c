@@ -106,6 +106,10 @@ static void check_shortcut(struct tern_active_conn *active, struct tern_shortcut
 		shortcut->ops->check(shortcut, &active->conn->channel, active->transport->now_ns);
 
 	tern_liveness_heard_at(active, news.heard_ns);
+	/* As for data, a new wait starts the timeout, unless a probe has met only silence. */
+	if (!active->retry.probes ||
+	    active->retry.probe_from_ns <= active->liveness.silent_since_ns)
+		tern_liveness_heard_at(active, news.asked_ns);
 	if (news.failure != TERN_CAUSE_NONE)
 		tern_lifecycle_lose(active, news.failure, 0, TERN_MOVE_NONE);
 }

@@ -99,7 +99,8 @@ struct tern_shortcut {
 #define TERN_SHORTCUT_RECORD 0x0f
 
 struct tern_shortcut_news {
-	uint64_t heard_ns;	      /* when the peer's silence began */
+	uint64_t heard_ns;	      /* when the peer was last heard */
+	uint64_t asked_ns;	      /* when the shortcut last began to wait for an ack */
 	enum tern_cause_kind failure; /* unless TERN_CAUSE_NONE, it ends the connection */
 };
 

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "local/state.h"
 
@@ -31,6 +33,8 @@ struct side {
 	struct tern_local *local;
 	struct tern_channel_set *set;
 	struct tern_channel *channel; /* NULL once closed */
+	uint32_t awaited;	      /* answers */
+	bool stopped;
 
 	uint8_t datagrams[QUEUE_SLOTS][TERN_DATAGRAM_MIN], outgoing[TERN_DATAGRAM_MIN];
 	struct tern_rx queue[QUEUE_SLOTS];
@@ -39,7 +43,8 @@ struct side {
 	struct item items[ITEMS];
 	uint32_t count, next_record; /* the latter as the other side sees it */
 	uint64_t posted_bytes;
-	uint32_t refusals; /* of so many records, from now on */
+	uint32_t refusals;	  /* of so many records, from now on */
+	struct item *to_withdraw; /* just before the other side's next single copy */
 	/* Each byte lands at its place in source, so all transfers can share the room. */
 	uint8_t landing[PAYLOAD_MAX + ITEMS];
 };
@@ -50,7 +55,7 @@ static uint64_t clock_ns, random_state;
 static bool scribbled;
 static struct script_result *result;
 
-/* The build gives these two other names. */
+/* The build gives these two, and process_vm_readv, other names. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
 	clock_ns += 50;
@@ -232,7 +237,9 @@ static void on_lost(struct tern_active_channel *channel, const struct tern_cause
 {
 	struct side *side = user_of(channel);
 
-	assert(scribbled || cause->kind == TERN_CAUSE_PEER_CLOSED);
+	assert(scribbled || side->other->stopped || cause->kind == TERN_CAUSE_PEER_CLOSED);
+	for (; side->awaited; side->awaited--)
+		tern_channel_stop_expecting(channel);
 	result->losses += cause->kind != TERN_CAUSE_PEER_CLOSED;
 	for (uint32_t i = 0; i < side->count; i++) {
 		tern_tx_item_init(&side->items[i].tx);
@@ -361,6 +368,42 @@ static void withdraw(struct side *side, struct item *item)
 	}
 }
 
+static bool is_offered(const struct tern_pair *pair, const struct item *item)
+{
+	for (uint32_t i = pair->tx.oldest; i != pair->tx.newest; i++) {
+		const struct tern_unacked *frame = &pair->unacked[i % TERN_UNACKED_SLOTS];
+
+		if (frame->item == &item->tx && frame->kind == TERN_RING_PULL)
+			return true;
+	}
+	return false;
+}
+
+/* The reader can be stopped here, past its last look at the frames, for longer than we wait. */
+ssize_t process_vm_readv(pid_t pid, const struct iovec *to, unsigned long to_count,
+			 const struct iovec *from, unsigned long from_count, unsigned long flags)
+{
+	bool must_fail = false;
+	ssize_t copied;
+
+	for (struct side *side = sides; side < sides + 2; side++) {
+		struct tern_pair *pair =
+			side->channel ? tern_pair_at(side->local, side->channel->slot) : NULL;
+
+		if (scribbled || !side->to_withdraw || !pair || !pair->tx.ring ||
+		    tern_ring_pulls(pair->tx.ring) % 2 == 0)
+			continue;
+		must_fail = is_offered(pair, side->to_withdraw);
+		withdraw(side, side->to_withdraw);
+		side->to_withdraw = NULL;
+	}
+	copied = syscall(SYS_process_vm_readv, pid, to, to_count, from, from_count, flags);
+	assert(!must_fail || copied < 0);
+	result->copies += copied > 0;
+	result->stopped_copies += must_fail;
+	return copied;
+}
+
 /* Writes go where they matter: the shared counts, and the frames about to be read. */
 static void scribble(struct side *side, uint8_t where, uint8_t offset, uint8_t value)
 {
@@ -438,6 +481,8 @@ static void take_step(const uint8_t step[4], bool may_scribble)
 		side->refusals = step[1] % 2;
 	} else if (kind == 12 && item) {
 		grant(side, item);
+	} else if (kind == 13 && step[2] % 4 == 0) {
+		side->to_withdraw = item;
 	} else if (kind == 13 && item) {
 		withdraw(side, item);
 	} else if (kind == 14) {
@@ -447,10 +492,8 @@ static void take_step(const uint8_t step[4], bool may_scribble)
 	}
 }
 
-void script_run(const uint8_t *steps, size_t size, bool may_scribble, struct script_result *sums)
+static void start(struct script_result *sums)
 {
-	if (size < 4)
-		return;
 	if (!clock_ns)
 		for (size_t i = 0; i < sizeof(source); i++)
 			source[i] = draw(NULL) >> 32 | 1;
@@ -458,6 +501,13 @@ void script_run(const uint8_t *steps, size_t size, bool may_scribble, struct scr
 	random_state = 1;
 	scribbled = false;
 	result = sums;
+}
+
+void script_run(const uint8_t *steps, size_t size, bool may_scribble, struct script_result *sums)
+{
+	if (size < 4)
+		return;
+	start(sums);
 	open_side(0, steps[0] % 3);
 	open_side(1, steps[1] % 3);
 	if (steps[2] % 4) {
@@ -469,4 +519,29 @@ void script_run(const uint8_t *steps, size_t size, bool may_scribble, struct scr
 	finish();
 	close_side(&sides[0]);
 	close_side(&sides[1]);
+}
+
+uint32_t script_time_out(uint32_t post_at_percent)
+{
+	struct script_result sums = { 0 };
+	struct side *side = &sides[0];
+	uint32_t percent = 0;
+
+	start(&sums);
+	open_side(0, TERN_SINGLE_COPY_OFF);
+	open_side(1, TERN_SINGLE_COPY_OFF);
+	post(side, 0, 0);
+	finish();
+	tern_channel_expect_answer(activate(side));
+	side->awaited++;
+	side->other->stopped = true;
+	for (; !sums.losses && percent < 1000; percent++) {
+		if (percent == post_at_percent)
+			post(side, 0, 0);
+		clock_ns += TIMEOUT_NS / 100;
+		side->set->ops->progress(side->set);
+	}
+	close_side(&sides[0]);
+	close_side(&sides[1]);
+	return percent;
 }

@@ -9,7 +9,14 @@
 
 struct script_result {
 	uint64_t records, refusals, losses;
+	uint64_t copies, stopped_copies; /* single ones; the latter by a withdrawal */
 };
 
 /* Adds to the sums. Without may_scribble, those steps are left out. */
 void script_run(const uint8_t *steps, size_t size, bool may_scribble, struct script_result *sums);
+
+/*
+ * One side awaits an answer from the other, which stops, and later posts to it. Returns when the
+ * connection is lost. Both times are percentages of the peer timeout.
+ */
+uint32_t script_time_out(uint32_t post_at_percent);
