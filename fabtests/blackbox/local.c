@@ -158,6 +158,31 @@ TEST_WITH(OWN_NETWORK | ANY_PATH, wildcard_receives_match_a_local_and_a_remote_p
 	CHECK(node_stats(hub).peers == 2 && node_stats(hub).local_peers == 1);
 }
 
+TEST(a_run_of_posts_to_a_remote_peer_serves_a_local_one_too)
+{
+	struct op writes[8] = { 0 };
+	void *buf = zeroed(MIB);
+
+	use_shared_memory();
+	set("FI_TERN_PROGRESS_THREAD", "off");
+	PAIR(hub, near);
+	set("FI_TERN_SHM", "off");
+	struct node *far = OPEN();
+	struct message *send;
+
+	transfer(near, hub, SMALL);
+	introduce(hub, far);
+	node_expose(far, zeroed(MIB), MIB, REMOTE_ACCESS, KEY);
+	transfer(hub, far, SMALL);
+	hub->options.attention = NO_CALLS;
+	send = post_send(near, SMALL, 1);
+	for (size_t i = 0; i < COUNT_OF(writes); i++)
+		POST(fi_write(hub->ep, buf, MIB, NULL, hub->peer, 0, KEY, &writes[i]));
+	AWAIT(&send->op);
+	hub->options.attention = DISPATCH;
+	AWAIT_ALL(writes, COUNT_OF(writes));
+}
+
 static void check_network_if_one_side_has(const char *setting, const char *value)
 {
 	use_shared_memory();
@@ -386,6 +411,30 @@ TEST(stopped_peers_hold_up_no_other_and_lose_nothing)
 		process_meet(peers[i]);
 		process_join(peers[i]);
 	}
+}
+
+TEST(a_peer_that_resumes_after_its_timeout_gets_no_other_peers_bytes)
+{
+	struct op write = { 0 };
+	void *region = zeroed(LARGE);
+
+	use_shared_memory();
+	use_short_timeout();
+	set("FI_TERN_PROGRESS_THREAD", "off");
+	set("FI_TERN_SINGLE_COPY", "off");
+	PAIR(node, late);
+	struct node *bystander = OPEN();
+
+	node_expose(late, region, LARGE, REMOTE_ACCESS, KEY);
+	transfer(node, late, SMALL);
+	late->options.attention = NO_CALLS;
+	POST(fi_write(node->ep, patterned(LARGE, 77), LARGE, NULL, node->peer, 0, KEY, &write));
+	AWAIT_ERROR(&write, FI_ETIMEDOUT);
+	introduce(node, bystander);
+	exchange(node, bystander);
+	late->options.attention = DISPATCH;
+	WAIT_UNTIL(node_stats(late).local_rx_bytes > LARGE);
+	CHECK_PATTERN(region, LARGE, 77);
 }
 
 /* Posts reads and writes of every size. */

@@ -207,6 +207,16 @@ bool tern_rounds_progress(struct tern_local *local)
 	return run_round(local);
 }
 
+void tern_rounds_after_network(struct tern_local *local)
+{
+	local->set.round_ns = local->network->round_ns;
+	if (!local->open_count)
+		return;
+	tern_local_clock(local);
+	read_rings(local);
+	send_pending(local);
+}
+
 void tern_rounds_flush(struct tern_local *local)
 {
 	local->epoch++;

@@ -10,6 +10,9 @@ void tern_rounds_flush(struct tern_local *local);
 bool tern_rounds_arm(struct tern_local *local);
 uint64_t tern_rounds_due_ns(const struct tern_local *local);
 
+/* Completes a round that the transport has run by itself. */
+void tern_rounds_after_network(struct tern_local *local);
+
 /* From now on the peer rings the doorbell. */
 void tern_rounds_stop_polling(struct tern_pair *pair);
 

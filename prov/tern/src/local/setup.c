@@ -339,6 +339,11 @@ static void on_ending(struct tern_shortcut *shortcut, struct tern_channel *chann
 	channel->active->next_write = NULL;
 }
 
+static void on_round_in_post(struct tern_shortcut *shortcut)
+{
+	tern_rounds_after_network(local_of(shortcut));
+}
+
 void tern_setup_drop_idle(struct tern_local *local)
 {
 	for (uint32_t slot = 0; slot < local->slot_count; slot++)
@@ -353,4 +358,5 @@ const struct tern_shortcut_ops tern_setup_shortcut_ops = {
 	.settled = on_settled,
 	.check = on_check,
 	.ending = on_ending,
+	.round_in_post = on_round_in_post,
 };

@@ -112,10 +112,18 @@ void tern_round_flush(struct tern_transport *transport)
 		serve_ready(transport, NULL);
 }
 
+/* Nothing else may drive the endpoint while the application posts, so a shortcut gets a turn. */
+static void round_in_post(struct tern_transport *transport, const struct tern_active_conn *posting)
+{
+	run_round(transport, posting);
+	if (transport->shortcut)
+		transport->shortcut->ops->round_in_post(transport->shortcut);
+}
+
 static void catch_up(struct tern_transport *transport)
 {
 	for (int i = 0; i < CATCH_UP_ROUNDS; i++) {
-		run_round(transport, NULL);
+		round_in_post(transport, NULL);
 		if (transport->backlog.read_until_ns == transport->set.round_ns)
 			return;
 	}
@@ -148,7 +156,7 @@ void tern_round_post(struct tern_active_conn *active, bool more_follows)
 	/* An application that only posts would never see its window open, or repair a loss. */
 	if (active->round.polled_at_bytes ||
 	    transport->now_ns - transport->set.round_ns > POLL_EVERY_NS)
-		run_round(transport, active);
+		round_in_post(transport, active);
 }
 
 void tern_round_send_acks(struct tern_transport *transport)

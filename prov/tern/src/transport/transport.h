@@ -120,6 +120,9 @@ struct tern_shortcut_ops {
 					   struct tern_channel *channel, uint64_t now_ns);
 	/* Precedes the lost upcall. It must give the channel its own ops back. */
 	void (*ending)(struct tern_shortcut *shortcut, struct tern_channel *channel);
+
+	/* About no one connection, and from no upcall: a post has run a round of the transport. */
+	void (*round_in_post)(struct tern_shortcut *shortcut);
 };
 
 /* Call before the first connection. The shortcut outlives the last. */
