@@ -125,6 +125,7 @@ static struct tern_channel_set *open_channels(struct tern_ep *ep)
 		.random = tern_random,
 		.peer_timeout_ns = settings->peer_timeout_ns,
 		.single_copy = settings->single_copy,
+		.has_thread = ep->domain->poller.has_thread,
 	};
 
 	if (settings->shm)

@@ -18,6 +18,7 @@ struct tern_local_config {
 	void *context;
 	uint64_t peer_timeout_ns; /* 0 is never */
 	enum tern_single_copy single_copy;
+	bool has_thread; /* which takes over the rounds within milliseconds, until it sleeps */
 };
 
 /* The transport's counts of packets and bytes include local frames. */

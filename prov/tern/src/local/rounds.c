@@ -319,7 +319,9 @@ static void post(struct tern_active_channel *channel, struct tern_tx_item *item,
 		tern_writer_queue(pair, item, false);
 		return;
 	}
-	tern_local_refresh_clock(pair->local);
+	/* No ring is polled while the thread sleeps, so the last round is recent. */
+	if (!pair->rx.polled || !pair->local->config.has_thread)
+		tern_local_refresh_clock(pair->local);
 	tern_writer_post(pair, item);
 	start_polling(pair);
 	/* An application that only posts would never see the ring empty, or the setup end. */

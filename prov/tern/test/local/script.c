@@ -279,7 +279,7 @@ static void open_side(uint8_t index, enum tern_single_copy single_copy)
 	struct tern_transport_config transport = {
 		.link = &side->link, .now_ns = now_ns, .random = draw, .peer_timeout_ns = TIMEOUT_NS
 	};
-	struct tern_local_config local = { draw, NULL, TIMEOUT_NS, single_copy };
+	struct tern_local_config local = { draw, NULL, TIMEOUT_NS, single_copy, false };
 
 	memset(side, 0, offsetof(struct side, landing));
 	side->link = (struct tern_link){ .ops = &link_ops,
