@@ -36,8 +36,8 @@ measure_ways() {
 	take_turns "$1" run_spread "$3"
 	take_turns "$1-cut" run_with_cuts "${@:3}"
 	row 'bandwidth, MB/s' "$1/send.bandwidth.65536.mb_per_s" higher peer "$2"
-	row 'longest 8 B round trip as each fails, ms' "$1-cut/pause_8" plain max 50
-	row 'longest 64 KiB round trip as each fails, ms' "$1-cut/pause_65536" plain max 50
+	row 'each fails: worst 8 B trip, ms' "$1-cut/pause_8" plain max 50
+	row 'each fails: worst 64 KiB trip, ms' "$1-cut/pause_65536" plain max 50
 }
 
 section_routes() {

@@ -77,9 +77,9 @@ static uint64_t wait_ns(const struct tern_path *path, uint64_t least_ns)
 {
 	uint8_t probes = path->failover.probes;
 
-	return tern_min(tern_max(tern_rtt_probe_ns(&path->info->rtt, probes),
-				 least_ns << tern_min(probes, 16)),
-			TERN_PROBE_MAX_NS);
+	return tern_min(
+		tern_max(tern_rtt_probe_ns(&path->info->rtt, 0), least_ns << tern_min(probes, 16)),
+		TERN_PROBE_MAX_NS);
 }
 
 static bool awaits_echo(const struct tern_path *path)
