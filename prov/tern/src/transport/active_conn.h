@@ -124,8 +124,8 @@ struct tern_active_conn {
 		uint64_t bytes, busy_ns; /* delivered in this phase, and the time that took */
 		float rate_before;	 /* the trial, in bytes per ns */
 		uint16_t ticks;		 /* in this phase */
-		uint8_t phase, cause, failures, sibling;
-		bool policed;
+		uint8_t phase, failures, sibling;
+		bool for_loss; /* the trial is of a way round loss, not round a queue */
 	} spread;
 	struct {
 		uint64_t searching_for_ns; /* the start of the silence that ports are tried for, or

@@ -48,17 +48,6 @@ static inline void tern_congestion_on_sent(struct tern_congestion *cc, uint32_t 
 		cc->round.window_full = true;
 }
 
-/* A new path beside a policed one starts at the rate that was last found safe there. */
-static inline void tern_congestion_inherit_limit(struct tern_congestion *cc,
-						 const struct tern_congestion *from,
-						 uint64_t now_ns)
-{
-	cc->policer = (struct tern_policer){ .gap_ns = from->policer.cut_gap_ns,
-					     .cut_gap_ns = from->policer.cut_gap_ns,
-					     .cut_at_ns = now_ns,
-					     .sample = { now_ns, now_ns, 0, 0 } };
-}
-
 /* May raise rtt->min_ns, when a lasting delay turns out not to be ours. */
 void tern_congestion_on_ack(struct tern_congestion *cc, struct tern_rtt *rtt,
 			    const struct tern_ack_signal *signal);

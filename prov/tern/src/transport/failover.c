@@ -45,6 +45,15 @@ static void note_false_alarm(struct tern_active_conn *active)
 	active->failover.searching_for_ns = 0;
 }
 
+static void dismiss_stand_ins(struct tern_active_conn *active)
+{
+	tern_for_each_path(path, active) {
+		if (path->failover.stands_in && TERN_LABEL_PORT(path->label))
+			tern_multipath_set_role(active, path, false, path->multipath.works);
+		path->failover.stands_in = false;
+	}
+}
+
 void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *path, bool new_echo)
 {
 	path->failover.heard_ns = active->transport->now_ns;
@@ -62,6 +71,8 @@ void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *
 	if (!path->multipath.works || !has_usable(active)) {
 		tern_multipath_set_role(active, path, path->multipath.wanted || !has_usable(active),
 					true);
+		if (!path->index)
+			dismiss_stand_ins(active);
 		tern_schedule_timer(active, active->transport->now_ns);
 	}
 }
@@ -125,8 +136,10 @@ static void fail(struct tern_active_conn *active, struct tern_path *path, struct
 	tern_congestion_init(&path->congestion, 0, active->transport->now_ns);
 	path->failover.probes = 0;
 	tern_multipath_set_role(active, path, !TERN_LABEL_PORT(path->label), false);
-	if (!has_usable(active))
+	if (!has_usable(active)) {
+		instead->failover.stands_in = true;
 		tern_multipath_set_role(active, instead, true, true);
+	}
 	tern_retry_reset(active);
 }
 

@@ -32,6 +32,7 @@ static void restart(struct tern_path *path, uint64_t now_ns)
 		.loss = { .echo_stamp = stamp, .reorder_due_ns = TERN_NEVER },
 		.failover = { .heard_ns = now_ns,
 			      .probed_ns = path->failover.probed_ns,
+			      .stands_in = path->failover.stands_in,
 			      .probes = path->multipath.works ? 0 : path->failover.probes },
 	};
 	tern_list_init(&path->sent.in_flight);

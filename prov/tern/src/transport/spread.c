@@ -10,7 +10,6 @@
 #define PING_TICKS 8
 #define SETTLE_TICKS 8
 #define TRIAL_TICKS 16
-#define POLICED_TRIAL_TICKS 48 /* outlasts the burst that a policer allows */
 
 #define CANDIDATES 3
 #define SEARCH_WAIT_MAX_NS TERN_SECOND
@@ -23,6 +22,9 @@
 
 #define NOTABLE_LOSS 0.02f
 
+/* What a new path must add, as a share of the others' mean rate. */
+#define LEAST_GAIN 0.3f
+
 /* A smaller window means a crowd, to which the pings would add. */
 #define WINDOW_MIN_PKTS 2
 
@@ -31,12 +33,6 @@ enum phase {
 	PINGING,
 	SETTLING,
 	ON_TRIAL,
-};
-
-enum cause {
-	BY_QUEUE,
-	BY_LOSS,
-	BY_POLICER,
 };
 
 static uint64_t tick_ns(const struct tern_active_conn *active)
@@ -73,6 +69,7 @@ static void measure(struct tern_active_conn *active)
 	active->spread.ticked_ns = active->transport->now_ns;
 }
 
+/* Paths cannot share one flow's rate at a policer, so a policed connection gets no more. */
 static bool all_congested(struct tern_active_conn *active)
 {
 	uint64_t lately_ns = tern_excess(active->transport->now_ns, PING_TICKS * tick_ns(active));
@@ -81,9 +78,8 @@ static bool all_congested(struct tern_active_conn *active)
 		const struct tern_congestion *cc = &path->congestion;
 
 		if (path->multipath.usable &&
-		    (cc->window + cc->others_window < WINDOW_MIN_PKTS ||
-		     (cc->queue_ns < QUEUE_NS && cc->policer.gap_ns <= 0 &&
-		      cc->cut_stamp << TERN_STAMP_SHIFT <= lately_ns)))
+		    (cc->window + cc->others_window < WINDOW_MIN_PKTS || cc->policer.gap_ns > 0 ||
+		     (cc->queue_ns < QUEUE_NS && cc->cut_stamp << TERN_STAMP_SHIFT <= lately_ns)))
 			return false;
 	}
 	return true;
@@ -117,7 +113,7 @@ static void end_search(struct tern_active_conn *active, bool found)
 		found ? 0 : tern_min(active->spread.failures + 1, 32);
 	uint64_t wait_ns = tern_min(tick_ns(active) << failures / 2, SEARCH_WAIT_MAX_NS);
 
-	if (!found && active->spread.phase == ON_TRIAL && active->spread.cause != BY_QUEUE)
+	if (!found && active->spread.phase == ON_TRIAL && active->spread.for_loss)
 		wait_ns = BLIND_SEARCH_WAIT_NS << tern_min(failures / 2, 6);
 	active->spread.search_ns = active->transport->now_ns + wait_ns;
 	tern_for_each_path(path, active)
@@ -183,25 +179,22 @@ static bool avoids_queue(const struct tern_path *candidate, const struct tern_pa
 	       8 * (mean_ns(trips) - trips->least_ns) < mean_ns(queue) - queue->least_ns;
 }
 
-/* Loss and policers leave no trace in a ping, so only a trial can tell whether it avoids those. */
+/* Loss leaves no trace in a few pings, so only a trial can tell whether it avoids that. */
 static bool is_promising(struct tern_active_conn *active, const struct tern_path *candidate)
 {
 	if (!candidate->spread.candidate || candidate->multipath.wanted ||
 	    candidate->spread.delays.count < PING_TICKS / 2)
 		return false;
-	active->spread.cause = BY_QUEUE;
+	active->spread.for_loss = false;
 	tern_for_each_path(path, active) {
+		bool queued = mean_ns(&path->spread.delays) >= SHORT_QUEUE_NS;
+
 		if (!path->multipath.usable || !same_rails(path, candidate))
 			continue;
-		if (path->congestion.policer.gap_ns > 0)
-			active->spread.cause = BY_POLICER;
-		else if (mean_ns(&path->spread.delays) >= SHORT_QUEUE_NS) {
-			if (!avoids_queue(candidate, path))
-				return false;
-		} else if (path->congestion.loss_rate > NOTABLE_LOSS)
-			active->spread.cause = tern_max(active->spread.cause, BY_LOSS);
-		else
+		if (queued ? !avoids_queue(candidate, path)
+			   : path->congestion.loss_rate <= NOTABLE_LOSS)
 			return false;
+		active->spread.for_loss |= !queued;
 	}
 	return true;
 }
@@ -213,10 +206,6 @@ static void start_trial(struct tern_active_conn *active)
 			continue;
 		active->spread.rate_before = rate(active);
 		path->spread.on_trial = true;
-		if (active->spread.cause == BY_POLICER)
-			tern_congestion_inherit_limit(&path->congestion,
-						      &active->multipath.best->congestion,
-						      active->transport->now_ns);
 		tern_multipath_set_role(active, path, true, true);
 		enter(active, SETTLING);
 		return;
@@ -226,18 +215,14 @@ static void start_trial(struct tern_active_conn *active)
 
 static bool has_helped(struct tern_active_conn *active, const struct tern_path *newcomer)
 {
-	/* Behind a policer, what it takes from other flows must not pass for a gain. */
-	float least_gain = active->spread.cause == BY_POLICER ? 0.5f : 0.3f;
+	float others = (float)tern_max(active->multipath.usable - 1, 1);
 	bool loses_less = false;
 
-	if (active->spread.cause == BY_POLICER && newcomer->congestion.loss_rate > NOTABLE_LOSS)
-		return false;
 	tern_for_each_path(path, active)
-		loses_less |= path->multipath.usable && tern_multipath_lossier(path, newcomer);
-	return (active->spread.cause != BY_LOSS || loses_less) &&
-	       rate(active) >
-		       active->spread.rate_before *
-			       (1 + least_gain / (float)tern_max(active->multipath.usable - 1, 1));
+		loses_less |= path->multipath.usable && tern_multipath_lossier(path, newcomer) &&
+			      newcomer->congestion.loss_rate <= NOTABLE_LOSS;
+	return (!active->spread.for_loss || loses_less) &&
+	       rate(active) > active->spread.rate_before * (1 + LEAST_GAIN / others);
 }
 
 static void end_trial(struct tern_active_conn *active)
@@ -291,20 +276,6 @@ static void watch(struct tern_active_conn *active)
 		start_pinging(active);
 }
 
-/* The first guess at a policer's rate is low, and anything would look like a gain over it. */
-static void note_policer(struct tern_active_conn *active)
-{
-	bool policed = active->multipath.best->congestion.policer.gap_ns > 0;
-
-	if (policed && !active->spread.policed) {
-		if (active->spread.phase == PINGING)
-			end_search(active, false);
-		active->spread.search_ns = tern_max(
-			active->spread.search_ns, active->transport->now_ns + BLIND_SEARCH_WAIT_NS);
-	}
-	active->spread.policed = policed;
-}
-
 void tern_spread_tick(struct tern_active_conn *active)
 {
 	if (!tern_multipath_may_use_ports(active)) {
@@ -312,7 +283,6 @@ void tern_spread_tick(struct tern_active_conn *active)
 		return;
 	}
 	measure(active);
-	note_policer(active);
 	switch (active->spread.phase) {
 	case WATCHING:
 		watch(active);
@@ -328,8 +298,7 @@ void tern_spread_tick(struct tern_active_conn *active)
 			enter(active, ON_TRIAL);
 		break;
 	default:
-		if (active->spread.ticks >=
-		    (active->spread.cause == BY_POLICER ? POLICED_TRIAL_TICKS : TRIAL_TICKS))
+		if (active->spread.ticks >= TRIAL_TICKS)
 			end_trial(active);
 	}
 	active->spread.due_ns = active->transport->now_ns + tick_ns(active);

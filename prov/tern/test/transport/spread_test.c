@@ -150,13 +150,14 @@ Test(spread, a_lossy_route_is_left)
 	sim_job_close();
 }
 
-Test(spread, a_limit_on_each_flow_is_multiplied)
+Test(spread, a_policer_is_faced_with_one_flow)
 {
 	open_routes(2, 1, false, 4, 0);
-	for (uint32_t i = 0; i < 4; i++)
-		route(i)->policer = (struct sim_policer){ 100 * MEGABIT, 64 * SIM_KIB, 0 };
+	sim_host(1)->policer = (struct sim_policer){ 100 * MEGABIT, 64 * SIM_KIB, 0 };
 	start_stream(NULL);
-	cr_assert_gt(received_mbit(8 * TERN_SECOND, TERN_SECOND), 150);
+	sim_rival_start(sim_host(1), UINT64_MAX);
+	sim_run_for(5 * TERN_SECOND);
+	cr_assert_eq(sim_peer_stats(0, 1).paths, 1);
 	sim_job_close();
 }
 
