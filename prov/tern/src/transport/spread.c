@@ -21,6 +21,7 @@
 #define SHORT_QUEUE_NS (20 * TERN_US)
 
 #define NOTABLE_LOSS 0.02f
+#define POLICER_LOSS 0.08f
 
 /* What a new path must add, as a share of the others' mean rate. */
 #define LEAST_GAIN 0.3f
@@ -179,6 +180,15 @@ static bool avoids_queue(const struct tern_path *candidate, const struct tern_pa
 	       8 * (mean_ns(trips) - trips->least_ns) < mean_ns(queue) - queue->least_ns;
 }
 
+/* A trial would spoil the test for a policer, which is whether slowing down ends the loss. */
+static bool may_be_policed(const struct tern_active_conn *active, const struct tern_path *path)
+{
+	const struct tern_congestion *cc = &path->congestion;
+
+	return cc->policer.gap_ns > 0 || (cc->loss_rate > POLICER_LOSS &&
+					  active->transport->now_ns >= cc->policer.ignore_until_ns);
+}
+
 /* Loss leaves no trace in a few pings, so only a trial can tell whether it avoids that. */
 static bool is_promising(struct tern_active_conn *active, const struct tern_path *candidate)
 {
@@ -193,6 +203,8 @@ static bool is_promising(struct tern_active_conn *active, const struct tern_path
 			continue;
 		if (queued ? !avoids_queue(candidate, path)
 			   : path->congestion.loss_rate <= NOTABLE_LOSS)
+			return false;
+		if (may_be_policed(active, path))
 			return false;
 		active->spread.for_loss |= !queued;
 	}

@@ -145,7 +145,7 @@ Test(spread, a_lossy_route_is_left)
 	sim_run_for(TERN_MS);
 	while (!route(first)->carried_bytes)
 		first++;
-	route(first)->loss = 0.1;
+	route(first)->loss = 0.06;
 	cr_assert_gt(received_mbit(3 * TERN_SECOND, 100 * TERN_MS), 1800);
 	sim_job_close();
 }
