@@ -8,6 +8,12 @@ struct tern_arrival {
 	const struct tern_rx *rx;
 };
 
+static inline bool tern_arrival_by_further_rail(const struct tern_transport *transport,
+						const struct tern_arrival *arrival)
+{
+	return transport->config.link->rail_count && arrival->rx->local;
+}
+
 /*
  * Where a packet came from: as the link says, or else by the name in it, which may be NULL. False
  * if neither tells.

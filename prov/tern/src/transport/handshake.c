@@ -202,7 +202,7 @@ static bool find_requester(struct tern_transport *transport, const struct tern_a
 	const struct tern_rx *rx = arrival->rx;
 	uint8_t label = label_of(hello);
 
-	if (link->rail_count && rx->local)
+	if (tern_arrival_by_further_rail(transport, arrival))
 		return false;
 	if (!label)
 		return tern_arrival_sender(transport, arrival, &hello->name, sender);
@@ -247,7 +247,9 @@ bool tern_handshake_on_response(struct tern_transport *transport,
 
 	if (!tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello))
 		return false;
-	if (!conn) {
+	/* A peer without paths has taken a further rail for our name. */
+	if (!conn || (tern_arrival_by_further_rail(transport, arrival) &&
+		      !(hello.features & TERN_FEATURE_PATHS))) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if (!authentic(transport, arrival, &hello, &conn->path_info.dest.addr)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);

@@ -57,7 +57,8 @@ bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_a
 
 	if (arrival->prefix.len < TERN_REFUSE_SIZE)
 		return false;
-	if (!conn)
+	/* A peer without paths refuses a further rail, which is not the name that we signed. */
+	if (!conn || tern_arrival_by_further_rail(transport, arrival))
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	else if (arrival->bytes[TERN_PREFIX_SIZE] == TERN_REFUSE_KEY)
 		tern_lifecycle_lose(tern_conn_active(conn), TERN_CAUSE_WRONG_KEY, 0,
@@ -121,7 +122,7 @@ static bool resetter(struct tern_transport *transport, const struct tern_arrival
 {
 	struct tern_link *link = transport->config.link;
 
-	if (link->rail_count && arrival->rx->local)
+	if (tern_arrival_by_further_rail(transport, arrival))
 		return link->ops->import(link, name->bytes, name->len, addr);
 	return tern_arrival_sender(transport, arrival, name, addr);
 }

@@ -135,6 +135,60 @@ Test(failover, a_handshake_gets_round_a_dead_rail_or_route)
 	}
 }
 
+/* The first release ignores labels, and so takes each of our rails and ports for another peer. */
+static bool hide_paths_feature(struct sim_datagram *datagram)
+{
+	struct tern_hello hello;
+	uint8_t copy[TERN_HELLO_SIZE];
+
+	if (datagram->data[1] != TERN_PKT_REQUEST && datagram->data[1] != TERN_PKT_RESPONSE)
+		return true;
+	memcpy(copy, datagram->data, sizeof(copy));
+	cr_assert(tern_wire_get_hello(copy, sizeof(copy), &hello));
+	hello.features &= ~TERN_FEATURE_PATHS;
+	tern_wire_put_hello(datagram->data, &hello);
+	return true;
+}
+
+static void connect_to_late_starter(const struct sim_process_config *config,
+				    bool (*tap)(struct sim_datagram *))
+{
+	struct sim_op *send;
+
+	open_hosts(1, 2, 0, 0);
+	sim_host(0)->rail_count = 2;
+	sim_network.reports_closed_ports = false;
+	sim_network.tap = tap;
+	sim_start(0, config);
+	send = sim_offer(0, 1, 8);
+	sim_run_for(200 * TERN_MS);
+	sim_start(1, config);
+	sim_expect(1, 8);
+	cr_assert_eq(sim_await(send), 0);
+	cr_assert(tern_conn_connected(
+		tern_conn_find(&sim_at(1)->transport->conns, &sim_host(0)->addr)));
+	sim_close();
+}
+
+Test(failover, a_peer_without_paths_knows_us_by_our_name)
+{
+	connect_to_late_starter(NULL, hide_paths_feature);
+}
+
+/* With a key it refuses those others, whose address is not the name that they signed. */
+static bool spoil_requests_of_further_rails(struct sim_datagram *datagram)
+{
+	return !datagram->from_rail || hide_paths_feature(datagram);
+}
+
+Test(failover, its_refusal_of_a_further_rail_fails_nothing)
+{
+	struct sim_process_config config = sim_process_defaults();
+
+	config.key = "a key";
+	connect_to_late_starter(&config, spoil_requests_of_further_rails);
+}
+
 Test(failover, peers_may_have_different_numbers_of_rails)
 {
 	open_hosts(1, 3, 3, 0);
