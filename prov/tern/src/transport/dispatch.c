@@ -213,7 +213,8 @@ static void on_packet_with_header(struct tern_transport *transport,
 	tern_loss_on_ack(active, path, &packet.header, control ? &packet.control : NULL,
 			 arrival->rx->waited_ns);
 	if (tern_unlikely(active->multipath.set))
-		tern_failover_on_packet(active, path, path->loss.echo_stamp != echo_stamp);
+		tern_failover_on_packet(active, path, arrival->prefix.type,
+					path->loss.echo_stamp != echo_stamp);
 	if (tern_unlikely(transport->closing))
 		tern_schedule_timer(active, transport->now_ns);
 	if (control)

@@ -54,12 +54,30 @@ static void dismiss_stand_ins(struct tern_active_conn *active)
 	}
 }
 
-void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *path, bool new_echo)
+static uint64_t wait_ns(const struct tern_path *path, uint64_t least_ns)
+{
+	uint8_t probes = path->failover.probes;
+
+	return tern_min(
+		tern_max(tern_rtt_probe_ns(&path->info->rtt, 0), least_ns << tern_min(probes, 16)),
+		TERN_PROBE_MAX_NS);
+}
+
+/* For a path that does not work. */
+static uint64_t next_probe_ns(const struct tern_active_conn *active, const struct tern_path *path)
+{
+	return path->failover.probes ? path->failover.probed_ns + wait_ns(path, RETURN_MIN_NS)
+				     : active->transport->now_ns;
+}
+
+void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *path, uint8_t type,
+			     bool new_echo)
 {
 	path->failover.heard_ns = active->transport->now_ns;
 	if (!tern_path_validated(active, path)) {
-		if (!path->failover.probes)
-			tern_schedule_timer(active, active->transport->now_ns);
+		/* Challenging an answer could go on for ever, if we forgot the nonce each time. */
+		path->failover.claimed |= type != TERN_PKT_ANSWER;
+		tern_schedule_timer(active, next_probe_ns(active, path));
 		return;
 	}
 	if (!new_echo)
@@ -81,16 +99,8 @@ static void probe(struct tern_active_conn *active, struct tern_path *path)
 {
 	path->failover.probes += path->failover.probes < UINT8_MAX;
 	path->failover.probed_ns = active->transport->now_ns;
+	path->failover.claimed = false;
 	tern_validation_probe(active, path);
-}
-
-static uint64_t wait_ns(const struct tern_path *path, uint64_t least_ns)
-{
-	uint8_t probes = path->failover.probes;
-
-	return tern_min(
-		tern_max(tern_rtt_probe_ns(&path->info->rtt, 0), least_ns << tern_min(probes, 16)),
-		TERN_PROBE_MAX_NS);
 }
 
 static bool awaits_echo(const struct tern_path *path)
@@ -170,10 +180,10 @@ static uint64_t watch(struct tern_active_conn *active, struct tern_path *path)
 
 static uint64_t await_return(struct tern_active_conn *active, struct tern_path *path)
 {
-	if (!path->failover.probes || path->failover.probed_ns + wait_ns(path, RETURN_MIN_NS) <=
-					      active->transport->backlog.read_until_ns)
+	if (!path->failover.probes ||
+	    next_probe_ns(active, path) <= active->transport->backlog.read_until_ns)
 		probe(active, path);
-	return path->failover.probed_ns + wait_ns(path, RETURN_MIN_NS);
+	return next_probe_ns(active, path);
 }
 
 static uint64_t expiry_ns(const struct tern_active_conn *active, const struct tern_path *path)
@@ -200,7 +210,8 @@ uint64_t tern_failover_on_timer(struct tern_active_conn *active)
 		due_ns = tern_min(due_ns, expiry_ns(active, path));
 		if (path->multipath.works && (path->multipath.wanted || path->sent.in_flight_pkts))
 			due_ns = tern_min(due_ns, watch(active, path));
-		else if (path->multipath.wanted || !tern_path_validated(active, path))
+		else if (path->multipath.wanted ||
+			 (path->failover.claimed && !tern_path_validated(active, path)))
 			due_ns = tern_min(due_ns, await_return(active, path));
 	}
 	return due_ns;

@@ -6,7 +6,7 @@
 #include "transport/state.h"
 
 /* A packet has come by a path of a connection that has a path set. new_echo: it was an answer. */
-void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *path,
+void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *path, uint8_t type,
 			     bool new_echo);
 
 /* There is a path set. Probes, gives up and removes paths. Returns when to call again. */

@@ -104,6 +104,8 @@ struct tern_path {
 		uint64_t heard_ns, answered_ns; /* its last packet, and its last new echo */
 		uint64_t probed_ns;
 		uint8_t probes; /* unanswered, in a row */
+		bool claimed; /* a packet has come by its unproven address, and earns one challenge
+			       */
 		bool stands_in; /* it is wanted only because another has failed */
 	} failover;
 	struct {

@@ -1,7 +1,7 @@
 /* NATs and firewalls, and addresses that are not the peer's. */
 #include <criterion/criterion.h>
 
-#include "sim/script.h"
+#include "sim/impostor.h"
 #include "transport/wire.h"
 
 #define NAT_PORT 100
@@ -101,6 +101,50 @@ Test(addresses, a_third_party_that_is_named_as_a_rail_gets_no_data)
 		sim_run_for(30 * TERN_MS);
 	}
 	cr_assert(bytes_to_third && bytes_to_third < 4 * SIM_KIB, "%" PRIu64, bytes_to_third);
+	sim_close();
+}
+
+static uint64_t datagrams_to_third;
+
+static bool count_to_third(struct sim_datagram *datagram)
+{
+	datagrams_to_third += datagram->to_rail == 1;
+	return false;
+}
+
+Test(addresses, a_packet_earns_an_unproven_rail_one_challenge)
+{
+	const size_t control_len = TERN_CONTROL_SIZE - TERN_HEADER_SIZE;
+	uint8_t body[TERN_CONTROL_SIZE + TERN_CHALLENGE_MAX] = { 0 };
+	struct tern_challenge list = { .rail_count = 2 };
+	struct tern_addr names[2];
+	struct tern_header header;
+
+	sim_impostor_open();
+	sim_network.tap = count_to_third;
+	for (uint8_t i = 0; i < 2; i++) {
+		names[i] = sim_address(sim_host(1), i, 0);
+		list.rails[i] = (struct tern_named_rail){ { names[i].bytes, SIM_NAME_LEN },
+							  0,
+							  TERN_DATAGRAM_MIN };
+	}
+	header = sim_impostor_header();
+	/* A connection that is still new would go idle, and forget the list. */
+	while (tern_conn_is_new(sim_impostor_conn()))
+		sim_impostor_send(TERN_PKT_ACK, &header, body, control_len);
+	sim_impostor_send(TERN_PKT_ANSWER, &header, body,
+			  control_len + tern_wire_put_challenge(body + control_len, &list));
+	for (uint64_t sent = 1; sent <= 8; sent++) {
+		header.flags = TERN_LABEL(1, sent / 2) << TERN_HDR_LABEL_SHIFT;
+		sim_impostor_send(TERN_PKT_ACK, &header, body, control_len);
+		sim_run_for(20 * TERN_MS);
+		cr_assert_eq(datagrams_to_third, sent, "%" PRIu64, datagrams_to_third);
+	}
+	header.flags = TERN_LABEL(1, 9) << TERN_HDR_LABEL_SHIFT;
+	sim_impostor_send(TERN_PKT_ANSWER, &header, body,
+			  control_len + tern_wire_put_challenge(body + control_len, &list));
+	sim_run_for(20 * TERN_MS);
+	cr_assert_eq(datagrams_to_third, 8, "an answer earns none");
 	sim_close();
 }
 
