@@ -31,5 +31,14 @@ static inline void tern_fallback_on_batch_arrived(struct tern_path *path)
 	path->fallback.lost_batches = 0;
 }
 
+/* A new path starts with what has been learnt of another between the same interfaces. */
+static inline void tern_fallback_inherit(struct tern_path_info *info,
+					 const struct tern_path_info *from)
+{
+	info->fallback = from->fallback;
+	info->dest.unmarked = from->dest.unmarked;
+	info->dest.unbatched = from->dest.unbatched;
+}
+
 /* Ends the fallback once it has had its time. */
 void tern_fallback_expire(struct tern_path *path, uint64_t now_ns);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "transport/fallback.h"
 #include "transport/schedule.h"
 #include "transport/sent.h"
 
@@ -82,8 +83,7 @@ static struct tern_path_info info_for(struct tern_active_conn *active, uint8_t l
 	uint8_t rail = TERN_LABEL_RAIL(label);
 	const struct tern_path *sibling =
 		tern_multipath_find(active, TERN_LABEL(rail, 0), far_rail);
-
-	return (struct tern_path_info){
+	struct tern_path_info info = {
 		.dest = { .addr = far_rail ? far->addr : first->addr,
 			  .local = link->rail_count ? rail : first->local,
 			  .port = link->has_ports && active->transport->config.paths > 1
@@ -93,6 +93,10 @@ static struct tern_path_info info_for(struct tern_active_conn *active, uint8_t l
 		.mtu_limit = tern_min(far->max_datagram,
 				      rail ? link->rails[rail].max_datagram : link->max_datagram),
 	};
+
+	if (sibling)
+		tern_fallback_inherit(&info, sibling->info);
+	return info;
 }
 
 static void append(struct tern_active_conn *active, struct tern_path *path)

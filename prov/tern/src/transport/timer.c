@@ -24,8 +24,10 @@ static void probe(struct tern_active_conn *active)
 
 	if (tern_conn_connected(active->conn) && active->retry.probes &&
 	    now_ns - active->liveness.silent_since_ns >
-		    tern_retry_longest_ns(active->transport) / 2)
-		tern_fallback_on_silence(active->multipath.best, now_ns);
+		    tern_retry_longest_ns(active->transport) / 2) {
+		tern_for_each_path(path, active)
+			tern_fallback_on_silence(path, now_ns);
+	}
 	if (active->conn->state == TERN_CONN_CONNECTED) {
 		if (active->stall.peer_stalled)
 			tern_loss_probe_stall(active);

@@ -189,6 +189,21 @@ Test(failover, its_refusal_of_a_further_rail_fails_nothing)
 	connect_to_late_starter(&config, spoil_requests_of_further_rails);
 }
 
+Test(failover, other_paths_go_without_marks_too)
+{
+	for (uint64_t seed = 0; seed < 10; seed++) {
+		bool rails = seed < 2;
+
+		open_hosts(seed / 4, 2, rails ? 2 : 0, rails ? 0 : 4);
+		sim_host(1)->drops_marked = true;
+		sim_start_all(NULL);
+		slowest_exchange_ns(8, 2);
+		cut(seed % (rails ? 2 : 4), TERN_NEVER);
+		cr_expect_lt(slowest_exchange_ns(8, 2), 2 * TERN_SECOND, "seed %" PRIu64, seed);
+		sim_close();
+	}
+}
+
 Test(failover, peers_may_have_different_numbers_of_rails)
 {
 	open_hosts(1, 3, 3, 0);
