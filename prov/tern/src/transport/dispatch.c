@@ -50,7 +50,7 @@ static struct tern_conn *established(struct tern_transport *transport, uint64_t 
 /* For any other id: the first packet for an offer connects it, and a stranger gets a reset. */
 static struct tern_conn *accept_or_reset(struct tern_transport *transport,
 					 const struct tern_arrival *arrival,
-					 const struct tern_name *name)
+					 const struct tern_name *name, uint8_t port)
 {
 	uint64_t id = arrival->prefix.id;
 	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
@@ -59,7 +59,7 @@ static struct tern_conn *accept_or_reset(struct tern_transport *transport,
 	if (offer)
 		return tern_handshake_accept(transport, offer, arrival) ? conn : NULL;
 	tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
-	tern_reset_send(transport, arrival, name);
+	tern_reset_send(transport, arrival, name, port);
 	return NULL;
 }
 
@@ -110,7 +110,9 @@ admit(struct tern_transport *transport, const struct tern_arrival *arrival, stru
 		    !parse(arrival, conn ? tern_conn_overhead(conn) : TERN_HEADER_SIZE, packet)))
 		return drop(transport, TERN_DROP_MALFORMED);
 	if (tern_unlikely(!conn) &&
-	    !(conn = accept_or_reset(transport, arrival, control ? &control->name : NULL)))
+	    !(conn = accept_or_reset(
+		      transport, arrival, control ? &control->name : NULL,
+		      TERN_LABEL_PORT(packet->header.flags >> TERN_HDR_LABEL_SHIFT))))
 		return NULL;
 	if (tern_unlikely(!tern_loss_ack_possible(conn, &packet->header, control)))
 		return drop(transport, TERN_DROP_MALFORMED);
@@ -244,7 +246,7 @@ static bool on_packet(struct tern_transport *transport, const struct tern_arriva
 		if (arrival->prefix.len < TERN_CONFIRM_SIZE)
 			return false;
 		if (!established(transport, arrival->prefix.id))
-			accept_or_reset(transport, arrival, NULL);
+			accept_or_reset(transport, arrival, NULL, 0);
 		return true;
 	default:
 		return false;

@@ -11,8 +11,23 @@
 /* More than any receive queue holds, for a link that is never seen empty. */
 #define READS_BEFORE_RESET_MAX 65536
 
+/* Replaces addr by the name, if that is on the same host. */
+static bool to_named_port(struct tern_link *link, const struct tern_name *name,
+			  struct tern_addr *addr)
+{
+	struct tern_addr named;
+
+	if (!name || !name->len || !link->ops->import(link, name->bytes, name->len, &named) ||
+	    !tern_link_same_host(link, &named, addr))
+		return false;
+	*addr = named;
+	return true;
+}
+
+/* Nobody reads a further port, so what came from one is answered at its name. */
 static void reply(struct tern_transport *transport, const struct tern_arrival *arrival,
-		  const struct tern_name *name, uint8_t type, uint8_t *packet, size_t len)
+		  const struct tern_name *name, uint8_t port, uint8_t type, uint8_t *packet,
+		  size_t len)
 {
 	struct tern_link *link = transport->config.link;
 	uint64_t limiter_ns = tern_max(transport->reply_limiter_ns, transport->now_ns);
@@ -21,13 +36,16 @@ static void reply(struct tern_transport *transport, const struct tern_arrival *a
 	if (len > arrival->prefix.len || limiter_ns > transport->now_ns + REPLY_BURST_NS ||
 	    !tern_arrival_sender(transport, arrival, name, &dest.addr))
 		return;
+	if (port && to_named_port(link, name, &dest.addr) && link->has_ports &&
+	    transport->config.paths > 1)
+		dest.port = port;
 	transport->reply_limiter_ns = limiter_ns + REPLY_COST_NS;
 	tern_output_headerless(transport, &dest, type, arrival->prefix.id, packet, len, NULL);
 	link->ops->forget(link, &dest);
 }
 
 void tern_reset_send(struct tern_transport *transport, const struct tern_arrival *arrival,
-		     const struct tern_name *name)
+		     const struct tern_name *name, uint8_t port)
 {
 	struct tern_link *link = transport->config.link;
 	struct tern_reset reset = {
@@ -39,7 +57,7 @@ void tern_reset_send(struct tern_transport *transport, const struct tern_arrival
 	size_t len = TERN_RESET_SIZE + reset.name.len;
 
 	tern_wire_put_reset(packet, &reset);
-	reply(transport, arrival, name, TERN_PKT_RESET, packet, len);
+	reply(transport, arrival, name, port, TERN_PKT_RESET, packet, len);
 }
 
 void tern_reset_refuse(struct tern_transport *transport, const struct tern_arrival *arrival,
@@ -48,7 +66,7 @@ void tern_reset_refuse(struct tern_transport *transport, const struct tern_arriv
 	uint8_t packet[TERN_REFUSE_SIZE];
 
 	packet[TERN_PREFIX_SIZE] = why;
-	reply(transport, arrival, name, TERN_PKT_REFUSE, packet, sizeof(packet));
+	reply(transport, arrival, name, 0, TERN_PKT_REFUSE, packet, sizeof(packet));
 }
 
 bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_arrival *arrival)
@@ -116,7 +134,7 @@ static void defer_reset(struct tern_transport *transport, struct tern_conn *conn
 	tern_list_append(&transport->pending_resets, &active->reset.link);
 }
 
-/* One that came by a further rail is known by the name in it. */
+/* One that came by a further rail or port is known by the name in it. */
 static bool resetter(struct tern_transport *transport, const struct tern_arrival *arrival,
 		     const struct tern_name *name, struct tern_addr *addr)
 {
@@ -124,7 +142,11 @@ static bool resetter(struct tern_transport *transport, const struct tern_arrival
 
 	if (tern_arrival_by_further_rail(transport, arrival))
 		return link->ops->import(link, name->bytes, name->len, addr);
-	return tern_arrival_sender(transport, arrival, name, addr);
+	if (!tern_arrival_sender(transport, arrival, name, addr))
+		return false;
+	if (!tern_conn_find(&transport->conns, addr))
+		to_named_port(link, name, addr);
+	return true;
 }
 
 bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival)

@@ -2,9 +2,12 @@
 #pragma once
 #include "transport/arrival.h"
 
-/* Both replies are rate-limited, and no larger than what they answer. name may be NULL. */
+/*
+ * Both replies are rate-limited, and no larger than what they answer. name may be NULL. port is the
+ * number in the packet's label.
+ */
 void tern_reset_send(struct tern_transport *transport, const struct tern_arrival *arrival,
-		     const struct tern_name *name);
+		     const struct tern_name *name, uint8_t port);
 void tern_reset_refuse(struct tern_transport *transport, const struct tern_arrival *arrival,
 		       const struct tern_name *name, enum tern_refusal why);
 

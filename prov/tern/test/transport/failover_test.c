@@ -189,6 +189,22 @@ Test(failover, its_refusal_of_a_further_rail_fails_nothing)
 	connect_to_late_starter(&config, spoil_requests_of_further_rails);
 }
 
+Test(failover, a_restart_is_noticed_round_a_dead_route)
+{
+	for (uint64_t seed = 0; seed < 16; seed++) {
+		open_hosts(seed / 4, 2, 0, 4);
+		sim_start_all(NULL);
+		sim_move(0, 1, 8, 1);
+		sim_run_for(TERN_SECOND);
+		cut(seed % 4, TERN_NEVER);
+		sim_process_crash(sim_at(1));
+		sim_start(1, NULL);
+		sim_run_for(TERN_SECOND);
+		cr_expect_lt(sim_move(0, 1, 8, 1), 3 * TERN_SECOND, "seed %" PRIu64, seed);
+		sim_close();
+	}
+}
+
 Test(failover, other_paths_go_without_marks_too)
 {
 	for (uint64_t seed = 0; seed < 10; seed++) {
