@@ -277,6 +277,10 @@ void tern_failover_search(struct tern_active_conn *active)
 		if (ports_to_try(active, silent_ns))
 			tern_handshake_send_detour(active, next_port(active));
 	} else if (active->conn->features & TERN_FEATURE_PATHS) {
+		/* A retirement is not echoed, so it takes a ping to show that a path is silent. */
+		if (active->conn->state == TERN_CONN_RETIRING &&
+		    !awaits_echo(active->multipath.best))
+			try_path(active, active->multipath.best);
 		for (uint8_t rail = 1; rail < rails; rail++)
 			try_path(active, tern_multipath_get(active, TERN_LABEL(rail, 0), 0));
 		for (int i = ports_to_try(active, silent_ns); i > 0; i--) {

@@ -35,7 +35,7 @@ static void probe(struct tern_active_conn *active)
 			 tern_retry_within_share(active))
 			data_suffices = tern_loss_probe_tail(active, active->multipath.best);
 	}
-	if (active->conn->state <= TERN_CONN_CONNECTED)
+	if (active->conn->state != TERN_CONN_CLOSING)
 		tern_failover_search(active);
 	tern_retry_set_back_off(active, (uint64_t)active->retry.probes + 1);
 	tern_retry_probe(active, data_suffices ? 0 : TERN_PENDING_PROBE);
@@ -134,7 +134,7 @@ static void fire(struct tern_active_conn *active)
 		return;
 	}
 	/* Waiting for a path does not keep a connection active. */
-	if (active->multipath.set && active->conn->state == TERN_CONN_CONNECTED)
+	if (active->multipath.set && active->conn->state != TERN_CONN_CLOSING)
 		failover_due_ns = tern_failover_on_timer(active);
 	if (tern_conn_connected(active->conn))
 		due_ns = tern_min(due_ns, run_deadlines(active));

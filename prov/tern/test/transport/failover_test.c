@@ -189,6 +189,24 @@ Test(failover, its_refusal_of_a_further_rail_fails_nothing)
 	connect_to_late_starter(&config, spoil_requests_of_further_rails);
 }
 
+Test(failover, a_connection_retires_round_a_dead_route)
+{
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		struct sim_process_config config = sim_process_defaults();
+
+		config.idle_timeout_ns = 4 * TERN_SECOND;
+		open_hosts(seed / 4, 2, 0, 4);
+		sim_start(0, &config);
+		sim_start(1, NULL);
+		sim_move(0, 1, 8, 1);
+		sim_run_for(TERN_SECOND);
+		cut(seed % 4, TERN_NEVER);
+		sim_run_for(2 * config.idle_timeout_ns);
+		cr_expect_lt(sim_move(0, 1, 8, 1), 3 * TERN_SECOND, "seed %" PRIu64, seed);
+		sim_close();
+	}
+}
+
 Test(failover, a_restart_is_noticed_round_a_dead_route)
 {
 	for (uint64_t seed = 0; seed < 16; seed++) {
