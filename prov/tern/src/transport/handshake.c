@@ -310,11 +310,13 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	}
 	if (tern_conn_connected(conn))
 		tern_reset_replaced(active, params.incarnation, params.born_by_ns);
-	establish(active, &params, offer->made_ns);
-	if (params.by_other_rail && !tern_multipath_doubt_name(active)) {
+	/* Nothing may fail once the offer is used up, as the peer would then get a reset. */
+	if (params.by_other_rail && !tern_multipath_set(active)) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
-		tern_lifecycle_lose(active, TERN_CAUSE_RETIRED, 0, TERN_MOVE_UNSENT);
 		return false;
 	}
+	establish(active, &params, offer->made_ns);
+	if (params.by_other_rail)
+		tern_multipath_doubt_name(active);
 	return true;
 }

@@ -226,15 +226,11 @@ void tern_multipath_choose(struct tern_active_conn *active)
 	active->multipath.usable = tern_max(count, 1);
 }
 
-bool tern_multipath_doubt_name(struct tern_active_conn *active)
+void tern_multipath_doubt_name(struct tern_active_conn *active)
 {
-	struct tern_path_set *set = tern_multipath_set(active);
-
-	if (!set)
-		return false;
-	set->far[0].validated = false;
+	active->multipath.set->far[0] =
+		(struct tern_far_rail){ .max_datagram = active->path.info->mtu_limit };
 	tern_multipath_set_role(active, &active->path, true, false);
-	return true;
 }
 
 void tern_multipath_move(struct tern_active_conn *active, const struct tern_addr *addr)

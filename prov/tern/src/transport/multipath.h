@@ -37,8 +37,8 @@ void tern_multipath_choose(struct tern_active_conn *active);
 /* Whether one path loses far more than the other. */
 bool tern_multipath_lossier(const struct tern_path *path, const struct tern_path *other);
 
-/* The connection's own address has yet to be validated. False without memory. */
-bool tern_multipath_doubt_name(struct tern_active_conn *active);
+/* The connection's own address has yet to be validated. There is a set. */
+void tern_multipath_doubt_name(struct tern_active_conn *active);
 
 /* The first path goes to another address from now on. There is a set. */
 void tern_multipath_move(struct tern_active_conn *active, const struct tern_addr *addr);
