@@ -60,6 +60,17 @@ static uint64_t back_off_ns(const struct tern_active_conn *active)
 	return tern_max(wait_ns, SLOW_PROBE_NS << tern_min(active->retry.probes - quick_probes, 8));
 }
 
+/* The longest probe timeout of the paths that have packets in flight, or 0. */
+static uint64_t in_flight_wait_ns(const struct tern_active_conn *active)
+{
+	uint64_t wait_ns = 0;
+
+	for (const struct tern_path *path = &active->path; path; path = path->next)
+		if (path->sent.in_flight_pkts)
+			wait_ns = tern_max(wait_ns, tern_rtt_probe_ns(&path->info->rtt, 0));
+	return wait_ns;
+}
+
 uint64_t tern_retry_due_ns(const struct tern_active_conn *active)
 {
 	const struct tern_path *best = active->multipath.best;
@@ -74,9 +85,11 @@ uint64_t tern_retry_due_ns(const struct tern_active_conn *active)
 		return tern_max(active->retry.probe_from_ns, active->liveness.silent_since_ns) +
 		       longest_ns;
 	wait_ns = back_off_ns(active);
-	/* While pacing holds the resends back, it is not the peer that we wait for. */
+	/* Then it is not the best path that we wait for, but pacing, or a slower path. */
 	if (tern_unlikely(!best->sent.in_flight_pkts))
-		wait_ns += tern_excess(best->pacer.until_ns, active->retry.probe_from_ns);
+		wait_ns = tern_max(
+			wait_ns + tern_excess(best->pacer.until_ns, active->retry.probe_from_ns),
+			in_flight_wait_ns(active));
 	wait_ns = tern_min(wait_ns, longest_ns);
 	return active->retry.probe_from_ns +
 	       (active->retry.probes ? with_jitter_ns(active, wait_ns) : wait_ns);

@@ -238,6 +238,31 @@ Test(failover, other_paths_go_without_marks_too)
 	}
 }
 
+static uint64_t pings;
+
+static bool count_pings(struct sim_datagram *datagram)
+{
+	struct tern_header header;
+
+	pings += datagram->data[1] == TERN_PKT_ACK &&
+		 tern_wire_get_header(datagram->data, datagram->len, &header) &&
+		 header.flags & TERN_HDR_ACK_NOW;
+	return true;
+}
+
+Test(failover, a_quick_rail_is_not_pinged_for_what_a_slow_one_carries)
+{
+	open_hosts(1, 2, 2, 0);
+	sim_host(0)->routes[1].delay_ns = sim_host(1)->routes[1].delay_ns = 10 * TERN_MS;
+	sim_start_all(NULL);
+	slowest_exchange_ns(256 * SIM_KIB, 20);
+	sim_network.tap = count_pings;
+	slowest_exchange_ns(256 * SIM_KIB, 10);
+	cr_assert_gt(sim_host(1)->routes[1].carried_bytes, 64 * SIM_KIB);
+	cr_assert_lt(pings, 100, "%" PRIu64, pings);
+	sim_close();
+}
+
 Test(failover, peers_may_have_different_numbers_of_rails)
 {
 	open_hosts(1, 3, 3, 0);
