@@ -2,6 +2,7 @@
 
 #include "transport/handshake.h"
 #include "transport/multipath.h"
+#include "transport/rails.h"
 #include "transport/retry.h"
 #include "transport/sent.h"
 #include "transport/validation.h"
@@ -281,6 +282,8 @@ void tern_failover_search(struct tern_active_conn *active)
 		if (active->conn->state == TERN_CONN_RETIRING &&
 		    !awaits_echo(active->multipath.best))
 			try_path(active, active->multipath.best);
+		if (set && set->lacks_pairs)
+			tern_rails_pair(active);
 		for (uint8_t rail = 1; rail < rails; rail++)
 			try_path(active, tern_multipath_get(active, TERN_LABEL(rail, 0), 0));
 		for (int i = ports_to_try(active, silent_ns); i > 0; i--) {

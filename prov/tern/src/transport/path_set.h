@@ -30,6 +30,7 @@ struct tern_path_set {
 
 	struct tern_far_rail far[TERN_RAILS_MAX];
 	uint8_t far_count; /* 0 until the peer has listed its rails */
+	bool lacks_pairs;  /* the path for some pair of rails could not be made */
 	uint8_t list_requests;
 	uint64_t list_due_ns;
 

@@ -53,6 +53,8 @@ static void pair(struct pairing *pairing, uint8_t near, uint8_t far)
 	pairing->far_pairs[far]++;
 	if (path)
 		tern_multipath_set_role(pairing->active, path, true, path->multipath.works);
+	else
+		pairing->active->multipath.set->lacks_pairs = true;
 }
 
 /* A link without rails knows no mask, and pairs up when its peer does. */
@@ -88,28 +90,17 @@ static void rule_out_own_addresses(struct pairing *pairing)
 				pairing->near_pairs[near] = pairing->far_pairs[far] = UNUSABLE;
 }
 
-void tern_rails_learn(struct tern_active_conn *active, const struct tern_challenge *challenge)
+void tern_rails_pair(struct tern_active_conn *active)
 {
 	struct tern_path_set *set = active->multipath.set;
-	struct tern_link *link = active->path.link;
-	struct pairing pairing = {
-		active, link, tern_max(link->rail_count, 1), tern_max(challenge->rail_count, 1),
-		{ 1 },	{ 1 }
-	};
+	const struct tern_link *link = active->path.link;
+	struct pairing pairing = { active,	   link,  tern_max(link->rail_count, 1),
+				   set->far_count, { 1 }, { 1 } };
 
-	if (set->far_count)
-		return;
-	set->far_count = pairing.far_count;
-	for (uint8_t i = 0; i < challenge->rail_count; i++) {
-		const struct tern_named_rail *rail = &challenge->rails[i];
-
-		set->far[i].speed_mbps = rail->speed_mbps;
-		if (i &&
-		    link->ops->import(link, rail->name.bytes, rail->name.len, &set->far[i].addr))
-			set->far[i].max_datagram = rail->max_datagram;
-		else if (i)
+	set->lacks_pairs = false;
+	for (uint8_t i = 1; i < set->far_count; i++)
+		if (!set->far[i].max_datagram)
 			pairing.far_pairs[i] = UNUSABLE;
-	}
 	/* The two names need not be on one network, and then each may have a better partner. */
 	if (link->rail_count && !neighbours(&pairing, 0, 0))
 		pairing.near_pairs[0] = pairing.far_pairs[0] = 0;
@@ -119,4 +110,25 @@ void tern_rails_learn(struct tern_active_conn *active, const struct tern_challen
 	/* Routers may join the rest. */
 	pair_up(&pairing, 0, false);
 	tern_multipath_choose(active);
+}
+
+void tern_rails_learn(struct tern_active_conn *active, const struct tern_challenge *challenge)
+{
+	struct tern_path_set *set = active->multipath.set;
+	struct tern_link *link = active->path.link;
+
+	if (set->lacks_pairs)
+		tern_rails_pair(active);
+	if (set->far_count)
+		return;
+	set->far_count = tern_max(challenge->rail_count, 1);
+	for (uint8_t i = 0; i < challenge->rail_count; i++) {
+		const struct tern_named_rail *rail = &challenge->rails[i];
+
+		set->far[i].speed_mbps = rail->speed_mbps;
+		if (i &&
+		    link->ops->import(link, rail->name.bytes, rail->name.len, &set->far[i].addr))
+			set->far[i].max_datagram = rail->max_datagram;
+	}
+	tern_rails_pair(active);
 }

@@ -10,3 +10,6 @@ void tern_rails_learn(struct tern_active_conn *active, const struct tern_challen
 /* A rail of ours on the address's network, or else the one given. */
 uint8_t tern_rails_towards(const struct tern_link *link, const struct tern_addr *addr,
 			   uint8_t otherwise);
+
+/* Makes a wanted path for each pair of rails. The peer has listed its own. */
+void tern_rails_pair(struct tern_active_conn *active);

@@ -238,6 +238,22 @@ Test(failover, other_paths_go_without_marks_too)
 	}
 }
 
+Test(failover, a_handshake_by_a_further_rail_outlasts_a_lack_of_memory)
+{
+	for (uint64_t seed = 0; seed < 100; seed++) {
+		struct sim_op *send;
+
+		open_hosts(seed, 2, 2, 0);
+		sim_start_all(NULL);
+		cut(0, TERN_NEVER);
+		sim_expect(1, 8);
+		send = sim_offer(0, 1, 8);
+		sim_memory.failure_share = 0.2;
+		cr_assert_eq(sim_await(send), 0);
+		sim_close();
+	}
+}
+
 static uint64_t pings;
 
 static bool count_pings(struct sim_datagram *datagram)
