@@ -134,6 +134,9 @@ struct tern_active_conn {
 		uint8_t last_port;
 	} failover;
 	struct {
+		bool peer_searches; /* it has challenged us on a path that we do not want */
+	} validation;
+	struct {
 		uint32_t first_mark; /* tern_keepalive_mark, when it became active */
 	} keepalive;
 	struct {

@@ -1,6 +1,7 @@
 #include "transport/failover.h"
 
 #include "transport/handshake.h"
+#include "transport/keepalive.h"
 #include "transport/multipath.h"
 #include "transport/rails.h"
 #include "transport/retry.h"
@@ -187,6 +188,16 @@ static uint64_t await_return(struct tern_active_conn *active, struct tern_path *
 	return next_probe_ns(active, path);
 }
 
+/* Pings are no traffic: the answer to a probe could otherwise wake an idle connection for ever. */
+static bool is_worth_probing(const struct tern_active_conn *active, const struct tern_path *path)
+{
+	if (path->failover.claimed && !tern_path_validated(active, path))
+		return true;
+	return path->multipath.wanted &&
+	       (active->validation.peer_searches || !tern_active_quiet(active) ||
+		!tern_keepalive_saw_only_pings(active));
+}
+
 static uint64_t expiry_ns(const struct tern_active_conn *active, const struct tern_path *path)
 {
 	uint64_t life_ns = path->multipath.wanted ? UNUSED_LIFE_NS : UNWANTED_LIFE_NS;
@@ -211,8 +222,7 @@ uint64_t tern_failover_on_timer(struct tern_active_conn *active)
 		due_ns = tern_min(due_ns, expiry_ns(active, path));
 		if (path->multipath.works && (path->multipath.wanted || path->sent.in_flight_pkts))
 			due_ns = tern_min(due_ns, watch(active, path));
-		else if (path->multipath.wanted ||
-			 (path->failover.claimed && !tern_path_validated(active, path)))
+		else if (is_worth_probing(active, path))
 			due_ns = tern_min(due_ns, await_return(active, path));
 	}
 	return due_ns;

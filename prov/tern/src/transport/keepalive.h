@@ -28,9 +28,14 @@ static inline uint32_t tern_keepalive_mark(const struct tern_conn *conn)
 	       conn->retire_attempt;
 }
 
+static inline bool tern_keepalive_saw_only_pings(const struct tern_active_conn *active)
+{
+	return active->keepalive.first_mark == tern_keepalive_mark(active->conn);
+}
+
 /* Whether the connection has been active for nothing but keep-alives. */
 static inline bool tern_keepalive_only(const struct tern_active_conn *active)
 {
 	return active->conn->kept_alive && !active->conn->on_shortcut &&
-	       active->keepalive.first_mark == tern_keepalive_mark(active->conn);
+	       tern_keepalive_saw_only_pings(active);
 }

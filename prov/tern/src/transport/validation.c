@@ -99,6 +99,7 @@ void tern_validation_answer(struct tern_active_conn *active, struct tern_path *p
 			    const struct tern_challenge *challenge)
 {
 	send(active, path, &path->info->dest, TERN_PKT_ANSWER, challenge->nonce);
+	active->validation.peer_searches |= !path->multipath.wanted;
 	if (path->multipath.wanted || !tern_path_validated(active, path))
 		return;
 	/* It has forgotten our rails and called our name, from which there may be no way back. */

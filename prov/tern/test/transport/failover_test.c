@@ -256,13 +256,18 @@ Test(failover, a_handshake_by_a_further_rail_outlasts_a_lack_of_memory)
 
 static uint64_t pings;
 
-static bool count_pings(struct sim_datagram *datagram)
+static bool is_ping(const struct sim_datagram *datagram)
 {
 	struct tern_header header;
 
-	pings += datagram->data[1] == TERN_PKT_ACK &&
-		 tern_wire_get_header(datagram->data, datagram->len, &header) &&
-		 header.flags & TERN_HDR_ACK_NOW;
+	return datagram->data[1] == TERN_PKT_ACK &&
+	       tern_wire_get_header(datagram->data, datagram->len, &header) &&
+	       header.flags & TERN_HDR_ACK_NOW;
+}
+
+static bool count_pings(struct sim_datagram *datagram)
+{
+	pings += is_ping(datagram);
 	return true;
 }
 
@@ -276,6 +281,39 @@ Test(failover, a_quick_rail_is_not_pinged_for_what_a_slow_one_carries)
 	slowest_exchange_ns(256 * SIM_KIB, 10);
 	cr_assert_gt(sim_host(1)->routes[1].carried_bytes, 64 * SIM_KIB);
 	cr_assert_lt(pings, 100, "%" PRIu64, pings);
+	sim_close();
+}
+
+static struct sim_datagram *last_ack;
+
+static bool keep_last_ack(struct sim_datagram *datagram)
+{
+	if (datagram->data[1] == TERN_PKT_ACK && !is_ping(datagram) &&
+	    datagram->to == sim_host(0)) {
+		sim_free(last_ack);
+		last_ack = sim_datagram_copy(datagram);
+	}
+	return true;
+}
+
+Test(failover, a_mended_rail_keeps_no_idle_connection_awake)
+{
+	uint64_t sent;
+
+	open_hosts(1, 2, 2, 0);
+	sim_start_all(NULL);
+	slowest_exchange_ns(8, 4);
+	cut(0, sim_now_ns + TERN_SECOND);
+	sim_network.tap = keep_last_ack;
+	slowest_exchange_ns(8, 4);
+	sim_run_for(2 * TERN_SECOND);
+	sim_network.tap = NULL;
+	sim_network_forge(last_ack);
+	sent = sim_network.sent;
+	sim_run_for(10 * TERN_SECOND);
+	cr_assert_eq(sim_network.sent, sent, "%" PRIu64, sim_network.sent - sent);
+	slowest_exchange_ns(8, 100);
+	cr_assert_eq(sim_peer_stats(0, 1).failed_paths, 0);
 	sim_close();
 }
 
