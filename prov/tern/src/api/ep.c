@@ -64,7 +64,7 @@ int tern_ep_open_link(struct tern_ep *ep)
 	if (ep->polled.link)
 		return 0;
 	ret = tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &ep->polled.link);
-	if (!ret)
+	if (!ret && !ep->polled.link->uncancellable)
 		tern_link_guard_install(&ep->link_guard, ep->polled.link, &ep->domain->lock);
 	return ret;
 }

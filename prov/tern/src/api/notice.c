@@ -10,7 +10,7 @@
 
 #include "api/explain.h"
 #include "api/profile.h"
-#include "progress/cancel.h"
+#include "util/cancel.h"
 #include "util/clock.h"
 
 #define FAILURE_INTERVAL_NS (10 * TERN_SECOND)

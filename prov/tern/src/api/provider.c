@@ -3,7 +3,7 @@
 
 #include "api/fabric.h"
 #include "api/info.h"
-#include "progress/cancel.h"
+#include "util/cancel.h"
 #include "util/compat.h"
 
 /* Nothing to do: the destructor in progress/thread.c has stopped the threads by now. */

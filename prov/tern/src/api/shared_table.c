@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "api/fid.h"
-#include "progress/cancel.h"
 #include "progress/descriptors.h"
+#include "util/cancel.h"
 
 #define MAGIC UINT64_C(0x3176616e726574) /* "ternav1"; another layout needs another */
 #define BUCKETS_MIN (UINT32_C(1) << 14)

@@ -123,6 +123,7 @@ struct tern_link {
 	bool hides_waits;     /* it never knows a datagram's waited_ns */
 	bool backlogged;      /* it holds unsent datagrams: call receive again soon */
 	bool stalled;	      /* no send has completed for 20 ms, so retry less often */
+	bool uncancellable;   /* only close and abandon have a cancellation point */
 	bool gso, gro;	      /* the offloads in use, for statistics */
 	uint64_t recovery_ns; /* unless 0: the device has failed; call receive then to recover it */
 	uint64_t send_errors; /* datagrams lost to an error of this host */

@@ -10,6 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "util/cancel.h"
+
 #define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
 uint64_t tern_place(void)
@@ -59,7 +61,7 @@ static void *map(int fd, size_t size, bool writable)
 	return segment == MAP_FAILED ? NULL : segment;
 }
 
-void *tern_segment_create(size_t size, bool peers_write, struct tern_segment_name *name)
+static void *create(size_t size, bool peers_write, struct tern_segment_name *name)
 {
 	int seals = SIZE_SEALS | F_SEAL_SEAL | (peers_write ? 0 : F_SEAL_FUTURE_WRITE);
 	int fd = memfd_create("tern", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -77,6 +79,14 @@ void *tern_segment_create(size_t size, bool peers_write, struct tern_segment_nam
 		return NULL;
 	}
 	*name = (struct tern_segment_name){ file.st_ino, fd };
+	return segment;
+}
+
+void *tern_segment_create(size_t size, bool peers_write, struct tern_segment_name *name)
+{
+	void *segment;
+
+	TERN_UNCANCELLED(segment = create(size, peers_write, name));
 	return segment;
 }
 
@@ -104,12 +114,13 @@ void *tern_segment_open(pid_t pid, const struct tern_segment_name *name, size_t 
 	/* The peer chose the path, and merely opening a device can have effects. */
 	if (stat(path, &file) || !is_segment(&file, name, size))
 		return NULL;
-	fd = open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	TERN_UNCANCELLED(fd = open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOCTTY |
+						 O_NONBLOCK));
 	if (fd < 0)
 		return NULL;
 	if (is_sealed(fd) && !fstat(fd, &file) && is_segment(&file, name, size))
 		segment = map(fd, size, writable);
-	close(fd);
+	tern_close_uncancelled(fd);
 	return segment;
 }
 
@@ -122,6 +133,6 @@ void tern_segment_unmap(const void *segment, size_t size)
 void tern_segment_close(struct tern_segment_name *name)
 {
 	if (name->fd >= 0)
-		close((int)name->fd);
+		tern_close_uncancelled((int)name->fd);
 	name->fd = -1;
 }

@@ -6,7 +6,7 @@ bool tern_user_ids_set(struct tern_user_ids *ids, fi_addr_t index, fi_addr_t id)
 {
 	if (index >= ids->count) {
 		size_t count = index + index / 4 + 1;
-		fi_addr_t *grown = reallocarray(ids->ids, count, sizeof(*grown));
+		fi_addr_t *grown = realloc(ids->ids, count * sizeof(*grown));
 
 		if (!grown)
 			return false;

@@ -8,16 +8,14 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "progress/cancel.h"
 #include "util/clock.h"
 #include "util/log.h"
 
 int tern_system_error(const char *call)
 {
-	int error = errno, cancel_state = tern_cancel_disable();
+	int error = errno;
 
 	TERN_WARN_SPARSE(FI_LOG_CORE, "%s: %s\n", call, strerror(error));
-	tern_cancel_restore(cancel_state);
 	return error > 0 ? -error : -FI_EOTHER;
 }
 

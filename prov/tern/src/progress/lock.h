@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "progress/cancel.h"
+#include "util/cancel.h"
 #include "util/clock.h"
 
 enum {

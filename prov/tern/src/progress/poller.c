@@ -331,7 +331,7 @@ static bool poll_event_driven(struct tern_poller *poller)
 	return arrived;
 }
 
-static bool poll_all(struct tern_poller *poller)
+static TERN_HOT_INLINE bool poll_all(struct tern_poller *poller)
 {
 	bool arrived = tern_unlikely(has_many(poller)) && poll_event_driven(poller);
 

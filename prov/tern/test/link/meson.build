@@ -3,7 +3,7 @@ link_test_sources = files(
   'advice_test.c', 'sources_test.c',
   'routes_test.c', 'spare_test.c', 'strict_core.c', 'support.c', 'udp_test.c')
 link_test_wrapped = ['fi_dupinfo', 'fi_fabric', 'fi_getinfo', 'fi_log', 'fi_log_enabled',
-                     'fi_log_ready', 'recvmsg', 'setsockopt', 'syscall']
+                     'fi_log_ready', 'setsockopt', 'syscall']
 if ibverbs.found()
   link_test_sources += files('verbs_device_test.c', 'verbs_test.c')
   link_test_wrapped += ['ibv_close_device', 'ibv_create_ah', 'ibv_free_device_list',

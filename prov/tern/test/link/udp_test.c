@@ -48,12 +48,6 @@ WRAP(long, syscall, long number, ...)
 	return __real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-WRAP(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)
-{
-	kernel.calls[SYS_recvmsg]++;
-	return __real_recvmsg(fd, message, flags);
-}
-
 WRAP(int, setsockopt, int fd, int level, int name, const void *value, socklen_t len)
 {
 	if (level == IPPROTO_UDP && name == kernel.refused_option) {

@@ -28,7 +28,7 @@ static bool disconnect(int fd)
 {
 	struct sockaddr nobody = { .sa_family = AF_UNSPEC };
 
-	return !connect(fd, &nobody, sizeof(nobody));
+	return !syscall(SYS_connect, fd, &nobody, sizeof(nobody));
 }
 
 /* Stops the socket receiving. Closing it would leave a forked child's copy taking datagrams. */
@@ -65,7 +65,7 @@ static bool open_dedicated(struct tern_udp *udp)
 static void discard_stale_datagrams(struct tern_udp *udp)
 {
 	for (int i = 0; i < STALE_DATAGRAMS_MAX; i++)
-		if (recv(udp->dedicated.fd, NULL, 0, 0) < 0)
+		if (syscall(SYS_recvfrom, udp->dedicated.fd, NULL, (size_t)0, 0, NULL, NULL) < 0)
 			return;
 }
 
@@ -85,7 +85,7 @@ static void dedicate(struct tern_udp *udp)
 	udp->dedicated_state = TERN_UDP_DEDICATED_ON;
 	udp->handover_calls = HANDOVER_CALLS;
 	if (!disconnect(udp->dedicated.fd) ||
-	    connect(udp->dedicated.fd, &peer.any, udp->link.name_len))
+	    syscall(SYS_connect, udp->dedicated.fd, &peer.any, udp->link.name_len))
 		tern_udp_release(udp);
 }
 
@@ -120,7 +120,7 @@ void tern_udp_finish_release(struct tern_udp *udp)
 	udp->dedicated_state = TERN_UDP_DEDICATED_OFF;
 	udp->link.fd_always_armed = true;
 	if (udp->dedicated_refused && udp->dedicated.fd >= 0) {
-		close(udp->dedicated.fd);
+		tern_close_uncancelled(udp->dedicated.fd);
 		udp->dedicated.fd = -1;
 	}
 }

@@ -31,7 +31,7 @@ static int open_port(const struct tern_udp *udp)
 		return fd;
 	TERN_INFO(FI_LOG_EP_DATA, "cannot open a further source port\n");
 	if (fd >= 0)
-		close(fd);
+		tern_close_uncancelled(fd);
 	return -1;
 }
 
@@ -58,7 +58,7 @@ void tern_udp_sweep_ports(struct tern_udp *udp, uint64_t now_ns)
 		return;
 	for (size_t i = 1; i < TERN_SOURCE_PORTS; i++) {
 		if (udp->ports[i].fd >= 0 && !(kept >> i & 1)) {
-			close(udp->ports[i].fd);
+			tern_close_uncancelled(udp->ports[i].fd);
 			udp->ports[i].fd = -1;
 		}
 	}

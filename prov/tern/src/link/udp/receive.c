@@ -82,7 +82,7 @@ static uint32_t receive_errors(struct tern_udp *udp, struct tern_udp_socket *soc
 			.msg_control = control,
 			.msg_controllen = sizeof(control),
 		};
-		ssize_t len = recvmsg(socket->fd, &message, MSG_ERRQUEUE);
+		ssize_t len = syscall(SYS_recvmsg, socket->fd, &message, MSG_ERRQUEUE);
 
 		if (len < 0) {
 			socket->errors_queued = errno == EINTR;

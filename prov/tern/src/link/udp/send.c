@@ -135,10 +135,10 @@ void tern_udp_flush(struct tern_udp *udp)
 			/* EINVAL also means "too large", but then a plain one would fail too. */
 			if (tern_unlikely(gso_error && udp->tx_segmented)) {
 				udp->link.gso = udp->tx_segmented = false;
-				FI_WARN_ONCE(
+				TERN_UNCANCELLED(FI_WARN_ONCE(
 					&tern_provider, FI_LOG_EP_DATA,
 					"%s refuses GSO (%s): that route gets plain datagrams\n",
-					udp->device->domain_name, strerror(gso_error));
+					udp->device->domain_name, strerror(gso_error)));
 			}
 			udp->tx_next += sent;
 			udp->blocked_since_ns = 0;

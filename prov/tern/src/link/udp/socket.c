@@ -90,7 +90,7 @@ int tern_udp_open_socket(const struct tern_udp *udp)
 		return fd;
 	}
 	error = errno;
-	close(fd);
+	tern_close_uncancelled(fd);
 	return -error;
 }
 

@@ -23,13 +23,13 @@ static bool make_send_only(const struct tern_udp *udp, int fd)
 	union tern_sockaddr nobody = { udp->link.name };
 
 	nobody.in.sin_port = htons(DISCARD_PORT); /* where IPv6 has its port too */
-	return !connect(fd, &nobody.any, udp->link.name_len);
+	return !syscall(SYS_connect, fd, &nobody.any, udp->link.name_len);
 }
 
 void tern_udp_close_spare(struct tern_udp *udp)
 {
 	if (udp->spare.fd >= 0)
-		close(udp->spare.fd);
+		tern_close_uncancelled(udp->spare.fd);
 	udp->spare.fd = -1;
 }
 
@@ -47,7 +47,7 @@ static void replace_spare(struct tern_udp *udp, uint64_t now_ns)
 	}
 	TERN_WARN_SPARSE(FI_LOG_EP_DATA, "the send buffer is stuck, and no spare socket opens\n");
 	if (fd >= 0)
-		close(fd);
+		tern_close_uncancelled(fd);
 }
 
 void tern_udp_retry_backlog(struct tern_udp *udp, uint64_t now_ns)

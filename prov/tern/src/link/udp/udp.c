@@ -153,7 +153,7 @@ static int udp_open(struct tern_link_domain *domain, const struct tern_addr *loc
 	/* Older kernels ignore the pin once a socket is connected. */
 	udp->dedicated_refused = udp->pinned = domain->pinned;
 	udp->link.host_mask = tern_inet_mask(udp->device, 128);
-	udp->link.has_ports = true;
+	udp->link.has_ports = udp->link.uncancellable = true;
 	udp->link.ops = &udp_ops;
 	udp->link.name_len = domain->device.name_len;
 	udp->link.max_datagram = domain->device.max_datagram;

@@ -1,8 +1,8 @@
 /*
  * The udp link's state, shared by its files.
  *
- * Sends and receives go through syscall(): in a process with threads, glibc's wrappers for them
- * switch thread cancellation on and off around each call.
+ * An open link has no cancellation point, so that nobody need defer pthread_cancel around each
+ * call. It therefore sends, receives and connects through syscall().
  *
  * With IP_RECVERR, an ICMP error is put on the socket's error queue and also fails the next send or
  * receive, whomever that is for. So any failed call is the signal to read that queue, and an empty
@@ -11,8 +11,10 @@
 #pragma once
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "link/inet.h"
+#include "util/cancel.h"
 
 /* The most that one UDP_SEGMENT send takes on any kernel. */
 #define TERN_UDP_TX_DATAGRAMS 64
