@@ -3,9 +3,9 @@
 
 #define PEEK_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
 
-static inline ssize_t post_send(struct fid_ep *fid, const struct iovec *iov, size_t count,
-				fi_addr_t dest, uint64_t tag, uint64_t data, void *context,
-				uint64_t flags)
+static TERN_HOT_INLINE ssize_t post_send(struct fid_ep *fid, const struct iovec *iov, size_t count,
+					 fi_addr_t dest, uint64_t tag, uint64_t data, void *context,
+					 uint64_t flags)
 {
 	struct tern_request request = { .iov = iov,
 					.iov_count = count,
@@ -18,16 +18,17 @@ static inline ssize_t post_send(struct fid_ep *fid, const struct iovec *iov, siz
 	return tern_post(fid, TERN_OP_SEND, &request);
 }
 
-static inline ssize_t send_buffer(struct fid_ep *fid, const void *buf, size_t len, fi_addr_t dest,
-				  uint64_t tag, uint64_t data, void *context, uint64_t flags)
+static TERN_HOT_INLINE ssize_t send_buffer(struct fid_ep *fid, const void *buf, size_t len,
+					   fi_addr_t dest, uint64_t tag, uint64_t data,
+					   void *context, uint64_t flags)
 {
 	return post_send(fid, &(struct iovec){ (void *)buf, len }, 1, dest, tag, data, context,
 			 flags);
 }
 
-static inline ssize_t post_recv(struct fid_ep *fid, const struct iovec *iov, size_t count,
-				fi_addr_t source, uint64_t tag, uint64_t ignore, void *context,
-				uint64_t flags)
+static TERN_HOT_INLINE ssize_t post_recv(struct fid_ep *fid, const struct iovec *iov, size_t count,
+					 fi_addr_t source, uint64_t tag, uint64_t ignore,
+					 void *context, uint64_t flags)
 {
 	struct tern_request request = { .iov = iov,
 					.iov_count = count,
@@ -41,8 +42,8 @@ static inline ssize_t post_recv(struct fid_ep *fid, const struct iovec *iov, siz
 	return tern_post(fid, TERN_OP_RECV, &request);
 }
 
-static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
-			 fi_addr_t source, void *context)
+static TERN_HOT_INLINE ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc,
+					 size_t count, fi_addr_t source, void *context)
 {
 	return post_recv(fid, iov, count, source, 0, 0, context, FI_MSG | tern_rx_defaults(fid));
 }
@@ -115,8 +116,9 @@ struct fi_ops_msg tern_msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
-static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
-			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
+static TERN_HOT_INLINE ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov,
+					    void **desc, size_t count, fi_addr_t source,
+					    uint64_t tag, uint64_t ignore, void *context)
 {
 	return post_recv(fid, iov, count, source, tag, ignore, context,
 			 FI_TAGGED |

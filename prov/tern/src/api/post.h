@@ -60,28 +60,38 @@ static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
 	return NULL;
 }
 
-static inline ssize_t tern_post_end(struct tern_ep *ep, const struct tern_request *request,
-				    int result)
+static TERN_HOT_INLINE ssize_t tern_post_end(struct tern_ep *ep, const struct tern_request *request,
+					     int result)
 {
 	tern_poller_after_post(&ep->domain->poller, &ep->polled);
-	if (tern_unlikely(result) && result != -FI_EAGAIN)
-		tern_post_explain(ep, request, -result);
+	if (tern_unlikely(result) && result != -FI_EAGAIN) {
+		struct tern_request copy = *request;
+
+		tern_post_explain(ep, &copy, -result);
+	}
 	tern_lock_release(&ep->domain->lock);
 	return result;
 }
 
-/* Posts a send or a receive. */
-static inline ssize_t tern_post(struct fid_ep *fid, enum tern_operation_kind kind,
-				const struct tern_request *request)
+/*
+ * Posts a send or a receive. It is inlined whole, so that each call keeps only the branches that
+ * its arguments need. Rare paths get a copy of the request, which lets the original stay in
+ * registers.
+ */
+static TERN_HOT_INLINE ssize_t tern_post(struct fid_ep *fid, enum tern_operation_kind kind,
+					 const struct tern_request *request)
 {
 	struct tern_ep *ep = tern_ep_of(&fid->fid);
 	struct tern_engine *engine;
 
 	if (tern_unlikely(!request->iov && request->iov_count))
 		return tern_post_bad_msg(NULL, 0);
-	if (tern_unlikely(request->flags & FI_TRIGGER))
+	if (tern_unlikely(request->flags & FI_TRIGGER)) {
+		struct tern_request copy = *request;
+
 		return tern_post_triggered(
-			ep, &(struct tern_operation){ .kind = kind, .request = request });
+			ep, &(struct tern_operation){ .kind = kind, .request = &copy });
+	}
 	engine = tern_post_begin(ep);
 	if (tern_unlikely(!engine))
 		return tern_ep_not_enabled();

@@ -239,13 +239,11 @@ static bool is_wanted(struct tern_matcher *matcher, const struct tern_posted *wa
 	return accepts(matcher, wanted, arrived->source, arrived->tag);
 }
 
-struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
-					     const struct tern_posted *wanted)
+static __attribute__((noinline)) struct tern_arrived *
+search_arrived(struct tern_matcher *matcher, const struct tern_posted *wanted)
 {
 	struct tern_arrived_index *index;
 
-	if (tern_list_empty(&matcher->arrived))
-		return NULL;
 	if (is_wanted(matcher, wanted, ARRIVED(matcher->arrived.next)))
 		return ARRIVED(matcher->arrived.next);
 	index = index_for(matcher, shape_of(wanted));
@@ -265,4 +263,10 @@ struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
 		index_arrived(matcher, index, ARRIVED(link));
 	}
 	return NULL;
+}
+
+TERN_HOT_INLINE struct tern_arrived *tern_match_find_arrived(struct tern_matcher *matcher,
+							     const struct tern_posted *wanted)
+{
+	return tern_list_empty(&matcher->arrived) ? NULL : search_arrived(matcher, wanted);
 }

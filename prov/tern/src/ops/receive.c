@@ -23,7 +23,7 @@ static void post(struct tern_engine *engine, struct tern_receive *receive)
 	tern_contexts_add(&engine->receive_contexts, &receive->by_context, &receive->completion);
 }
 
-static void unpost(struct tern_engine *engine, struct tern_receive *receive)
+static TERN_HOT_INLINE void unpost(struct tern_engine *engine, struct tern_receive *receive)
 {
 	tern_contexts_remove(&engine->receive_contexts, &receive->by_context);
 	tern_match_remove_posted(matcher_of(engine, receive), &receive->posted);
@@ -62,7 +62,8 @@ static void describe(struct tern_receive *receive, const struct tern_envelope *e
 		receive->completion.flags |= FI_REMOTE_CQ_DATA;
 }
 
-static struct tern_receive *new_receive(struct tern_engine *engine, void *context, uint64_t flags)
+static TERN_HOT_INLINE struct tern_receive *new_receive(struct tern_engine *engine, void *context,
+							uint64_t flags)
 {
 	struct tern_receive *receive =
 		tern_completion_new(&engine->config.domain->receives, context,
@@ -109,9 +110,9 @@ static bool too_full(const struct tern_receive *buffer, uint64_t len)
 	return buffer->used && len > buffer->capacity;
 }
 
-enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
-				     enum tern_space space, const struct tern_envelope *envelope,
-				     struct tern_receive **matched)
+TERN_HOT_INLINE enum tern_verdict
+tern_receive_match(struct tern_engine *engine, struct tern_peer *source, enum tern_space space,
+		   const struct tern_envelope *envelope, struct tern_receive **matched)
 {
 	struct tern_posted *posted;
 
@@ -141,7 +142,8 @@ static inline void count(struct tern_engine *engine, const struct tern_receive *
 		receive->completion.err);
 }
 
-static void complete_part(struct tern_engine *engine, struct tern_receive *part)
+static __attribute__((noinline)) void complete_part(struct tern_engine *engine,
+						    struct tern_receive *part)
 {
 	struct tern_receive *buffer = part->buffer;
 	bool releases = !--buffer->unfinished_parts && buffer->retired;
@@ -157,8 +159,8 @@ static void complete_part(struct tern_engine *engine, struct tern_receive *part)
 		complete_multi_recv(engine, buffer);
 }
 
-void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
-			   struct tern_peer *source, const struct tern_cause *cause)
+TERN_HOT_INLINE void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
+					   struct tern_peer *source, const struct tern_cause *cause)
 {
 	struct tern_completion *completion = &receive->completion;
 
@@ -187,7 +189,8 @@ static void take_unexpected(struct tern_engine *engine, struct tern_receive *rec
 }
 
 /* Posts a multi-receive buffer, and fills it with the messages that are waiting. */
-static int post_multi(struct tern_engine *engine, struct tern_receive *buffer)
+static __attribute__((noinline)) int post_multi(struct tern_engine *engine,
+						struct tern_receive *buffer)
 {
 	struct tern_unexpected *message;
 
@@ -241,7 +244,8 @@ static void complete_peek(struct tern_engine *engine, struct tern_receive *recei
 	tern_completion_deliver(engine->config.rx_queue, completion, true);
 }
 
-static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receive, uint64_t flags)
+static __attribute__((noinline)) int peek_or_claim(struct tern_engine *engine,
+						   struct tern_receive *receive, uint64_t flags)
 {
 	struct tern_unexpected *message;
 
@@ -258,8 +262,8 @@ static int peek_or_claim(struct tern_engine *engine, struct tern_receive *receiv
 	return 0;
 }
 
-int tern_receive_check(const struct tern_engine *engine, const struct tern_request *request,
-		       bool *directed)
+TERN_HOT_INLINE int tern_receive_check(const struct tern_engine *engine,
+				       const struct tern_request *request, bool *directed)
 {
 	uint64_t flags = request->flags, caps = engine->config.caps;
 	bool takes_claimed = (flags & (FI_TAGGED | FI_PEEK | FI_CLAIM)) == (FI_TAGGED | FI_CLAIM);
@@ -274,8 +278,10 @@ int tern_receive_check(const struct tern_engine *engine, const struct tern_reque
 }
 
 /* NULL without memory. */
-static inline struct tern_receive *build(struct tern_engine *engine, struct tern_peer *source,
-					 const struct tern_request *request, uint64_t flags)
+static TERN_HOT_INLINE struct tern_receive *build(struct tern_engine *engine,
+						  struct tern_peer *source,
+						  const struct tern_request *request,
+						  uint64_t flags)
 {
 	struct tern_receive *receive = new_receive(engine, request->context, flags);
 
@@ -303,7 +309,7 @@ static inline void match_or_post(struct tern_engine *engine, struct tern_receive
 		post(engine, receive);
 }
 
-int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
+TERN_HOT_INLINE int tern_engine_recv(struct tern_engine *engine, const struct tern_request *request)
 {
 	struct tern_receive *receive;
 	bool directed;

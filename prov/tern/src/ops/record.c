@@ -23,16 +23,10 @@ static void put_ranges(uint8_t **at, const struct tern_record *record)
 	}
 }
 
-uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record)
+static uint8_t *put_fields(uint8_t *at, const struct tern_record *record)
 {
 	enum tern_record_kind kind = tern_record_kind(record->type);
 
-	if (record->type & TERN_REC_TAGGED)
-		tern_put(&at, record->tag, 8);
-	if (record->type & TERN_REC_HAS_DATA)
-		tern_put(&at, record->data, 8);
-	if (kind == TERN_REC_SHORT)
-		return at;
 	if (kind == TERN_REC_CREDIT || kind == TERN_REC_RETURN) {
 		tern_put(&at, record->credit[TERN_ENVELOPES], 4);
 		tern_put(&at, record->credit[TERN_BYTES], 4);
@@ -54,6 +48,15 @@ uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record)
 		put_ranges(&at, record);
 	}
 	return at;
+}
+
+TERN_HOT_INLINE uint8_t *tern_record_write(uint8_t *at, const struct tern_record *record)
+{
+	if (record->type & TERN_REC_TAGGED)
+		tern_put(&at, record->tag, 8);
+	if (record->type & TERN_REC_HAS_DATA)
+		tern_put(&at, record->data, 8);
+	return tern_record_kind(record->type) == TERN_REC_SHORT ? at : put_fields(at, record);
 }
 
 void tern_record_load(struct tern_tx_item *item, uint8_t *head, const struct tern_record *record)

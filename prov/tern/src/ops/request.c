@@ -7,10 +7,9 @@
 #define POLL_EVERY_WAITING_OPS 64
 
 /* NULL at a limit or without memory. */
-static inline struct tern_tx_op *new_tx_op(struct tern_engine *engine,
-					   struct tern_active_peer *active,
-					   const struct tern_request *request, uint64_t entry_flags,
-					   enum tern_counter_role role)
+static TERN_HOT_INLINE struct tern_tx_op *
+new_tx_op(struct tern_engine *engine, struct tern_active_peer *active,
+	  const struct tern_request *request, uint64_t entry_flags, enum tern_counter_role role)
 {
 	const void *next_write = tern_active_peer_channel(active)->next_write;
 	struct tern_tx_op *tx_op;
@@ -33,9 +32,9 @@ static inline struct tern_tx_op *new_tx_op(struct tern_engine *engine,
 }
 
 /* Finds and activates the peer, and allocates a tx op. */
-static inline int begin(struct tern_engine *engine, const struct tern_request *request,
-			uint64_t entry_flags, enum tern_counter_role role,
-			struct tern_active_peer **active, struct tern_tx_op **made)
+static TERN_HOT_INLINE int begin(struct tern_engine *engine, const struct tern_request *request,
+				 uint64_t entry_flags, enum tern_counter_role role,
+				 struct tern_active_peer **active, struct tern_tx_op **made)
 {
 	int ret = tern_peer_resolve(engine, request->addr);
 
@@ -69,8 +68,9 @@ static void borrow_buffer(struct tern_tx_op *tx_op, const struct iovec *iov, siz
 	tx_op->item.iov_count = count;
 }
 
-static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
-				    struct tern_record *record, const struct tern_request *request)
+static TERN_HOT_INLINE uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
+					     struct tern_record *record,
+					     const struct tern_request *request)
 {
 	if (request->flags & FI_REMOTE_CQ_DATA) {
 		record->type |= TERN_REC_HAS_DATA;
@@ -81,8 +81,8 @@ static inline uint8_t *write_fields(struct tern_tx_op *tx_op, uint8_t *head,
 }
 
 /* Copies a small payload into the head at at, or refers to a large one. Returns the head's end. */
-static inline uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
-				      const struct tern_request *request, uint64_t len)
+static TERN_HOT_INLINE uint8_t *attach_payload(struct tern_tx_op *tx_op, uint8_t *at,
+					       const struct tern_request *request, uint64_t len)
 {
 	if (len > TERN_INJECT_SIZE) {
 		borrow_buffer(tx_op, request->iov, request->iov_count);
@@ -108,7 +108,7 @@ static TERN_HOT_INLINE int submit(struct tern_active_peer *active, struct tern_t
 	return 0;
 }
 
-static inline int measure(const struct tern_request *request, uint64_t *len)
+static TERN_HOT_INLINE int measure(const struct tern_request *request, uint64_t *len)
 {
 	if (tern_unlikely(request->iov_count > TERN_IOV_LIMIT))
 		return -FI_EINVAL;
@@ -137,26 +137,30 @@ static void complete_early(struct tern_engine *engine, struct tern_tx_op *tx_op)
 
 /*
  * FI_MATCH_COMPLETE. The grant signals the match, and only a LONG record has an id for a grant to
- * name, so even a small message is sent as LONG.
+ * name, so even a small message is sent as LONG. The request is a copy: see tern_post.
  */
-static int send_until_matched(struct tern_active_peer *active, struct tern_tx_op *tx_op,
-			      struct tern_record *record, const struct tern_request *request)
+static __attribute__((noinline)) int send_until_matched(struct tern_active_peer *active,
+							struct tern_tx_op *tx_op, uint8_t type,
+							struct tern_request request)
 {
-	struct iovec copy = { tx_op->head + TERN_RECORD_FIELDS_MAX, record->len };
+	struct tern_record record = { .type = type,
+				      .tag = tx_op->completion.tag,
+				      .len = tx_op->completion.len };
+	struct iovec copy = { tx_op->head + TERN_RECORD_FIELDS_MAX, record.len };
 
-	if (record->len > TERN_INJECT_SIZE) {
-		borrow_buffer(tx_op, request->iov, request->iov_count);
+	if (record.len > TERN_INJECT_SIZE) {
+		borrow_buffer(tx_op, request.iov, request.iov_count);
 	} else {
-		tern_iov_read(copy.iov_base, request->iov, request->iov_count, 0, record->len);
+		tern_iov_read(copy.iov_base, request.iov, request.iov_count, 0, record.len);
 		borrow_buffer(tx_op, &copy, 1);
 	}
-	record->type |= TERN_REC_LONG | TERN_REC_ON_MATCH;
-	record->id = new_id(active, tx_op);
-	record->eager_len = 0;
-	return submit(active, tx_op, write_fields(tx_op, tx_op->head, record, request), request);
+	record.type |= TERN_REC_LONG | TERN_REC_ON_MATCH;
+	record.id = new_id(active, tx_op);
+	record.eager_len = 0;
+	return submit(active, tx_op, write_fields(tx_op, tx_op->head, &record, &request), &request);
 }
 
-int tern_engine_send(struct tern_engine *engine, const struct tern_request *request)
+TERN_HOT_INLINE int tern_engine_send(struct tern_engine *engine, const struct tern_request *request)
 {
 	const uint64_t level = FI_COMPLETION | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |
 			       FI_DELIVERY_COMPLETE | FI_FENCE;
@@ -174,7 +178,7 @@ int tern_engine_send(struct tern_engine *engine, const struct tern_request *requ
 	tx_op->completion.tag = record.tag = tagged ? request->tag : 0;
 	record.type = tagged ? TERN_REC_TAGGED : 0;
 	if (tern_unlikely(request->flags & FI_MATCH_COMPLETE))
-		return send_until_matched(active, tx_op, &record, request);
+		return send_until_matched(active, tx_op, record.type, *request);
 	if (record.len <= TERN_INJECT_SIZE) {
 		record.type |= TERN_REC_SHORT;
 		if (tern_unlikely((request->flags & level) == (FI_COMPLETION | FI_INJECT_COMPLETE)))

@@ -33,8 +33,8 @@ static void stop_awaiting(struct tern_active_peer *active, struct tern_tx_op *tx
 }
 
 /* entry is the operation's own completion, or a copy of it. */
-static inline void deliver_completion(struct tern_engine *engine, struct tern_tx_op *tx_op,
-				      struct tern_completion *entry)
+static TERN_HOT_INLINE void deliver_completion(struct tern_engine *engine, struct tern_tx_op *tx_op,
+					       struct tern_completion *entry)
 {
 	if (entry->context)
 		tern_contexts_remove(&engine->tx_op_contexts, &tx_op->by_context);
@@ -44,7 +44,7 @@ static inline void deliver_completion(struct tern_engine *engine, struct tern_tx
 }
 
 /* Completes and frees one operation, without failing those fenced behind it. */
-static void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op)
+static TERN_HOT_INLINE void finish_one(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	TERN_ASSERT(active->tx_op_count && !tx_op->awaits_answer);
 	tern_list_remove(&tx_op->link);

@@ -233,7 +233,7 @@ void tern_poller_mark_all_pending(struct tern_poller *poller)
 		tern_poller_mark_pending(poller, EP_OF(node, all));
 }
 
-void tern_poller_after_post(struct tern_poller *poller, struct tern_polled_ep *ep)
+TERN_HOT_INLINE void tern_poller_after_post(struct tern_poller *poller, struct tern_polled_ep *ep)
 {
 	uint64_t round_ns = tern_engine_last_round_ns(ep->engine);
 

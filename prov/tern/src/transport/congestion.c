@@ -198,6 +198,14 @@ static void judge_delay(struct tern_congestion *cc, struct tern_rtt *rtt,
 	}
 }
 
+/* With the window unused and no queue there is nothing to decide, as in each round of a ping-pong.
+ */
+static bool is_light_round(const struct tern_congestion *cc)
+{
+	return !cc->round.window_full && cc->queue_ns < TARGET_BASE_NS / 2 &&
+	       !tern_competition_active(&cc->competition);
+}
+
 static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt,
 			const struct tern_ack_signal *signal)
 {
@@ -211,6 +219,8 @@ static void judge_round(struct tern_congestion *cc, struct tern_rtt *rtt,
 
 		cc->ever_marked = true;
 		cut(cc, clamp(1 - share / 2, CUT_MOST, 0.95f), WINDOW_MIN, signal->last_stamp);
+	} else if (measured && is_light_round(cc)) {
+		cc->calm_rounds++;
 	} else if (measured) {
 		judge_delay(cc, rtt, signal);
 	} else if (signal->echo_stamp > cc->cut_stamp) {
