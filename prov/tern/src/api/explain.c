@@ -44,6 +44,7 @@ static const struct {
 #define SEE_THE_PEER "Look for the first error in that process's output"
 #define SAME_RELEASE "Install the same release of tern on every host"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are split on purpose */
 static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_TIMED_OUT] =
 		"Check that its host and link are up, that no firewall blocks UDP, "
@@ -64,6 +65,7 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 				     "uses the network instead",
 	[TERN_CAUSE_MEMBER_LEFT] = SEE_THE_PEER,
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 const char *tern_explain_remedy(uint32_t kind)
 {

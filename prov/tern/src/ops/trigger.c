@@ -153,6 +153,7 @@ static void enlist(struct trigger *trigger)
 /* False if the engine cannot take it now. */
 static bool start(struct trigger *trigger)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a trigger is unlinked before it is freed */
 	struct tern_engine *engine = trigger->engine;
 	bool observed = trigger->condition.work;
 	int ret;

@@ -143,6 +143,9 @@ void tern_close_sweep_keepalives(struct tern_transport *transport)
 		if (!conn || !conn->kept_alive || conn->on_shortcut || !tern_conn_connected(conn))
 			continue;
 		transport->keepalive_needed = true;
+		/* In step with the pings, the other sweep would always find it active. */
+		if (transport->config.idle_timeout_ns && !transport->closing)
+			retire_if_idle(transport, conn);
 		if (tern_conn_active(conn) || !tern_lifecycle_activate(transport, conn))
 			continue;
 		transport->stats.keepalives++;
