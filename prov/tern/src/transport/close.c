@@ -35,7 +35,8 @@ uint64_t tern_close_step(struct tern_active_conn *active)
 		if ((active->channel.expected_answers || !tern_active_drained(active)) &&
 		    now_ns < transport->linger_until_ns)
 			return transport->linger_until_ns;
-		active->close.give_up_ns = now_ns;
+		/* An offer may have become a connection since the close began. */
+		active->close.give_up_ns = tern_min(now_ns, transport->linger_until_ns);
 		if (tern_conn_connected(conn)) {
 			active->close.give_up_ns += TERN_GOODBYE_NS;
 			tern_lifecycle_begin(active, TERN_CONN_CLOSING);

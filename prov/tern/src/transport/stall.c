@@ -64,7 +64,11 @@ void tern_stall_on_ack(struct tern_active_conn *active, bool stalled, bool advan
 	/* A peer may be short of room for any time, but a deadlock runs into the peer timeout. */
 	if (stalled && (acked_pkts || !may_be_deadlock(active)))
 		tern_sent_note_progress(active);
-	/* Payload has arrived, so there may be room now. */
-	if (stalled && acked_pkts && active->sent.oldest->state == TERN_PACKET_LOST)
+	/* Payload has arrived, so there may be room now. While payload is being resent in vain no
+	 * probe falls due, so the record also gets a try now and then. */
+	if (stalled && active->sent.oldest->state == TERN_PACKET_LOST &&
+	    (acked_pkts ||
+	     active->transport->now_ns >
+		     (active->sent.oldest->stamp << TERN_STAMP_SHIFT) + 2 * TERN_PROBE_MAX_NS))
 		tern_sent_requeue(active, active->sent.oldest, TERN_RESEND_FIRST);
 }
