@@ -87,8 +87,7 @@ static void take_answer(struct tern_active_conn *active, uint64_t nonce)
 void tern_validation_learn(struct tern_active_conn *active, uint8_t type,
 			   const struct tern_challenge *challenge)
 {
-	/* A late answer must start no new challenges, whose late answers would do the same. */
-	if (type == TERN_PKT_ANSWER ? !active->multipath.set : !tern_multipath_set(active))
+	if (!tern_multipath_set(active))
 		return;
 	tern_rails_learn(active, challenge);
 	if (type == TERN_PKT_ANSWER)
