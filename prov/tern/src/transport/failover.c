@@ -87,7 +87,10 @@ void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *
 	if (active->failover.searching_for_ns && path == active->multipath.best)
 		note_false_alarm(active);
 	path->failover.answered_ns = active->transport->now_ns;
-	path->failover.probes = 0;
+	/* A slow reader answers old probes, and each answer must not earn it new ones. */
+	if (!path->multipath.works ||
+	    path->loss.echo_stamp >= path->failover.probed_ns >> TERN_STAMP_SHIFT)
+		path->failover.probes = 0;
 	if (!path->multipath.works || !has_usable(active)) {
 		tern_multipath_set_role(active, path, path->multipath.wanted || !has_usable(active),
 					true);

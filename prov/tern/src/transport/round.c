@@ -90,6 +90,10 @@ static bool run_round(struct tern_transport *transport, const struct tern_active
 		tern_reset_apply_pending(transport, &batch);
 
 	tern_backlog_on_batch(&transport->backlog, link, &batch, transport->set.round_ns, now_ns);
+	/* A close ends on time, however much is still unread. */
+	if (tern_unlikely(transport->closing) &&
+	    now_ns >= transport->linger_until_ns + TERN_GOODBYE_NS)
+		transport->backlog.read_until_ns = transport->set.round_ns;
 	if (tern_heap_due_ns(&transport->timers) <= transport->backlog.read_until_ns)
 		tern_timer_run(transport);
 	if (tern_unlikely(transport->housekeeping_due_ns <= transport->backlog.read_until_ns))

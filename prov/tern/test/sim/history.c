@@ -120,7 +120,9 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 
 	switch (kind) {
 	case TERN_CAUSE_TIMED_OUT:
-		return we_waited || was_away;
+		/* An offer takes several allocations, and one may fail for every request. */
+		return we_waited || was_away ||
+		       (sim_memory.failure_share > 0.25 && peer->sent_at_ns < since_ns);
 	case TERN_CAUSE_NEVER_LISTENED:
 		return was_away || (theirs->rejected && we_waited);
 	case TERN_CAUSE_PORT_CLOSED:

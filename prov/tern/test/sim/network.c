@@ -245,6 +245,7 @@ void sim_network_send(struct sim_datagram *datagram, uint64_t leaves_ns)
 		recalled[slot] = sim_datagram_copy(datagram);
 	}
 	sim_network.sent++;
+	datagram->from->sent_at_ns = sim_now_ns;
 	sim_network.sent_bytes += datagram->len;
 	if (is_fresh_data(datagram)) {
 		sim_network.sent_fresh++;

@@ -41,6 +41,7 @@ struct sim_host {
 	struct sim_route routes[SIM_ROUTES_MAX];
 	uint8_t rail_count, route_count; /* 0 for one */
 	uint8_t mapping;		 /* the port that its NAT gives it; no other reaches it */
+	uint64_t sent_at_ns;		 /* when any datagram last left it */
 	uint64_t fresh_at_ns;		 /* when new data last left it, or left for it */
 };
 
