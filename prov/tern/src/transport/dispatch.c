@@ -156,6 +156,9 @@ static void on_control(struct tern_active_conn *active, struct tern_path *path,
 		if (active->conn->state != TERN_CONN_CLOSING) {
 			tern_sequence_deliver_held(active);
 			active->transport->upcalls->pinged(&active->channel);
+		} else {
+			/* It has missed our goodbye, and would resend in vain until the next. */
+			tern_schedule_control(active, TERN_PENDING_PROBE);
 		}
 		tern_ack_on_ping(active, path, &packet->header, arrival->prefix.len, arrival->rx);
 	}
