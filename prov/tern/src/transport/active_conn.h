@@ -20,7 +20,7 @@ struct tern_packet {
 	uint64_t stamp; /* of its last transmission */
 	uint32_t seq;
 	uint16_t order, bulk_len, body_len;
-	uint8_t state, resends, next_fragment;
+	uint8_t state, resends, fragments_sent;
 	uint8_t followers; /* the further packets of its run; see sent.h */
 	uint8_t path;	   /* the index of the one that it is in flight on */
 	bool as_probe : 1;

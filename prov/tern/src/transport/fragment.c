@@ -24,16 +24,18 @@ bool tern_fragment_send(struct tern_active_conn *active, struct tern_path *path,
 	size_t step = TERN_FRAGMENT_SIZE(overhead);
 	uint8_t body[TERN_BODY_MAX];
 	size_t body_len = tern_pack_write(packet, body);
+	size_t count = (body_len + step - 1) / step;
 	struct tern_header header;
 
 	tern_ack_fill(active, path, &header);
 	header.flags |= flags | (packet->records ? TERN_HDR_RECORDS : 0);
 	header.seq = packet->seq;
 	header.order = packet->order;
-	for (size_t offset; (offset = (size_t)packet->next_fragment * step) < body_len;
-	     packet->next_fragment++) {
-		struct tern_fragment fragment = { body_len, packet->next_fragment, body + offset,
-						  tern_min(body_len - offset, step) };
+	for (; packet->fragments_sent < count; packet->fragments_sent++) {
+		/* A short queue drops the end of every burst, so each resend starts further on. */
+		size_t index = (packet->fragments_sent + packet->resends) % count;
+		struct tern_fragment fragment = { body_len, index, body + index * step,
+						  tern_min(body_len - index * step, step) };
 		uint32_t len = TERN_FRAGMENT_HEAD_SIZE + fragment.len;
 		struct tern_output output;
 
@@ -44,7 +46,7 @@ bool tern_fragment_send(struct tern_active_conn *active, struct tern_path *path,
 		tern_output_finish(&output, output.room.buf, TERN_PKT_FRAGMENT, &header, len);
 		tern_output_send(&output, active, &path->info->dest, 1, output.size);
 	}
-	packet->next_fragment = 0;
+	packet->fragments_sent = 0;
 	return true;
 }
 

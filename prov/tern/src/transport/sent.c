@@ -16,7 +16,7 @@ struct tern_packet *tern_sent_add(struct tern_active_conn *active, size_t room)
 	packet->next = NULL;
 	packet->seq = conn->tx_seq++;
 	packet->order = conn->tx_order;
-	packet->resends = packet->next_fragment = packet->followers = 0;
+	packet->resends = packet->fragments_sent = packet->followers = 0;
 	packet->resent_in_batch = false;
 	tern_pack_fill(active, packet, room);
 	conn->tx_order += packet->records != NULL;

@@ -77,6 +77,18 @@ Test(path, a_transfer_survives_a_path_that_shrinks_under_it)
 	cr_assert_geq(settled_size(), 1400);
 }
 
+Test(path, fragments_all_cross_a_queue_that_holds_only_some)
+{
+	struct sim_op *send, *receive;
+
+	open_path(TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX);
+	sim_move_partly(0, 1, &send, &receive);
+	sim_host(1)->path_mtu = TERN_DATAGRAM_MIN;
+	sim_host(1)->bottleneck =
+		(struct sim_bottleneck){ .bits_per_second = 100000000, .queue_bytes = 4 * SIM_KIB };
+	cr_assert_eq(sim_await(send), 0);
+}
+
 Test(path, packets_with_a_trailer_fit_through_loss_and_a_shrinking_path)
 {
 	struct sim_op *send, *receive;
