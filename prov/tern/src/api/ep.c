@@ -59,14 +59,18 @@ int tern_ep_not_enabled(void)
 
 int tern_ep_open_link(struct tern_ep *ep)
 {
+	struct tern_link *link;
 	int ret;
 
 	if (ep->polled.link)
 		return 0;
-	ret = tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &ep->polled.link);
-	if (!ret && !ep->polled.link->uncancellable)
-		tern_link_guard_install(&ep->link_guard, ep->polled.link, &ep->domain->lock);
-	return ret;
+	ret = tern_link_open(ep->domain->link_domain, &ep->local, ep->dscp, &link);
+	if (ret)
+		return ret;
+	if (!link->uncancellable)
+		tern_link_guard_install(&ep->link_guard, link, &ep->domain->lock);
+	ep->polled.link = link;
+	return 0;
 }
 
 void tern_ep_close_link(struct tern_ep *ep)
