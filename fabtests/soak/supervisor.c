@@ -22,7 +22,11 @@
 #define LONGEST_ABSENCE_MS 1000
 #define REPORT_EVERY_MS 60000
 
-/* Pools grow to the largest burst so far, which a later one may top by a little. */
+/*
+ * While a receive waits on a killed peer, unmatched messages pile up, to tern's default limit at
+ * most. So a leak is judged by the troughs between such bursts. Pools may still grow a little.
+ */
+#define BURST_ALLOWED (32 * MIB)
 #define GROWTH_ALLOWED (2 * MIB)
 
 struct memory {
@@ -103,6 +107,18 @@ static void note_peak(struct memory *peak)
 	}
 }
 
+static void note_troughs(struct memory troughs[SURVIVORS])
+{
+	for (int i = 0; i < SURVIVORS; i++) {
+		const struct slot *slot = &board->slots[i];
+
+		if (!troughs[i].heap || slot->heap_bytes < troughs[i].heap)
+			troughs[i].heap = slot->heap_bytes;
+		if (!troughs[i].resident || slot->resident_bytes < troughs[i].resident)
+			troughs[i].resident = slot->resident_bytes;
+	}
+}
+
 static void report(int64_t elapsed_ms, uint64_t kills, const struct memory *peak)
 {
 	unsigned long long succeeded = 0, failed = 0, bytes = 0;
@@ -121,7 +137,7 @@ static void report(int64_t elapsed_ms, uint64_t kills, const struct memory *peak
 
 static void supervise(int64_t duration_ms)
 {
-	struct memory peak = { 0 }, warm = { 0 };
+	struct memory peak = { 0 }, early[SURVIVORS] = { 0 }, late[SURVIVORS] = { 0 };
 	int64_t began_ms = now_ms(), elapsed_ms, reports = 0;
 	uint64_t kills = 0;
 
@@ -129,8 +145,10 @@ static void supervise(int64_t duration_ms)
 		sleep_ms(TICK_MS);
 		check_workers();
 		note_peak(&peak);
-		if (elapsed_ms < duration_ms / 3)
-			warm = peak;
+		if (elapsed_ms > duration_ms / 6 && elapsed_ms < duration_ms / 3)
+			note_troughs(early);
+		else if (elapsed_ms > duration_ms * 5 / 6)
+			note_troughs(late);
 		if (elapsed_ms / KILL_EVERY_MS > (int64_t)kills && all_ready())
 			restart_one(kills++);
 		if (elapsed_ms / REPORT_EVERY_MS > reports) {
@@ -146,10 +164,13 @@ static void supervise(int64_t duration_ms)
 	CHECK_THAT(kills, >, 0);
 	for (int i = 0; i < WORKERS; i++)
 		CHECK_THAT(board->slots[i].succeeded, >, 0);
-	CHECK_THAT(peak.heap, <=, warm.heap + GROWTH_ALLOWED);
-	/* A sanitizer keeps freed memory for a while, so only the heap says anything there. */
-	if (!sanitized())
-		CHECK_THAT(peak.resident, <=, warm.resident + GROWTH_ALLOWED);
+	for (int i = 0; i < SURVIVORS; i++) {
+		CHECK_THAT(peak.heap, <=, early[i].heap + BURST_ALLOWED + GROWTH_ALLOWED);
+		CHECK_THAT(late[i].heap, <=, early[i].heap + GROWTH_ALLOWED);
+		/* A sanitizer keeps freed memory for a while, so only the heap counts there. */
+		if (!sanitized())
+			CHECK_THAT(late[i].resident, <=, early[i].resident + GROWTH_ALLOWED);
+	}
 }
 
 int main(int argc, char **argv)

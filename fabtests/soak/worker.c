@@ -2,6 +2,7 @@
  * Keeps a few checked operations going to random peers, and serves theirs. An operation may fail
  * only if its peer was killed; whatever succeeds must be exactly right.
  */
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 
@@ -247,6 +248,8 @@ static void report_health(void)
 {
 	if (now_ms() - self.slot->alive_ms < 100)
 		return;
+	/* Otherwise what a burst has freed would stay resident. */
+	malloc_trim(0);
 	self.slot->heap_bytes = heap_bytes();
 	self.slot->resident_bytes = status_bytes("VmRSS");
 	self.slot->alive_ms = now_ms();
