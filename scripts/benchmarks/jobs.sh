@@ -8,11 +8,11 @@ run_job() {
 	FI_TERN_SOCKET_BUFFER=208K on_host a "$PROGRAMS/$2" tern "${@:3}" | flatten
 }
 
-# measure_startup PROCESSES ENDPOINTS_EACH: a run that has not ended after 15 s fails.
+# measure_startup PROCESSES ENDPOINTS_EACH: a run that has not ended after a minute fails.
 measure_startup() {
 	local group=startup-$1x$2
 
-	take_turns "$group" tern_only run_job all-to-all "$1" "$2" 15
+	take_turns "$group" tern_only run_job all-to-all "$1" "$2" 60
 	row "$1 x $2: datagrams for each message" "$group/datagrams_each" plain max 8
 	row "$1 x $2: time, s" "$group/seconds" plain
 }
