@@ -3,6 +3,8 @@
 
 # shellcheck disable=SC2034 # for need_packages
 TEST_PACKAGES=(python3 libcriterion-dev openmpi-bin libopenmpi-dev hpcc)
+# shellcheck disable=SC2034 # likewise
+LINT_PACKAGES=(clang clang-format clang-tidy libclang-rt-dev shellcheck mypy)
 
 # meson_cases NAME [MESON_TEST_OPTION...]: the meson tests of BUILD_DIR.
 meson_cases() {
