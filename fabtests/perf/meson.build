@@ -24,6 +24,8 @@ foreach name : ['all_to_all', 'beside_tcp', 'gather', 'hosts_off', 'incast']
 endforeach
 executable('scale', 'bench/scale.c', 'bench/scale_local.c', 'bench/scale_messages.c',
   'bench/scale_objects.c', link_with: job, dependencies: [perf_common, cc.find_library('m')])
+slices = executable('slices', 'bench/distance.c', 'bench/slices.c', 'bench/workload.c',
+  link_with: job, dependencies: [perf_common, threads])
 open_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if open_mpi.found()
   executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])
