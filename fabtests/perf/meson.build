@@ -38,6 +38,11 @@ foreach name : ['checked_data', 'mistakes', 'advice', 'blocked_port', 'server_di
     env: {'FI_PROVIDER_PATH': tern_provider_dir, 'TERN_PRIVATE_NETWORK': ''},
     depends: tern_lib, suite: 'perf', timeout: 120)
 endforeach
+test('bench paired', find_program('test/paired.sh'), args: slices,
+  env: {'FI_PROVIDER_PATH': tern_provider_dir, 'TERN_PRIVATE_NETWORK': ''},
+  depends: tern_lib, suite: 'perf', timeout: 120)
+test('bench pairs', find_program('python3'), args: ['-B', files('test/pairs_test.py')],
+  env: {'PYTHONPATH': meson.project_source_root() / 'scripts/benchmarks'}, suite: 'perf')
 if criterion.found()
   perf_units = executable('perf-units', 'test/units.c', 'tool/histogram.c', 'tool/pattern.c',
     dependencies: [perf_common, criterion])

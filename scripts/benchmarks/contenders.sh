@@ -14,7 +14,7 @@ calculate() {
 # provider_of CONTENDER
 provider_of() {
 	case $1 in
-	tern | core) echo tern ;;
+	tern | core | */*) echo tern ;;
 	rxd) echo 'udp;ofi_rxd' ;;
 	cubic | bbr) echo tcp ;;
 	esac
@@ -25,12 +25,19 @@ is_tern() {
 	[[ $(provider_of "$1") == tern ]]
 }
 
+# The libfabric that -l names, if any. Call it in a subshell.
+use_libfabric() {
+	[[ -z ${LIBFABRIC:-} ]] || export LD_PRELOAD=$LIBFABRIC${LD_PRELOAD:+:$LD_PRELOAD}
+}
+
 # prepare CONTENDER: what it needs besides its provider's name. Call it in a subshell.
 prepare() {
 	case $1 in
 	core) export FI_TERN_LINK=core FI_TERN_CORE_PROVIDER=udp ;;
-	cubic | bbr) use_congestion_control "$1" ;;
+	cubic | bbr) use_congestion_control "$1" || return ;;
+	*/*) export FI_PROVIDER_PATH=$1 ;;
 	esac
+	use_libfabric
 }
 
 # Turns lines of JSON into "NAME VALUE". A row of tern-perf gives names like send.rate.8.mb_per_s.

@@ -1,10 +1,13 @@
 # shellcheck shell=bash
 # The networks between hosts a and b. Servers run on a.
 
-# use_profile clean|wire|loss
+# use_profile clean|jumbo|wire|loss
 use_profile() {
-	make_hosts
-	[[ $1 == clean ]] || set_offloads off
+	local mtu=1500
+
+	[[ $1 != jumbo ]] || mtu=9000
+	make_hosts "$mtu"
+	[[ $1 == clean || $1 == jumbo ]] || set_offloads off
 	[[ $1 != loss ]] || set_loss 1
 }
 

@@ -50,7 +50,10 @@ section_delay() {
 run_mpi() {
 	case $1 in
 	floor | rxd) return 0 ;;
-	cubic | bbr) ip route replace table local local 127.0.0.1 dev lo congctl "$1" || return ;;
+	cubic | bbr)
+		ip route replace table local local 127.0.0.1 dev lo congctl "$1" || return
+		use_libfabric
+		;;
 	*) prepare "$1" ;;
 	esac
 	timeout -k 1 "$(calculate "30 + 8 * $TIME")" taskset -c "$CORE_A,$CORE_B" \
