@@ -16,6 +16,8 @@
 
 /* Between the probes of a path that has failed. */
 #define RETURN_MIN_NS TERN_MS
+/* Its doublings, if the peer sends on a path that we cannot ack until it is validated. */
+#define IN_USE_BACK_OFF_MAX 4
 
 /* Without a packet: a path that we do not want, and a further port that we have not needed. */
 #define UNWANTED_LIFE_NS (100 * TERN_MS)
@@ -79,6 +81,8 @@ void tern_failover_on_packet(struct tern_active_conn *active, struct tern_path *
 	if (!tern_path_validated(active, path)) {
 		/* Challenging an answer could go on for ever, if we forgot the nonce each time. */
 		path->failover.claimed |= type != TERN_PKT_ANSWER;
+		if (type < TERN_PKT_CHALLENGE && path->failover.probes > IN_USE_BACK_OFF_MAX)
+			path->failover.probes = IN_USE_BACK_OFF_MAX;
 		tern_schedule_timer(active, next_probe_ns(active, path));
 		return;
 	}

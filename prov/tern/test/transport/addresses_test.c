@@ -112,39 +112,67 @@ static bool count_to_third(struct sim_datagram *datagram)
 	return false;
 }
 
-Test(addresses, a_packet_earns_an_unproven_rail_one_challenge)
+#define CONTROL_LEN (TERN_CONTROL_SIZE - TERN_HEADER_SIZE)
+
+static void send_ack(uint8_t label)
 {
-	const size_t control_len = TERN_CONTROL_SIZE - TERN_HEADER_SIZE;
-	uint8_t body[TERN_CONTROL_SIZE + TERN_CHALLENGE_MAX] = { 0 };
+	const uint8_t body[CONTROL_LEN] = { 0 };
+	struct tern_header header = sim_impostor_header();
+
+	header.flags = label << TERN_HDR_LABEL_SHIFT;
+	sim_impostor_send(TERN_PKT_ACK, &header, body, sizeof(body));
+}
+
+static void send_two_rails(uint8_t label)
+{
+	uint8_t body[CONTROL_LEN + TERN_CHALLENGE_MAX] = { 0 };
+	struct tern_header header = sim_impostor_header();
 	struct tern_challenge list = { .rail_count = 2 };
 	struct tern_addr names[2];
-	struct tern_header header;
 
-	sim_impostor_open();
-	sim_network.tap = count_to_third;
 	for (uint8_t i = 0; i < 2; i++) {
 		names[i] = sim_address(sim_host(1), i, 0);
 		list.rails[i] = (struct tern_named_rail){ { names[i].bytes, SIM_NAME_LEN },
 							  0,
 							  TERN_DATAGRAM_MIN };
 	}
-	header = sim_impostor_header();
+	header.flags = label << TERN_HDR_LABEL_SHIFT;
+	sim_impostor_send(TERN_PKT_ANSWER, &header, body,
+			  CONTROL_LEN + tern_wire_put_challenge(body + CONTROL_LEN, &list));
+}
+
+static void open_with_unproven_rail(void)
+{
+	sim_impostor_open();
+	sim_network.tap = count_to_third;
 	/* A connection that is still new would go idle, and forget the list. */
 	while (tern_conn_is_new(sim_impostor_conn()))
-		sim_impostor_send(TERN_PKT_ACK, &header, body, control_len);
-	sim_impostor_send(TERN_PKT_ANSWER, &header, body,
-			  control_len + tern_wire_put_challenge(body + control_len, &list));
+		send_ack(0);
+	send_two_rails(0);
+}
+
+Test(addresses, a_packet_earns_an_unproven_rail_one_challenge)
+{
+	open_with_unproven_rail();
 	for (uint64_t sent = 1; sent <= 8; sent++) {
-		header.flags = TERN_LABEL(1, sent / 2) << TERN_HDR_LABEL_SHIFT;
-		sim_impostor_send(TERN_PKT_ACK, &header, body, control_len);
+		send_ack(TERN_LABEL(1, sent / 2));
 		sim_run_for(20 * TERN_MS);
 		cr_assert_eq(datagrams_to_third, sent, "%" PRIu64, datagrams_to_third);
 	}
-	header.flags = TERN_LABEL(1, 9) << TERN_HDR_LABEL_SHIFT;
-	sim_impostor_send(TERN_PKT_ANSWER, &header, body,
-			  control_len + tern_wire_put_challenge(body + control_len, &list));
+	send_two_rails(TERN_LABEL(1, 9));
 	sim_run_for(20 * TERN_MS);
 	cr_assert_eq(datagrams_to_third, 8, "an answer earns none");
+	sim_close();
+}
+
+Test(addresses, an_unproven_rail_that_the_peer_uses_is_challenged_again_soon)
+{
+	open_with_unproven_rail();
+	for (uint64_t sent = 1; sent <= 12; sent++) {
+		send_ack(TERN_LABEL(1, 0));
+		sim_run_for(20 * TERN_MS);
+		cr_assert_eq(datagrams_to_third, sent, "%" PRIu64, datagrams_to_third);
+	}
 	sim_close();
 }
 
