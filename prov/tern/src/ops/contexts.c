@@ -20,6 +20,9 @@ void tern_contexts_init(struct tern_contexts *contexts)
 
 struct tern_completion *tern_contexts_find(struct tern_contexts *contexts, const void *context)
 {
+	struct tern_completion *found = NULL;
+	uint32_t skipped = 0;
+
 	while (!tern_list_empty(&contexts->unhashed)) {
 		struct tern_context_node *node = node_of(tern_list_shift(&contexts->unhashed));
 
@@ -27,9 +30,13 @@ struct tern_completion *tern_contexts_find(struct tern_contexts *contexts, const
 		tern_hash_insert(&contexts->table, &node->node, hash_of(node->operation->context));
 	}
 	tern_hash_for_each(link, &contexts->table, hash_of(context)) {
-		contexts->steps++;
-		if (node_of(link)->operation->context == context)
-			return node_of(link)->operation;
+		if (node_of(link)->operation->context == context) {
+			found = node_of(link)->operation;
+			break;
+		}
+		skipped++;
 	}
-	return NULL;
+	contexts->steps += skipped + 1;
+	tern_hash_note_skipped(&contexts->table, skipped);
+	return found;
 }

@@ -95,6 +95,7 @@ static void index_posted(struct tern_matcher *matcher, struct tern_posted *poste
 	posted->number = matcher->next_number++;
 	posted->slot = slot_for(matcher, shape);
 	if (posted->slot == OVERFLOWED) {
+		posted->node.hash = 0;
 		tern_list_append(&matcher->overflow, &posted->node.link);
 		return;
 	}
@@ -120,19 +121,32 @@ void tern_match_remove_posted(struct tern_matcher *matcher, struct tern_posted *
 	}
 }
 
-/* The first receive on a hash chain that matches, if it is older than best; otherwise best. */
+static void note_skipped(struct tern_matcher *matcher, struct tern_hash *table, uint32_t nodes)
+{
+	matcher->comparisons += nodes;
+	tern_hash_note_skipped(table, nodes);
+}
+
+/* A chain's first receive of that hash that matches, if it is older than best; otherwise best. */
 static struct tern_posted *older_on(struct tern_matcher *matcher, struct tern_list *chain,
-				    const struct tern_peer *source, uint64_t tag,
+				    uint32_t hash, const struct tern_peer *source, uint64_t tag,
 				    struct tern_posted *best)
 {
+	uint32_t skipped = 0;
+
 	for (struct tern_list *link = chain->next; link != chain; link = link->next) {
 		struct tern_posted *posted = POSTED(link, node.link);
 
-		if (best && posted->number >= best->number)
+		if (posted->node.hash != hash) {
+			skipped++;
+		} else if (best && posted->number >= best->number) {
 			break;
-		if (accepts(matcher, posted, source, tag))
-			return posted;
+		} else if (accepts(matcher, posted, source, tag)) {
+			best = posted;
+			break;
+		}
 	}
+	note_skipped(matcher, &matcher->posted_table, skipped);
 	return best;
 }
 
@@ -148,10 +162,10 @@ struct tern_posted *tern_match_find_posted(struct tern_matcher *matcher,
 	for (uint32_t left = matcher->slots_in_use; left; left &= left - 1) {
 		uint32_t hash = hash_of(matcher, matcher->slots[__builtin_ctz(left)], source, tag);
 
-		best = older_on(matcher, tern_hash_bucket(&matcher->posted_table, hash), source,
-				tag, best);
+		best = older_on(matcher, tern_hash_bucket(&matcher->posted_table, hash), hash,
+				source, tag, best);
 	}
-	best = older_on(matcher, &matcher->overflow, source, tag, best);
+	best = older_on(matcher, &matcher->overflow, 0, source, tag, best);
 	while (!best && matcher->last_indexed->next != &matcher->posted) {
 		struct tern_posted *posted = POSTED(matcher->last_indexed->next, in_order);
 
@@ -239,23 +253,40 @@ static bool is_wanted(struct tern_matcher *matcher, const struct tern_posted *wa
 	return accepts(matcher, wanted, arrived->source, arrived->tag);
 }
 
+static struct tern_arrived *look_up(struct tern_matcher *matcher,
+				    const struct tern_arrived_index *index,
+				    const struct tern_posted *wanted)
+{
+	uint32_t hash = hash_of(matcher, index->shape, wanted->source, wanted->tag), skipped = 0;
+	struct tern_arrived *found = NULL;
+
+	tern_hash_for_each(link, &matcher->arrived_table, hash) {
+		struct tern_index_entry *entry =
+			tern_container_of(link, struct tern_index_entry, node.link);
+
+		if (entry->node.hash != hash) {
+			skipped++;
+		} else if (is_wanted(matcher, wanted, entry->arrived) && entry->index == index) {
+			found = entry->arrived;
+			break;
+		}
+	}
+	note_skipped(matcher, &matcher->arrived_table, skipped);
+	return found;
+}
+
 static __attribute__((noinline)) struct tern_arrived *
 search_arrived(struct tern_matcher *matcher, const struct tern_posted *wanted)
 {
 	struct tern_arrived_index *index;
+	struct tern_arrived *found;
 
 	if (is_wanted(matcher, wanted, ARRIVED(matcher->arrived.next)))
 		return ARRIVED(matcher->arrived.next);
 	index = index_for(matcher, shape_of(wanted));
 	index->used_at = matcher->comparisons;
-	tern_hash_for_each(link, &matcher->arrived_table,
-			   hash_of(matcher, index->shape, wanted->source, wanted->tag)) {
-		struct tern_index_entry *entry =
-			tern_container_of(link, struct tern_index_entry, node.link);
-
-		if (is_wanted(matcher, wanted, entry->arrived) && entry->index == index)
-			return entry->arrived;
-	}
+	if ((found = look_up(matcher, index, wanted)))
+		return found;
 	for (struct tern_list *link = index->last->next; link != &matcher->arrived;
 	     link = link->next) {
 		if (is_wanted(matcher, wanted, ARRIVED(link)))

@@ -28,6 +28,8 @@ static void use_buckets(struct tern_hash *table, struct tern_list *buckets, size
 void tern_hash_init(struct tern_hash *table)
 {
 	table->count = 0;
+	table->multiplier = UINT64_C(1) << 32;
+	table->skipped_nodes = 0;
 	use_buckets(table, table->first_buckets, TERN_HASH_MIN_BUCKETS);
 }
 
@@ -44,6 +46,16 @@ void tern_hash_trim(struct tern_hash *table)
 		tern_hash_clear(table);
 }
 
+/* Leaves the head of nodes dangling. */
+static void distribute(struct tern_hash *table, struct tern_list *nodes)
+{
+	tern_list_for_each(link, nodes) {
+		uint32_t hash = tern_container_of(link, struct tern_hash_node, link)->hash;
+
+		tern_list_append(tern_hash_bucket(table, hash), link);
+	}
+}
+
 void tern_hash_grow(struct tern_hash *table)
 {
 	size_t old_count = (size_t)table->mask + 1;
@@ -53,13 +65,21 @@ void tern_hash_grow(struct tern_hash *table)
 	if (!buckets)
 		return;
 	use_buckets(table, buckets, 2 * old_count);
-	for (size_t i = 0; i < old_count; i++) {
-		tern_list_for_each(link, &old[i]) {
-			uint32_t hash = tern_container_of(link, struct tern_hash_node, link)->hash;
-
-			tern_list_append(tern_hash_bucket(table, hash), link);
-		}
-	}
+	for (size_t i = 0; i < old_count; i++)
+		distribute(table, &old[i]);
 	if (old != table->first_buckets)
 		free(old);
+}
+
+void tern_hash_reshuffle(struct tern_hash *table)
+{
+	struct tern_list nodes;
+
+	tern_list_init(&nodes);
+	for (size_t i = 0; i <= table->mask; i++)
+		while (!tern_list_empty(&table->buckets[i]))
+			tern_list_append(&nodes, tern_list_shift(&table->buckets[i]));
+	table->multiplier = (table->multiplier + 1) * UINT64_C(0x9e3779b97f4a7c15);
+	table->skipped_nodes = 0;
+	distribute(table, &nodes);
 }

@@ -7,6 +7,7 @@
 #include "util/list.h"
 
 #define TERN_HASH_MIN_BUCKETS 16
+#define TERN_HASH_LONG_SEARCH 8
 
 struct tern_hash_node {
 	struct tern_list link;
@@ -16,6 +17,8 @@ struct tern_hash_node {
 struct tern_hash {
 	struct tern_list *buckets;
 	uint32_t mask, count;
+	uint64_t multiplier;	/* spreads hashes over the buckets */
+	uint64_t skipped_nodes; /* by long searches, since the multiplier changed */
 	struct tern_list first_buckets[TERN_HASH_MIN_BUCKETS];
 };
 
@@ -32,10 +35,22 @@ void tern_hash_clear(struct tern_hash *table);
 void tern_hash_trim(struct tern_hash *table);
 
 void tern_hash_grow(struct tern_hash *table);
+void tern_hash_reshuffle(struct tern_hash *table);
 
 static inline struct tern_list *tern_hash_bucket(const struct tern_hash *table, uint32_t hash)
 {
-	return &table->buckets[hash & table->mask];
+	return &table->buckets[hash * table->multiplier >> 32 & table->mask];
+}
+
+/*
+ * Where many nodes may have one key, call this after a search that passed nodes of other hashes.
+ * Once sharing a bucket with such a crowd has cost as much as moving every node, it does that.
+ */
+static inline void tern_hash_note_skipped(struct tern_hash *table, uint32_t nodes)
+{
+	if (tern_unlikely(nodes > TERN_HASH_LONG_SEARCH) &&
+	    (table->skipped_nodes += nodes) > table->mask)
+		tern_hash_reshuffle(table);
 }
 
 static inline void tern_hash_insert(struct tern_hash *table, struct tern_hash_node *node,

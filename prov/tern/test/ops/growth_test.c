@@ -6,6 +6,8 @@
 
 #define COUNT ((size_t)2000)
 #define STEPS_EACH 8
+/* Enough that, with some of them, a key shares its bucket with another's thousands of entries. */
+#define SEEDS 400
 #define ANY_TAG 0x7fffffff
 
 static const uint64_t masks[] = { 0, 3, ANY_TAG, UINT64_MAX };
@@ -29,9 +31,9 @@ static void expect_linear_matching(void)
 	tern_match_trim(&matcher);
 }
 
-Test(growth, receives_with_any_masks_skip_another_senders_messages)
+static void receive_past_another_sender(uint64_t seed)
 {
-	tern_match_init(&matcher, 1);
+	tern_match_init(&matcher, seed);
 	for (size_t i = 0; i < 2 * COUNT; i++) {
 		messages[i] = (struct tern_arrived){ .tag = 7, .source = &senders[i / COUNT] };
 		tern_match_add_arrived(&matcher, &messages[i]);
@@ -47,9 +49,15 @@ Test(growth, receives_with_any_masks_skip_another_senders_messages)
 	expect_linear_matching();
 }
 
-Test(growth, messages_skip_receives_with_any_masks_for_another_sender)
+Test(growth, receives_with_any_masks_skip_another_senders_messages)
 {
-	tern_match_init(&matcher, 1);
+	for (uint64_t seed = 0; seed < SEEDS; seed++)
+		receive_past_another_sender(seed);
+}
+
+static void arrive_past_another_sender(uint64_t seed)
+{
+	tern_match_init(&matcher, seed);
 	for (size_t i = 0; i < 2 * COUNT; i++) {
 		receives[i] = (struct tern_posted){ .tag = 7,
 						    .ignore = masks[i % TERN_COUNT_OF(masks)],
@@ -63,6 +71,12 @@ Test(growth, messages_skip_receives_with_any_masks_for_another_sender)
 		tern_match_remove_posted(&matcher, receive);
 	}
 	expect_linear_matching();
+}
+
+Test(growth, messages_skip_receives_with_any_masks_for_another_sender)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++)
+		arrive_past_another_sender(seed);
 }
 
 Test(growth, masks_that_were_used_once_do_not_slow_exact_tags)

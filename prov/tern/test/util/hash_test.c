@@ -41,6 +41,16 @@ Test(hash, growing_keeps_equal_hashes_in_insertion_order)
 	cr_assert_eq(sim_memory.blocks, 0);
 }
 
+Test(hash, reshuffling_keeps_equal_hashes_in_insertion_order)
+{
+	fill();
+	tern_hash_reshuffle(&table);
+	expect_insertion_order();
+	tern_hash_grow(&table);
+	expect_insertion_order();
+	tern_hash_clear(&table);
+}
+
 Test(hash, inserting_works_without_memory)
 {
 	sim_memory.failure_share = 1;
