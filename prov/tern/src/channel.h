@@ -113,6 +113,9 @@ enum tern_channel_status {
 	TERN_CHANNEL_COLLECTIVES = 1 << 3, /* if connected: the peer knows collectives' records */
 };
 
+/* If connected, the status from this bit up is the peer's index in its scalable endpoint, or 0. */
+#define TERN_CHANNEL_CONTEXT_SHIFT 8
+
 struct tern_channel_set_ops {
 	/* The first call. context is passed to the upcalls. */
 	void (*attach)(struct tern_channel_set *set, const struct tern_channel_upcalls *upcalls,

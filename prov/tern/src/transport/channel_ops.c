@@ -124,7 +124,8 @@ unsigned int tern_transport_status(const struct tern_channel *channel)
 	return (tern_conn_connected(conn) ? TERN_CHANNEL_CONNECTED : 0) |
 	       (conn->state == TERN_CONN_CONNECTED ? TERN_CHANNEL_OPEN : 0) |
 	       (conn->features & TERN_FEATURE_MATCH_GRANT ? TERN_CHANNEL_MATCH_GRANT : 0) |
-	       (conn->features & TERN_FEATURE_COLLECTIVES ? TERN_CHANNEL_COLLECTIVES : 0);
+	       (conn->features & TERN_FEATURE_COLLECTIVES ? TERN_CHANNEL_COLLECTIVES : 0) |
+	       conn->context_index << TERN_CHANNEL_CONTEXT_SHIFT;
 }
 
 static struct tern_active_channel *activate(struct tern_channel_set *set,

@@ -43,6 +43,9 @@ struct tern_conn {
 	uint16_t retire_attempt; /* our latest */
 	uint16_t retire_refused; /* the peer's latest that we refused */
 
+	/* lifecycle */
+	uint8_t context_index; /* the connected peer's, in its scalable endpoint */
+
 	/* handshake */
 	bool unconfirmed; /* the peer may still lack our proof of the key */
 

@@ -25,6 +25,7 @@ static struct tern_conn_params params_of(struct tern_transport *transport,
 		.incarnation = hello->incarnation,
 		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
 		.max_datagram = hello->max_datagram,
+		.context_index = hello->context_index,
 		.features = (hello->features & TERN_FEATURES) |
 			    tern_shortcut_agreed(transport, hello->features),
 	};
@@ -46,6 +47,7 @@ static bool send_hello(struct tern_transport *transport, struct tern_dest *dest,
 			    (transport->auth.keyed ? TERN_FEATURE_KEYED : 0),
 		.max_datagram = link->max_datagram,
 		.name = { name->bytes, link->name_len },
+		.context_index = transport->config.context_index,
 	};
 	struct tern_auth_context context = { id, transport->incarnation, request ? request->id : 0,
 					     request ? request->incarnation : 0 };

@@ -164,6 +164,7 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->remote_id = params->remote_id;
 	conn->incarnation = params->incarnation;
 	conn->features = params->features;
+	conn->context_index = params->context_index;
 	conn->path_info.dest.local = params->alias;
 	conn->trailer_size = params->trailer_size;
 	conn->unconfirmed = conn->on_shortcut = false;

@@ -21,6 +21,7 @@ struct tern_conn_params {
 	uint64_t incarnation, born_by_ns; /* the peer's, and a time by which it surely existed */
 	uint16_t max_datagram;
 	uint8_t features, trailer_size;
+	uint8_t context_index;
 	uint8_t alias;	      /* by which the peer called us */
 	bool behind_firewall; /* it may well be; see keepalive.h */
 	bool by_other_rail;   /* so nothing has yet come from the address that it claims */

@@ -21,6 +21,7 @@ struct tern_transport_config {
 	uint64_t keepalive_ns; /* between pings to an idle peer; 0 is never */
 	bool keepalive_to_all; /* or only where a firewall or a NAT is likely */
 	uint8_t paths;	       /* source ports to a peer on each rail; at most TERN_SOURCE_PORTS */
+	uint8_t context_index; /* our place in a scalable endpoint, which peers are told; or 0 */
 	uint64_t peer_timeout_ns; /* silence after which a peer is dead; 0 is never */
 	uint64_t idle_timeout_ns; /* idle time after which a connection is retired; 0 is never */
 	uint64_t linger_ns;	  /* how long closing waits for acks */

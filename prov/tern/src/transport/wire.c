@@ -80,6 +80,8 @@ void tern_wire_put_hello(uint8_t *packet, const struct tern_hello *hello)
 	tern_put(&at, hello->features, 4);
 	tern_put(&at, hello->max_datagram, 2);
 	put_name(at, &hello->name);
+	if (hello->name.len < TERN_ADDR_MAX)
+		at[TERN_ADDR_MAX] = hello->context_index;
 }
 
 bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *hello)
@@ -93,6 +95,7 @@ bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *h
 	hello->age_ns = tern_get(&at, 8);
 	hello->features = tern_get(&at, 4);
 	hello->max_datagram = tern_get(&at, 2);
+	hello->context_index = at[0] < TERN_ADDR_MAX ? at[TERN_ADDR_MAX] : 0;
 	return hello->max_datagram >= TERN_DATAGRAM_MIN && get_name(at, packet + len, &hello->name);
 }
 

@@ -170,6 +170,7 @@ struct tern_hello {
 	uint32_t features;
 	uint16_t max_datagram;
 	struct tern_name name;
+	uint8_t context_index; /* in the last byte of the name's field, unless the name fills it */
 };
 
 struct tern_challenge {

@@ -82,6 +82,20 @@ Test(wire_1, handshake)
 	cr_assert_eq(packet[TERN_PREFIX_SIZE], TERN_REFUSE_KEY);
 }
 
+Test(wire_1, a_hello_has_its_context_index_after_the_name)
+{
+	struct tern_hello hello;
+
+	load_packet("01 01 6b00" ID_HEX HELLO_HEX, TERN_PKT_REQUEST);
+	cr_assert(tern_wire_get_hello(packet, len, &hello) && !hello.context_index);
+	packet[TERN_HELLO_SIGNED_SIZE - 1] = 5;
+	cr_assert(tern_wire_get_hello(packet, len, &hello) && hello.context_index == 5);
+	tern_wire_put_hello(written, &hello);
+	cr_assert_arr_eq(written, packet, TERN_HELLO_SIGNED_SIZE);
+	packet[TERN_HELLO_SIGNED_SIZE - 1 - TERN_ADDR_MAX] = TERN_ADDR_MAX;
+	cr_assert(tern_wire_get_hello(packet, len, &hello) && !hello.context_index);
+}
+
 Test(wire_1, reset)
 {
 	struct tern_reset reset;
