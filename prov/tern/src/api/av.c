@@ -75,14 +75,15 @@ static int add(struct tern_av *av, const struct tern_addr *addr, const fi_addr_t
 {
 	if (av->shared)
 		return tern_shared_table_insert(av->shared, addr, index);
-	tern_lock_take_fairly(&av->domain->lock);
+	tern_lock_yield_to_waiters(&tern_domain_first_lane(av->domain)->lock);
+	tern_domain_lock(av->domain);
 	*index = tern_addr_table_insert(&av->table, addr);
 	if (*index != FI_ADDR_NOTAVAIL && user_id &&
 	    !tern_user_ids_set(&av->user_ids, *index, *user_id)) {
 		tern_addr_table_remove(&av->table, *index);
 		*index = FI_ADDR_NOTAVAIL;
 	}
-	tern_lock_release(&av->domain->lock);
+	tern_domain_unlock(av->domain);
 	return *index == FI_ADDR_NOTAVAIL ? -FI_ENOMEM : 0;
 }
 
@@ -126,9 +127,9 @@ static int check_insertion(const struct insertion *insertion, struct tern_eq **e
 	if (!av->asynchronous)
 		return tern_check_flags("fi_av_insert", insertion->flags, allowed | FI_SYNC_ERR);
 
-	tern_lock_take(&av->domain->lock);
+	tern_domain_lock(av->domain);
 	*eq = av->eq ? av->eq : av->domain->eq;
-	tern_lock_release(&av->domain->lock);
+	tern_domain_unlock(av->domain);
 	if (!*eq)
 		return TERN_FAIL(FI_ENOEQ, FI_LOG_AV,
 				 "an FI_EVENT address vector needs an event queue\n");
@@ -231,10 +232,10 @@ static int remove_one(struct tern_av *av, fi_addr_t index)
 
 	if (av->shared)
 		return tern_shared_table_remove(av->shared, index);
-	tern_lock_take(&av->domain->lock);
+	tern_domain_lock(av->domain);
 	tern_user_ids_clear(&av->user_ids, index);
 	found = tern_addr_table_remove(&av->table, index);
-	tern_lock_release(&av->domain->lock);
+	tern_domain_unlock(av->domain);
 	return found ? 0 : -FI_EINVAL;
 }
 
@@ -249,10 +250,11 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_remove: the addresses are NULL\n");
 	if (av->shared && !av->shared->writable)
 		return read_only();
-	tern_lock_take(&av->domain->lock);
+	tern_domain_lock(av->domain);
 	/* The program may be about to exit, while peers still wait for its delayed acks. */
-	tern_poller_send_acks(&av->domain->poller);
-	tern_lock_release(&av->domain->lock);
+	for (uint32_t i = 0; i < av->domain->lanes.count; i++)
+		tern_poller_send_acks(&av->domain->lanes.all[i]->poller);
+	tern_domain_unlock(av->domain);
 	for (size_t i = 0; i < count; i++) {
 		int err = remove_one(av, indices[i]);
 
@@ -273,12 +275,12 @@ static int av_set_user_id(struct fid_av *fid, fi_addr_t index, fi_addr_t id, uin
 	if (!av->user_ids.required)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
 				 "fi_av_set_user_id needs an address vector with FI_AV_USER_ID\n");
-	tern_lock_take(&av->domain->lock);
+	tern_domain_lock(av->domain);
 	if (!av->directory->lookup(av->directory, index, &addr))
 		ret = unknown_index(index);
 	else if (!tern_user_ids_set(&av->user_ids, index, id))
 		ret = -FI_ENOMEM;
-	tern_lock_release(&av->domain->lock);
+	tern_domain_unlock(av->domain);
 	return ret;
 }
 
@@ -286,14 +288,15 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *le
 {
 	struct tern_av *av = tern_av_of(&fid->fid);
 	struct tern_addr addr;
+	struct tern_lock *lock = &tern_domain_first_lane(av->domain)->lock;
 	struct tern_name stored;
 	bool found;
 
 	if (!len || (*len && !name))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_lookup: an argument is NULL\n");
-	tern_lock_take(&av->domain->lock);
+	tern_lock_take(lock);
 	found = av->directory->lookup(av->directory, index, &addr);
-	tern_lock_release(&av->domain->lock);
+	tern_lock_release(lock);
 	if (!found)
 		return unknown_index(index);
 	stored = tern_domain_name_of(av->domain, &addr);
@@ -325,9 +328,9 @@ static int av_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (ret)
 		return ret;
-	tern_lock_take(&av->domain->lock);
+	tern_domain_lock(av->domain);
 	ret = tern_eq_bind(&av->eq, other);
-	tern_lock_release(&av->domain->lock);
+	tern_domain_unlock(av->domain);
 	return ret;
 }
 
@@ -426,7 +429,7 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		av_destroy(&av->fid.fid);
 		return ret;
 	}
-	tern_domain_add_child(av->domain);
+	tern_domain_add_child(av->domain, NULL);
 	*fid = &av->fid;
 	return 0;
 }

@@ -15,13 +15,13 @@ static struct tern_av_set *set_of(const struct fid_av_set *fid)
 
 static struct tern_av_set *lock_set(struct fid_av_set *fid)
 {
-	tern_lock_take(&set_of(fid)->av->domain->lock);
+	tern_domain_lock(set_of(fid)->av->domain);
 	return set_of(fid);
 }
 
 static int unlock_set(struct tern_av_set *set, int ret)
 {
-	tern_lock_release(&set->av->domain->lock);
+	tern_domain_unlock(set->av->domain);
 	return ret;
 }
 
@@ -242,7 +242,7 @@ int tern_av_set_open(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_
 		memcpy(set->key, attr->comm_key, set->key_len);
 
 	domain = set->av->domain;
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	set->av->users++;
 	ret = fill(set, attr);
 	if (ret) {
@@ -251,6 +251,6 @@ int tern_av_set_open(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_
 		domain->children++;
 		*fid = &set->fid;
 	}
-	tern_lock_release(&domain->lock);
+	tern_domain_unlock(domain);
 	return ret;
 }

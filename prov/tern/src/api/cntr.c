@@ -1,6 +1,7 @@
 #include "api/cntr.h"
 
 #include "api/notice.h"
+#include "progress/helping.h"
 
 /* A blocked fi_cntr_wait. */
 struct waiter {
@@ -12,19 +13,21 @@ static struct tern_cntr *lock_cntr(struct fid_cntr *fid)
 {
 	struct tern_cntr *cntr = tern_cntr_of(&fid->fid);
 
-	tern_lock_take_fairly(&cntr->domain->lock);
+	tern_lane_lock_fairly(&cntr->wait.member);
 	return cntr;
 }
 
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
 	struct tern_cntr *cntr = lock_cntr(fid);
+	struct tern_lane *lane = tern_lane_of(&cntr->wait.member);
 	uint64_t value;
 
-	tern_poller_progress(&cntr->domain->poller);
+	tern_lane_progress(lane);
 	value = cntr->seen_value = cntr->counter.value;
 	cntr->counter.was_set = false;
-	tern_lock_release(&cntr->domain->lock);
+	tern_lock_release(&lane->lock);
+	tern_lane_help_others(lane);
 	return value;
 }
 
@@ -32,12 +35,13 @@ static uint64_t cntr_read(struct fid_cntr *fid)
 static void acknowledge_errors(struct tern_cntr *cntr)
 {
 	struct tern_domain *domain = cntr->domain;
+	struct tern_lane *lane = tern_lane_of(&cntr->wait.member);
 
 	if (cntr->known_errors == cntr->counter.errors)
 		return;
 	cntr->known_errors = cntr->counter.errors;
-	tern_notice_failure(&domain->settings, &domain->device, &domain->last_death);
-	domain->last_death.kind = TERN_CAUSE_NONE;
+	tern_notice_failure(&domain->settings, &domain->device, &lane->last_death);
+	lane->last_death.kind = TERN_CAUSE_NONE;
 }
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
@@ -45,18 +49,18 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 	struct tern_cntr *cntr = lock_cntr(fid);
 	uint64_t errors;
 
-	tern_poller_progress(&cntr->domain->poller);
+	tern_lane_progress(tern_lane_of(&cntr->wait.member));
 	acknowledge_errors(cntr);
 	errors = cntr->seen_errors = cntr->counter.errors;
-	tern_lock_release(&cntr->domain->lock);
+	tern_lane_unlock(&cntr->wait.member);
 	return errors;
 }
 
 static int wake_and_unlock(struct tern_cntr *cntr)
 {
 	tern_counter_changed(&cntr->counter);
-	tern_poller_run_tasks(&cntr->domain->poller);
-	tern_lock_release(&cntr->domain->lock);
+	tern_poller_run_tasks(cntr->wait.poller);
+	tern_lane_unlock(&cntr->wait.member);
 	return 0;
 }
 
@@ -125,7 +129,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 		acknowledge_errors(cntr);
 		ret = -FI_EAVAIL;
 	}
-	tern_lock_release(&cntr->domain->lock);
+	tern_lane_unlock(&cntr->wait.member);
 	return ret;
 }
 
@@ -145,9 +149,9 @@ int tern_cntr_trywait(struct tern_cntr *cntr)
 {
 	int ret;
 
-	tern_lock_take_fairly(&cntr->domain->lock);
+	tern_lane_lock_fairly(&cntr->wait.member);
 	ret = tern_wait_obj_try(&cntr->wait, changed_since_seen, cntr);
-	tern_lock_release(&cntr->domain->lock);
+	tern_lane_unlock(&cntr->wait.member);
 	return ret;
 }
 
@@ -207,8 +211,7 @@ int tern_cntr_open(struct fid_domain *domain_fid, struct fi_cntr_attr *attr, str
 	cntr = calloc(1, sizeof(*cntr));
 	if (!cntr)
 		return -FI_ENOMEM;
-	ret = tern_wait_init(&cntr->wait, attr->wait_obj, &domain->lock, &domain->poller,
-			     &cntr->counter.waker);
+	ret = tern_wait_init(&cntr->wait, attr->wait_obj, NULL, &cntr->counter.waker);
 	if (ret) {
 		free(cntr);
 		return ret;
@@ -216,7 +219,7 @@ int tern_cntr_open(struct fid_domain *domain_fid, struct fi_cntr_attr *attr, str
 	cntr->fid = (struct fid_cntr){ { FI_CLASS_CNTR, context, &fid_ops }, &cntr_ops };
 	cntr->domain = domain;
 	cntr->counter.waker.wake = cntr_wake;
-	tern_domain_add_child(domain);
+	tern_domain_add_child(domain, &cntr->wait);
 	*fid = &cntr->fid;
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Counters. Reading one makes progress on its whole domain. */
+/* Counters. Reading one makes progress on its lane, and helps the domain's others. */
 #pragma once
 #include "api/domain.h"
 #include "api/wait.h"
@@ -23,6 +23,14 @@ int tern_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct 
 static inline struct tern_cntr *tern_cntr_of(struct fid *fid)
 {
 	return tern_container_of(fid, struct tern_cntr, fid.fid);
+}
+
+/* It then stays there. Needs the domain's lock. 0 or -FI_E*. */
+static inline int tern_cntr_anchor_in_first_lane(struct tern_cntr *cntr)
+{
+	struct tern_lane_member *member = &cntr->wait.member;
+
+	return tern_lanes_unite(&cntr->domain->lanes, &member, 1, true);
 }
 
 int tern_cntr_trywait(struct tern_cntr *cntr);

@@ -82,7 +82,7 @@ static int start(struct tern_ep *ep, struct call *call)
 	if (ret == -FI_ENOMEM)
 		return refuse(call, FI_ENOMEM, "no memory for its partial results");
 	if (!ret)
-		tern_poller_run_tasks(&ep->domain->poller);
+		tern_poller_run_tasks(tern_ep_poller(ep));
 	return ret;
 }
 
@@ -96,9 +96,9 @@ static ssize_t post(struct fid_ep *fid, struct call *call)
 	ret = tern_check_flags(names[call->args.kind], call->flags, ALLOWED_FLAGS);
 	if (ret)
 		return ret;
-	tern_lock_take(&ep->domain->lock);
+	tern_lane_lock(&ep->member);
 	ret = start(ep, call);
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	return ret;
 }
 

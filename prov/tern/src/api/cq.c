@@ -4,6 +4,7 @@
 
 #include "api/explain.h"
 #include "api/notice.h"
+#include "progress/helping.h"
 #include "util/compat.h"
 
 /* Reads that find entries only flush. One in this many makes a round, for acks and timers. */
@@ -40,7 +41,7 @@ static inline void write_entry(enum fi_cq_format format, void *buf, size_t i,
 
 static int no_buffer(struct tern_cq *cq)
 {
-	tern_lock_defer_cancel(&cq->domain->lock);
+	tern_lock_defer_cancel(cq->wait.lock);
 	return TERN_FAIL(FI_EINVAL, FI_LOG_CQ, "fi_cq_read: the buffer is NULL\n");
 }
 
@@ -64,26 +65,31 @@ static inline ssize_t take(struct tern_cq *cq, void *buf, size_t count, fi_addr_
 	return (ssize_t)taken;
 }
 
-static inline void make_progress(struct tern_cq *cq, size_t count)
+/* True if it made a round. */
+static inline bool make_progress(struct tern_cq *cq, struct tern_lane *lane, size_t count)
 {
-	struct tern_poller *poller = &cq->domain->poller;
-
-	if (!cq->queue.head || !count || !(++cq->nonempty_reads % READS_PER_ROUND))
-		tern_poller_progress(poller);
-	else
-		tern_poller_flush(poller);
+	if (cq->queue.head && count && ++cq->nonempty_reads % READS_PER_ROUND) {
+		tern_poller_flush(&lane->poller);
+		return false;
+	}
+	tern_lane_progress(lane);
+	return true;
 }
 
 static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources)
 {
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
+	struct tern_lane *lane;
+	bool has_time;
 	ssize_t ret;
 
-	tern_lock_yield_to_waiters(&cq->domain->lock);
-	tern_lock_take_fast(&cq->domain->lock);
-	make_progress(cq, count);
+	tern_lock_yield_to_waiters(&tern_lane_of(&cq->wait.member)->lock);
+	lane = tern_lane_lock_fast(&cq->wait.member);
+	has_time = make_progress(cq, lane, count);
 	ret = take(cq, buf, count, sources);
-	tern_lock_release(&cq->domain->lock);
+	tern_lock_release(&lane->lock);
+	if (has_time && ret <= 0)
+		tern_lane_help_others(lane);
 	return ret;
 }
 
@@ -105,11 +111,12 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr
 			    const void *condition, int timeout_ms)
 {
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
+	struct tern_lane *lane;
 	ssize_t ret = 0;
 
-	tern_lock_take_fairly(&cq->domain->lock);
+	lane = tern_lane_lock_fairly(&cq->wait.member);
 	if (cq->queue.head)
-		make_progress(cq, count);
+		make_progress(cq, lane, count);
 	else
 		ret = tern_wait_obj_until(&cq->wait, reader_done,
 					  &(struct reader){ cq, cq->signals },
@@ -118,7 +125,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr
 		cq->signal_pending = false;
 	if (!ret || ret == -FI_ETIMEDOUT || ret == -FI_EINTR)
 		ret = take(cq, buf, count, sources);
-	tern_lock_release(&cq->domain->lock);
+	tern_lane_unlock(&cq->wait.member);
 	return ret;
 }
 
@@ -132,11 +139,11 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
 
-	tern_lock_take(&cq->domain->lock);
+	tern_lane_lock(&cq->wait.member);
 	cq->signals++;
 	cq->signal_pending = true;
 	tern_waker_fire(&cq->queue.waker);
-	tern_lock_release(&cq->domain->lock);
+	tern_lane_unlock(&cq->wait.member);
 	return 0;
 }
 
@@ -153,9 +160,9 @@ int tern_cq_trywait(struct tern_cq *cq)
 {
 	int ret;
 
-	tern_lock_take_fairly(&cq->domain->lock);
+	tern_lane_lock_fairly(&cq->wait.member);
 	ret = tern_wait_obj_try(&cq->wait, needs_reading, cq);
-	tern_lock_release(&cq->domain->lock);
+	tern_lane_unlock(&cq->wait.member);
 	return ret;
 }
 
@@ -229,15 +236,14 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 
 	if (!entry)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_CQ, "fi_cq_readerr: the entry is NULL\n");
-	tern_lock_take_fairly(&cq->domain->lock);
-	make_progress(cq, 1);
+	make_progress(cq, tern_lane_lock_fairly(&cq->wait.member), 1);
 	if (cq->queue.head && cq->queue.head->err) {
 		cause = cq->queue.head->cause;
 		write_error(cq, entry, cq->queue.head);
 		tern_completion_queue_pop(&cq->queue);
 		ret = 1;
 	}
-	tern_lock_release(&cq->domain->lock);
+	tern_lane_unlock(&cq->wait.member);
 	tern_notice_failure(&cq->domain->settings, &cq->domain->device, &cause);
 	return ret;
 }
@@ -248,7 +254,7 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 	struct tern_cq *cq = tern_cq_of(&fid->fid);
 	const char *text = tern_explain_kind(prov_errno);
 
-	tern_lock_take(&cq->domain->lock);
+	tern_lane_lock(&cq->wait.member);
 	if (err_data && prov_errno == TERN_CAUSE_UNKNOWN_SOURCE) {
 		struct tern_cause cause = { .kind = TERN_CAUSE_UNKNOWN_SOURCE };
 
@@ -267,7 +273,7 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *e
 		buf[kept] = '\0';
 		text = buf;
 	}
-	tern_lock_release(&cq->domain->lock);
+	tern_lane_unlock(&cq->wait.member);
 	return text;
 }
 
@@ -328,8 +334,7 @@ int tern_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct 
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return -FI_ENOMEM;
-	ret = tern_wait_init(&cq->wait, attr->wait_obj, &domain->lock, &domain->poller,
-			     &cq->queue.waker);
+	ret = tern_wait_init(&cq->wait, attr->wait_obj, NULL, &cq->queue.waker);
 	if (ret) {
 		free(cq);
 		return ret;
@@ -340,7 +345,7 @@ int tern_cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct 
 	cq->domain = domain;
 	cq->format = attr->format;
 	cq->queue.waker.wake = cq_wake;
-	tern_domain_add_child(domain);
+	tern_domain_add_child(domain, &cq->wait);
 	*fid = &cq->fid;
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Completion queues. Reading one makes progress on its whole domain. */
+/* Completion queues. Reading one makes progress on its lane, and helps the domain's others. */
 #pragma once
 #include "api/domain.h"
 #include "api/profile.h"

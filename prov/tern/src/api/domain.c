@@ -33,11 +33,13 @@ uint64_t tern_random(void *unused)
 	return value;
 }
 
-void tern_domain_add_child(struct tern_domain *domain)
+void tern_domain_add_child(struct tern_domain *domain, struct tern_wait_obj *wait)
 {
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	domain->children++;
-	tern_lock_release(&domain->lock);
+	if (wait)
+		tern_wait_obj_enter(wait, tern_domain_first_lane(domain));
+	tern_domain_unlock(domain);
 }
 
 int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const size_t *users,
@@ -47,7 +49,7 @@ int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const s
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	if (users && *users) {
 		ret = TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN,
 				"the object is still in use by another, or by an operation\n");
@@ -55,7 +57,7 @@ int tern_domain_close_child(struct tern_domain *domain, struct fid *fid, const s
 		destroy(fid);
 		domain->children--;
 	}
-	tern_lock_release(&domain->lock);
+	tern_domain_unlock(domain);
 	return ret;
 }
 
@@ -67,9 +69,9 @@ static int domain_close(struct fid *fid)
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	children = domain->children;
-	tern_lock_release(&domain->lock);
+	tern_domain_unlock(domain);
 	if (children)
 		return TERN_FAIL(FI_EBUSY, FI_LOG_DOMAIN, "the domain still has %zu open objects\n",
 				 children);
@@ -77,10 +79,8 @@ static int domain_close(struct fid *fid)
 	cancel_state = tern_cancel_disable();
 	tern_monitor_release(domain);
 	tern_registry_remove(&domain->registered);
-	tern_thread_stop(&domain->thread);
+	tern_lanes_fini(&domain->lanes);
 	tern_eq_unbind(&domain->eq);
-	tern_domain_state_fini(&domain->state);
-	tern_poller_fini(&domain->poller);
 	tern_link_domain_close(domain->link_domain);
 	tern_key_clear(&domain->key);
 	atomic_fetch_sub(&domain->fabric->children, 1);
@@ -96,11 +96,11 @@ static int domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (ret)
 		return ret;
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	ret = tern_eq_bind(&domain->eq, other);
 	if (!ret)
 		domain->wants_mr_events = flags & TERN_REG_MR;
-	tern_lock_release(&domain->lock);
+	tern_domain_unlock(domain);
 	return ret;
 }
 
@@ -150,6 +150,18 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 	return tern_key_copy(&domain->key, attr->auth_key, attr->auth_key_size);
 }
 
+/*
+ * With FI_THREAD_DOMAIN the application makes one call at a time. A core provider's domain, which
+ * all our links share, allows no more than that either.
+ */
+static uint32_t lane_limit(const struct tern_domain *domain, const struct fi_info *info)
+{
+	bool serial = info->domain_attr->threading == FI_THREAD_DOMAIN ||
+		      domain->settings.link.choice == TERN_LINK_CORE;
+
+	return serial ? 1 : domain->settings.lanes;
+}
+
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		       void *context)
 {
@@ -167,13 +179,11 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 	ret = tern_link_domain_open(&domain->device, &domain->settings.link, &domain->link_domain);
 	if (ret)
 		goto err_clear_key;
-	ret = tern_poller_init(&domain->poller, &domain->state.tasks,
-			       domain->settings.progress_thread);
+	ret = tern_lanes_init(&domain->lanes, lane_limit(domain, info),
+			      domain->settings.progress_thread);
 	if (ret)
 		goto err_close_link_domain;
 
-	tern_lock_init(&domain->lock);
-	tern_domain_state_init(&domain->state);
 	domain->fabric = tern_container_of(fabric, struct tern_fabric, fid);
 	atomic_fetch_add(&domain->fabric->children, 1);
 	domain->fid = (struct fid_domain){

@@ -20,13 +20,15 @@ static uint64_t now_ns(void *unused)
 static void on_death(void *context, const struct tern_cause *cause)
 {
 	const struct tern_ep *ep = context;
+	struct tern_lane *lane = tern_lane_of(&ep->member);
+	uint64_t next_warning = ep->domain->next_warning[cause->kind];
 	char text[TERN_ERR_DATA_MAX];
 
-	ep->domain->last_death = *cause;
-	tern_lock_defer_cancel(&ep->domain->lock);
-	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL,
-			  &ep->domain->next_warning[cause->kind]))
+	lane->last_death = *cause;
+	tern_lock_defer_cancel(&lane->lock);
+	if (!fi_log_ready(&tern_provider, FI_LOG_WARN, FI_LOG_EP_CTRL, &next_warning))
 		return;
+	ep->domain->next_warning[cause->kind] = next_warning;
 	tern_explain(&ep->domain->device, cause, text, sizeof(text));
 	TERN_WARN(FI_LOG_EP_CTRL, "%s\n", text);
 }
@@ -35,7 +37,7 @@ static void on_work(void *context)
 {
 	struct tern_ep *ep = context;
 
-	tern_poller_mark_pending(&ep->domain->poller, &ep->polled);
+	tern_poller_note_work(tern_ep_poller(ep), &ep->polled);
 }
 
 static void on_forgotten(void *context, const struct tern_peer_stats *stats)
@@ -47,7 +49,7 @@ static void on_forgotten(void *context, const struct tern_peer_stats *stats)
 
 static bool is_listed(void *context, const struct tern_addr *addr)
 {
-	const struct tern_directory *directory = &((struct tern_ep *)context)->av->table.directory;
+	const struct tern_directory *directory = ((struct tern_ep *)context)->av->directory;
 
 	return directory->reverse(directory, addr) != FI_ADDR_NOTAVAIL;
 }
@@ -68,7 +70,7 @@ int tern_ep_open_link(struct tern_ep *ep)
 	if (ret)
 		return ret;
 	if (!link->uncancellable)
-		tern_link_guard_install(&ep->link_guard, link, &ep->domain->lock);
+		tern_link_guard_install(&ep->link_guard, link, &tern_lane_of(&ep->member)->lock);
 	ep->polled.link = link;
 	return 0;
 }
@@ -129,7 +131,7 @@ static struct tern_channel_set *open_channels(struct tern_ep *ep)
 		.random = tern_random,
 		.peer_timeout_ns = settings->peer_timeout_ns,
 		.single_copy = settings->single_copy,
-		.has_thread = ep->domain->poller.has_thread,
+		.has_thread = settings->progress_thread,
 	};
 
 	if (settings->shm)
@@ -160,7 +162,7 @@ static int open_engine(struct tern_ep *ep)
 	};
 	struct tern_engine_config config = {
 		.seed = tern_random(NULL),
-		.domain = &domain->state,
+		.domain = &tern_lane_of(&ep->member)->state,
 		.directory = ep->av->directory,
 		.user_ids = &ep->av->user_ids,
 		.caps = ep->caps,
@@ -182,16 +184,15 @@ static int open_engine(struct tern_ep *ep)
 	config.channels = ep->polled.channels = open_channels(ep);
 	ret = tern_engine_open(&config, &ep->polled.engine);
 	if (!ret)
-		ret = tern_poller_add(&domain->poller, &ep->polled);
+		ret = tern_poller_add(tern_ep_poller(ep), &ep->polled);
 	if (ret)
 		close_engine(ep);
 	return ret;
 }
 
-/* Needs the lock. */
+/* Needs the domain's lock. */
 static int enable(struct tern_ep *ep)
 {
-	struct tern_domain *domain = ep->domain;
 	int ret;
 
 	if (ep->polled.engine)
@@ -200,8 +201,8 @@ static int enable(struct tern_ep *ep)
 	ret = check_bindings(ep);
 	if (!ret)
 		ret = tern_ep_open_link(ep);
-	if (!ret && domain->settings.progress_thread)
-		ret = tern_thread_start(&domain->thread, &domain->lock, &domain->poller);
+	if (!ret)
+		ret = tern_ep_settle(ep, NULL);
 	return ret ? ret : open_engine(ep);
 }
 
@@ -212,9 +213,9 @@ int tern_ep_control(struct fid *fid, int command, void *arg)
 
 	if (command != FI_ENABLE)
 		return tern_ep_handle_control(fid, command, arg);
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	ret = enable(ep);
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	if (!ret)
 		tern_monitor_add(ep);
 	return ret;
@@ -226,24 +227,24 @@ static bool drained(void *engine)
 }
 
 /*
- * Waits until the engine has delivered what it must. This drives the whole domain and releases the
+ * Waits until the engine has delivered what it must. This drives the whole lane and releases its
  * lock between rounds, because the peers may be endpoints of the same domain.
  */
 static void drain(struct tern_ep *ep)
 {
-	struct tern_domain *domain = ep->domain;
 	struct tern_wait_obj wait;
 
 	tern_engine_shutdown(ep->polled.engine);
-	tern_poller_mark_pending(&domain->poller, &ep->polled);
-	tern_wait_obj_init(&wait, false, &domain->lock, &domain->poller, NULL);
+	tern_poller_mark_pending(tern_ep_poller(ep), &ep->polled);
+	tern_wait_obj_init(&wait, false, NULL, NULL);
+	tern_wait_obj_enter(&wait, tern_lane_of(&ep->member));
 	/*
 	 * If no descriptor can be opened to sleep on, the wait fails at once and this loop polls.
 	 */
 	while (tern_wait_obj_until(&wait, drained, ep->polled.engine,
 				   tern_clock_ns() + CLOSE_CHECK_NS)) {
-		tern_lock_release(&domain->lock);
-		tern_lock_take_fairly(&domain->lock);
+		tern_lane_unlock(&ep->member);
+		tern_lane_lock_fairly(&ep->member);
 	}
 	tern_wait_obj_fini(&wait);
 }
@@ -254,6 +255,7 @@ static void ep_destroy(struct fid *fid)
 
 	tern_ep_close_link(ep);
 	tern_ep_unbind_all(ep);
+	tern_lane_leave(&ep->member);
 	tern_key_clear(&ep->key);
 	free(ep->groups);
 	tern_closed_peers_free(&ep->closed_peers);
@@ -264,9 +266,9 @@ static int check_unused(struct tern_ep *ep)
 {
 	size_t users;
 
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	users = ep->users;
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	return users ? TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL,
 				 "the endpoint still has an alias or a group\n")
 		     : 0;
@@ -297,15 +299,15 @@ static int ep_close(struct fid *fid)
 	/* Draining forgets the peers, and adds to the totals. */
 	recorded = ep->polled.engine && settings->stats_format != TERN_STATS_NONE &&
 		   tern_stats_record_take(&record, ep, TERN_NEVER);
-	tern_lock_take(&domain->lock);
+	tern_lane_lock(&ep->member);
 	if (ep->polled.engine) {
 		drain(ep);
 		if (recorded)
 			tern_stats_record_update(&record, ep);
-		tern_poller_remove(&domain->poller, &ep->polled);
+		tern_poller_remove(tern_ep_poller(ep), &ep->polled);
 		close_engine(ep);
 	}
-	tern_lock_release(&domain->lock);
+	tern_lane_unlock(&ep->member);
 	if (recorded) {
 		record.final = 1;
 		tern_stats_file_append(&record, settings->stats_format, settings->stats_path);
@@ -396,7 +398,10 @@ int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep 
 		.atomic = &tern_atomic_ops,
 		.collective = &tern_collective_ops,
 	};
-	tern_domain_add_child(ep->domain);
+	tern_domain_lock(ep->domain);
+	ep->domain->children++;
+	tern_ep_enter_lane(ep);
+	tern_domain_unlock(ep->domain);
 	*fid = &ep->handle.fid;
 	return 0;
 }

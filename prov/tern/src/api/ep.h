@@ -36,6 +36,7 @@ struct tern_stats_origin {
 struct tern_ep {
 	struct tern_ep_handle handle;
 	struct tern_domain *domain;
+	struct tern_lane_member member;
 	struct tern_ep_side tx, rx;
 	struct tern_polled_ep polled;	  /* its engine is NULL until fi_enable */
 	struct tern_transport *transport; /* open while there is an engine */
@@ -71,9 +72,15 @@ static inline struct tern_ep *tern_ep_of(struct fid *fid)
 	return tern_ep_handle_of(fid)->ep;
 }
 
+static inline struct tern_poller *tern_ep_poller(const struct tern_ep *ep)
+{
+	return &tern_lane_of(&ep->member)->poller;
+}
+
 int tern_ep_control(struct fid *fid, int command, void *arg);
 
-/* ep.c. These need the lock. The link opens at fi_enable or fi_getname, whichever is first. */
+/* ep.c. These need the domain's lock. The link opens at fi_enable or fi_getname, whichever is
+ * first. */
 int tern_ep_open_link(struct tern_ep *ep);
 void tern_ep_close_link(struct tern_ep *ep);
 
@@ -83,6 +90,15 @@ int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len);
 /* ep_bind.c. Unbinding needs the lock. */
 int tern_ep_bind(struct fid *fid, struct fid *other, uint64_t flags);
 void tern_ep_unbind_all(struct tern_ep *ep);
+
+/* ep_lane.c. Enters the first lane; needs the domain's lock, as do the next two. */
+void tern_ep_enter_lane(struct tern_ep *ep);
+
+/* Puts the endpoint in one lane with all that is bound to it, and with one more counter or NULL. */
+int tern_ep_settle(struct tern_ep *ep, struct tern_cntr *more);
+
+/* Readies a counter for a region: any endpoint that peers may write through can then count it. */
+int tern_ep_share_counter(struct tern_cntr *cntr);
 
 /* ep_options.c */
 extern struct fi_ops_ep tern_ep_ops;

@@ -72,10 +72,10 @@ static int open_alias(struct tern_ep_handle *parent, const struct fi_alias *attr
 		free(alias);
 		return ret;
 	}
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	ep->users++;
 	ep->domain->children++;
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	*attr->fid = &alias->fid.fid;
 	return 0;
 }

@@ -76,6 +76,8 @@ static int bind_cntr(struct tern_ep *ep, struct tern_cntr *cntr, uint64_t flags)
 		return wrong_domain();
 	if (flags & taken)
 		return refuse("those operations already have a counter");
+	if (ep->polled.engine && (ret = tern_ep_settle(ep, cntr)))
+		return ret;
 	for (int role = 0; role < TERN_COUNT_ROLES; role++) {
 		if (flags & role_flags[role]) {
 			ep->counters[role] = cntr;
@@ -114,9 +116,9 @@ int tern_ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	struct tern_ep *ep = tern_ep_of(fid);
 	int ret;
 
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	ret = bind_any(ep, other, flags);
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	return ret;
 }
 

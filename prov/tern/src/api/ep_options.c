@@ -21,14 +21,14 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 	struct tern_ep *ep = tern_ep_of(fid);
 	int ret = 0;
 
-	tern_lock_take(&ep->domain->lock);
+	tern_lane_lock(&ep->member);
 	if (ep->polled.engine) {
 		ret = tern_engine_cancel(ep->polled.engine, context);
-		tern_poller_mark_pending(&ep->domain->poller, &ep->polled);
+		tern_poller_mark_pending(tern_ep_poller(ep), &ep->polled);
 	} else {
 		ret = tern_ep_not_enabled();
 	}
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	return ret;
 }
 
@@ -43,9 +43,9 @@ static bool option_value(struct tern_ep *ep, int option, size_t *value)
 {
 	switch (option) {
 	case FI_OPT_MIN_MULTI_RECV:
-		tern_lock_take(&ep->domain->lock);
+		tern_lane_lock(&ep->member);
 		*value = ep->min_multi_recv;
-		tern_lock_release(&ep->domain->lock);
+		tern_lane_unlock(&ep->member);
 		return true;
 	case TERN_OPT_MAX_MSG_SIZE:
 	case TERN_OPT_MAX_TAGGED_SIZE:
@@ -91,11 +91,11 @@ static int ep_setopt(struct fid *fid, int level, int option, const void *buf, si
 		return unknown_option(level, option);
 	if (!buf || len != sizeof(ep->min_multi_recv))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "FI_OPT_MIN_MULTI_RECV is a size_t\n");
-	tern_lock_take(&ep->domain->lock);
+	tern_lane_lock(&ep->member);
 	memcpy(&ep->min_multi_recv, buf, len);
 	if (ep->polled.engine)
 		tern_engine_set_min_multi_recv(ep->polled.engine, ep->min_multi_recv);
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	return 0;
 }
 
@@ -104,7 +104,7 @@ static int ep_setname(struct fid *fid, void *name, size_t len)
 	struct tern_ep *ep = tern_ep_of(fid);
 	int ret;
 
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	if (ep->polled.engine)
 		ret = TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL,
 				"fi_setname: the endpoint is already enabled\n");
@@ -114,7 +114,7 @@ static int ep_setname(struct fid *fid, void *name, size_t len)
 		tern_ep_close_link(ep);
 		ret = tern_ep_open_link(ep);
 	}
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	return ret;
 }
 
@@ -128,11 +128,11 @@ static int ep_getname(struct fid *fid, void *name, size_t *len)
 	if (!len)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_getname: the length is NULL\n");
 	room = name ? *len : 0;
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	ret = tern_ep_open_link(ep);
 	if (!ret)
 		own = tern_domain_name_of(ep->domain, &ep->polled.link->name);
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	if (ret)
 		return ret;
 	if (room)

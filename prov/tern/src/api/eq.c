@@ -237,7 +237,7 @@ int tern_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_
 	eq = calloc(1, sizeof(*eq));
 	if (!eq)
 		return -FI_ENOMEM;
-	ret = tern_wait_init(&eq->wait, attr->wait_obj, &eq->lock, NULL, &eq->waker);
+	ret = tern_wait_init(&eq->wait, attr->wait_obj, &eq->lock, &eq->waker);
 	if (ret) {
 		free(eq);
 		return ret;

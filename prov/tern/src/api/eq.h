@@ -1,4 +1,4 @@
-/* Event queues. Each has a lock of its own, which is taken after a domain's. */
+/* Event queues. Each has a lock of its own, which is taken after a lane's. */
 #pragma once
 #include "api/fabric.h"
 #include "api/wait.h"

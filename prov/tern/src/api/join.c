@@ -42,7 +42,7 @@ static bool on_joined(void *context, int err)
 	struct fi_eq_entry event = { .fid = &mc->fid.fid, .context = mc->fid.fid.context };
 
 	if (err) {
-		tern_lock_defer_cancel(&mc->ep->domain->lock);
+		tern_lock_defer_cancel(&tern_lane_of(&mc->ep->member)->lock);
 		TERN_WARN(FI_LOG_EP_CTRL, "fi_join_collective has failed: %s\n", fi_strerror(err));
 	}
 	return !tern_eq_add_event(eq_of(mc->ep), FI_JOIN_COMPLETE, &event, err);
@@ -129,8 +129,8 @@ static void mc_destroy(struct fid *fid)
 
 	if (mc->group) {
 		tern_group_close(mc->group);
-		tern_poller_mark_pending(&ep->domain->poller, &ep->polled);
-		tern_poller_flush(&ep->domain->poller);
+		tern_poller_mark_pending(tern_ep_poller(ep), &ep->polled);
+		tern_poller_flush(tern_ep_poller(ep));
 	}
 	ep->groups[mc->fid.fi_addr - FIRST_GROUP_ADDR] = NULL;
 	ep->users--;
@@ -171,7 +171,7 @@ static int open_mc(struct tern_ep *ep, const struct fi_collective_addr *addr, st
 	ep->users++;
 	ep->domain->children++;
 	*fid = &mc->fid;
-	tern_poller_run_tasks(&ep->domain->poller);
+	tern_poller_run_tasks(tern_ep_poller(ep));
 	return 0;
 }
 
@@ -189,8 +189,8 @@ int tern_join(struct fid_ep *ep_fid, const void *addr, uint64_t flags, struct fi
 	ret = tern_check_flags("fi_join_collective", flags, FI_COLLECTIVE | FI_SEND | FI_RECV);
 	if (ret)
 		return ret;
-	tern_lock_take(&ep->domain->lock);
+	tern_domain_lock(ep->domain);
 	ret = open_mc(ep, addr, fid, context);
-	tern_lock_release(&ep->domain->lock);
+	tern_domain_unlock(ep->domain);
 	return ret;
 }

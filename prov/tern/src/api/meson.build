@@ -1,5 +1,6 @@
 api_sources = files(
-  'av_file.c', 'av_set.c', 'ep_alias.c', 'join.c', 'name.c', 'shared_table.c', 'trigger.c',
+  'av_file.c', 'av_set.c', 'ep_alias.c', 'ep_lane.c',
+  'join.c', 'name.c', 'shared_table.c', 'trigger.c',
   'addr_table.c', 'atomic.c', 'av.c', 'cntr.c', 'collective.c', 'cq.c', 'domain.c', 'ep.c',
   'ep_bind.c', 'ep_options.c', 'eq.c', 'explain.c', 'fabric.c', 'fid.c', 'info.c', 'key.c', 'mr.c',
   'msg.c', 'name_range.c', 'post.c', 'profile.c', 'provider.c', 'rma.c', 'settings.c', 'stats.c',

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 
-#include "api/cntr.h"
+#include "api/ep.h"
 #include "api/eq.h"
 #include "util/compat.h"
 #include "util/iov.h"
@@ -26,10 +26,11 @@ static struct tern_mr *mr_of(struct fid *fid)
 static void mr_destroy(struct fid *fid)
 {
 	struct tern_mr *mr = mr_of(fid);
-	struct tern_domain *domain = mr->domain;
+	struct tern_lanes *lanes = &mr->domain->lanes;
 
-	if (mr->region.access && tern_region_remove(&domain->state, &mr->region))
-		tern_poller_mark_all_pending(&domain->poller);
+	if (mr->region.access && tern_region_remove(&lanes->regions, &mr->region))
+		for (uint32_t i = 0; i < lanes->count; i++)
+			tern_poller_mark_all_pending(&lanes->all[i]->poller);
 	if (mr->cntr)
 		mr->cntr->counter.users--;
 	free(mr);
@@ -55,15 +56,15 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	if (ret)
 		return ret;
 
-	tern_lock_take(&mr->domain->lock);
+	tern_domain_lock(mr->domain);
 	if (mr->cntr) {
 		ret = TERN_FAIL(FI_EINVAL, FI_LOG_MR, "the region already has a counter\n");
-	} else {
+	} else if (!(ret = tern_ep_share_counter(tern_cntr_of(other)))) {
 		mr->cntr = tern_cntr_of(other);
 		mr->cntr->counter.users++;
 		mr->region.counter = &mr->cntr->counter;
 	}
-	tern_lock_release(&mr->domain->lock);
+	tern_domain_unlock(mr->domain);
 	return ret;
 }
 
@@ -110,7 +111,7 @@ static int publish(struct tern_mr *mr)
 	do {
 		if (domain->mr_mode & FI_MR_PROV_KEY)
 			mr->region.key = tern_random(NULL) >> 1; /* never FI_KEY_NOTAVAIL */
-		ret = mr->region.access ? tern_region_add(&domain->state, &mr->region) : 0;
+		ret = mr->region.access ? tern_region_add(&domain->lanes.regions, &mr->region) : 0;
 	} while (ret == -FI_ENOKEY && domain->mr_mode & FI_MR_PROV_KEY);
 	if (ret)
 		return TERN_FAIL(-ret, FI_LOG_MR, "a region already has key 0x%" PRIx64 "\n",
@@ -119,7 +120,7 @@ static int publish(struct tern_mr *mr)
 	if (domain->wants_mr_events)
 		ret = tern_eq_add_event(domain->eq, FI_MR_COMPLETE, &event, 0);
 	if (ret && mr->region.access)
-		tern_region_remove(&domain->state, &mr->region);
+		tern_region_remove(&domain->lanes.regions, &mr->region);
 	return ret;
 }
 
@@ -151,13 +152,13 @@ static int mr_regattr(struct fid *domain_fid, const struct fi_mr_attr *attr, uin
 	if (domain->mr_mode & FI_MR_VIRT_ADDR)
 		mr->region.base = (uintptr_t)mr->region.iov[0].iov_base;
 
-	tern_lock_take(&domain->lock);
+	tern_domain_lock(domain);
 	ret = publish(mr);
 	if (!ret) {
 		domain->children++;
 		*fid = &mr->fid;
 	}
-	tern_lock_release(&domain->lock);
+	tern_domain_unlock(domain);
 	if (ret)
 		free(mr);
 	return ret;

@@ -18,7 +18,7 @@ static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *r
 
 void tern_post_explain(const struct tern_ep *ep, const struct tern_request *request, int error)
 {
-	tern_lock_defer_cancel(&ep->domain->lock);
+	tern_lock_defer_cancel(&tern_lane_of(&ep->member)->lock);
 	if (request->iov_count > TERN_IOV_LIMIT)
 		TERN_WARN(FI_LOG_EP_DATA, "%zu segments are more than the iov_limit of %d\n",
 			  request->iov_count, TERN_IOV_LIMIT);

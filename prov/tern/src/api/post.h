@@ -50,26 +50,28 @@ static inline uint64_t tern_tx_flags(struct fid_ep *fid, uint64_t flags)
 	return (flags & TERN_TX_FLAGS) | tern_ep_of(&fid->fid)->tx.completion;
 }
 
-/* Takes the lock and gives the engine; or gives NULL, without the lock, before fi_enable. */
+/* Locks its lane and gives the engine; or gives NULL, without the lock, before fi_enable. */
 static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
 {
-	tern_lock_take_fast(&ep->domain->lock);
+	tern_lane_lock_fast(&ep->member);
 	if (tern_likely(ep->polled.engine))
 		return ep->polled.engine;
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	return NULL;
 }
 
 static TERN_HOT_INLINE ssize_t tern_post_end(struct tern_ep *ep, const struct tern_request *request,
 					     int result)
 {
-	tern_poller_after_post(&ep->domain->poller, &ep->polled);
+	struct tern_lane *lane = tern_lane_of(&ep->member);
+
+	tern_poller_after_post(&lane->poller, &ep->polled);
 	if (tern_unlikely(result) && result != -FI_EAGAIN) {
 		struct tern_request copy = *request;
 
 		tern_post_explain(ep, &copy, -result);
 	}
-	tern_lock_release(&ep->domain->lock);
+	tern_lock_release(&lane->lock);
 	return result;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/limits.h"
+#include "progress/lane.h"
 #include "util/log.h"
 #include "util/parse.h"
 
@@ -94,6 +95,16 @@ static bool parse_paths(const char *text, struct tern_settings *settings)
 	if (!parse_int(text, TERN_SOURCE_PORTS, &paths) || !paths)
 		return false;
 	settings->paths = paths;
+	return true;
+}
+
+static bool parse_lanes(const char *text, struct tern_settings *settings)
+{
+	int lanes;
+
+	if (!parse_int(text, TERN_LANES_MAX, &lanes) || !lanes)
+		return false;
+	settings->lanes = lanes;
 	return true;
 }
 
@@ -272,6 +283,8 @@ static const struct setting table[] = {
 	{ "RAILS", parse_rails, NULL,
 	  "Interfaces that each endpoint uses together, as for IFACE, or auto (default: one)" },
 	{ "PATHS", parse_paths, "8", "The most source ports to one peer on each rail, 1 to 16" },
+	{ "LANES", parse_lanes, "32",
+	  "How many groups of a domain's endpoints can run at once, each with a thread, 1 to 256" },
 	{ "KEEPALIVE", parse_keepalive, "auto",
 	  "How often to ping idle peers, in ms or with s, min or h, and at least 100 ms; off; or "
 	  "auto, for every 10 s where a firewall or NAT is likely" },

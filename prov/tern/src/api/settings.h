@@ -20,6 +20,7 @@ struct tern_settings {
 	bool keepalive_to_all;
 	uint8_t paths;
 	uint64_t unexpected_limit_bytes;
+	uint32_t lanes;
 	uint8_t dscp;
 	bool progress_thread;
 	bool shm;

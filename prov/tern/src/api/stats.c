@@ -147,7 +147,7 @@ static int ep_stats(struct fid_ep *fid, struct fi_tern_ep_stats *out, size_t siz
 	if (ret)
 		return ret;
 	tern_stats_of_ep(ep, &stats);
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	hand_over(out, size, &stats, sizeof(stats));
 	return 0;
 }
@@ -165,7 +165,7 @@ static int peer_stats(struct fid_ep *fid, uint64_t *cursor, struct fi_tern_peer_
 		return ret;
 	next = tern_min(*cursor, UINT32_MAX);
 	found = tern_stats_of_peer(ep, &next, &stats, &(struct tern_pending){ 0 });
-	tern_lock_release(&ep->domain->lock);
+	tern_lane_unlock(&ep->member);
 	if (!found)
 		return -FI_ENODATA;
 	*cursor = next;

@@ -93,26 +93,26 @@ static bool copy_closed_peers(struct tern_stats_record *record, const struct ter
 static bool copy_all(struct tern_stats_record *record, const struct tern_ep *ep, struct copy *copy,
 		     uint64_t patience_ns)
 {
-	struct tern_lock *lock = &ep->domain->lock;
+	struct tern_lane *lane;
 	bool has_memory;
 
 	copy->pending = (struct tern_pending){ .ops = copy->ops, .op_room = LISTED_POSTED };
-	if (!tern_lock_take_within(lock, patience_ns))
+	if (!(lane = tern_lane_lock_within(&ep->member, patience_ns)))
 		return false;
 	tern_stats_record_update(record, ep);
 	tern_pending_posted(ep->polled.engine, &copy->pending);
 	has_memory = copy_closed_peers(record, ep);
-	tern_lock_release(lock);
+	tern_lock_release(&lane->lock);
 
 	copy->pending.op_room = copy->pending.op_count + LISTED_OTHERS;
 	record->peers = calloc(record->totals.peers + 1, sizeof(*record->peers));
 	while (has_memory && record->peers && !copy->has_all_peers) {
-		if (!tern_lock_take_within(lock, patience_ns))
+		if (!(lane = tern_lane_lock_within(&ep->member, patience_ns)))
 			return false;
 		copy_some_peers(record, ep, copy);
-		tern_lock_release(lock);
+		tern_lock_release(&lane->lock);
 		/* The thread that this woke needs a moment to get the lock. */
-		if (!copy->has_all_peers && tern_lock_wanted(lock))
+		if (!copy->has_all_peers && tern_lock_wanted(&lane->lock))
 			nanosleep(&(struct timespec){ .tv_nsec = TURN_NS }, NULL);
 	}
 	return copy->has_all_peers;

@@ -29,6 +29,21 @@ static int bad_counter(const char *which)
 	return TERN_FAIL(FI_EINVAL, FI_LOG_CNTR, "the %s is no counter of this domain\n", which);
 }
 
+/* Brings a counter, or NULL, into the lane of the endpoints that have FI_TRIGGER. */
+static int anchor(struct tern_counter *counter)
+{
+	struct tern_cntr *cntr =
+		counter ? tern_container_of(counter, struct tern_cntr, counter) : NULL;
+	int ret;
+
+	if (!cntr || (cntr->wait.member.anchored && !tern_lane_of(&cntr->wait.member)->index))
+		return 0;
+	tern_domain_lock(cntr->domain);
+	ret = tern_cntr_anchor_in_first_lane(cntr);
+	tern_domain_unlock(cntr->domain);
+	return ret;
+}
+
 static int read_condition(const struct tern_ep *ep, struct tern_request *request,
 			  struct tern_condition *condition)
 {
@@ -66,7 +81,8 @@ ssize_t tern_post_triggered(struct tern_ep *ep, const struct tern_operation *ope
 	struct tern_engine *engine;
 	int ret = read_condition(ep, &request, &condition);
 
-	if (ret)
+	if (ret || (ret = anchor(condition.counter)) ||
+	    (ret = anchor(condition.completion_counter)))
 		return ret;
 	/* Nothing may follow soon enough for FI_MORE. */
 	request.flags &= ~(FI_TRIGGER | FI_MORE);
@@ -159,10 +175,13 @@ static int queue_count(struct tern_domain *domain, const struct tern_condition *
 	if (condition->completion_counter)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_CNTR,
 				 "work on a counter cannot have a completion_cntr\n");
-	tern_lock_take(&domain->lock);
-	ret = tern_trigger_add_count(&domain->state, condition, target, op->value, sets);
-	tern_poller_run_tasks(&domain->poller);
-	tern_lock_release(&domain->lock);
+	if ((ret = anchor(condition->counter)) || (ret = anchor(target)))
+		return ret;
+	tern_lock_take(&tern_domain_first_lane(domain)->lock);
+	ret = tern_trigger_add_count(&tern_domain_first_lane(domain)->state, condition, target,
+				     op->value, sets);
+	tern_poller_run_tasks(&tern_domain_first_lane(domain)->poller);
+	tern_lock_release(&tern_domain_first_lane(domain)->lock);
 	return ret;
 }
 
@@ -210,9 +229,9 @@ static int cancel_work(struct tern_domain *domain, struct fi_deferred_work *work
 {
 	bool found;
 
-	tern_lock_take(&domain->lock);
-	found = tern_trigger_cancel_work(&domain->state, work);
-	tern_lock_release(&domain->lock);
+	tern_lock_take(&tern_domain_first_lane(domain)->lock);
+	found = tern_trigger_cancel_work(&tern_domain_first_lane(domain)->state, work);
+	tern_lock_release(&tern_domain_first_lane(domain)->lock);
 	return found ? 0
 		     : TERN_FAIL(FI_ENOENT, FI_LOG_DOMAIN,
 				 "FI_CANCEL_WORK: the work has started, or was never queued\n");
@@ -224,9 +243,9 @@ static int flush_work(struct tern_domain *domain, const struct fi_deferred_work 
 
 	if (work && !counter)
 		return bad_counter("triggering_cntr");
-	tern_lock_take(&domain->lock);
-	tern_trigger_flush_work(&domain->state, counter);
-	tern_lock_release(&domain->lock);
+	tern_lock_take(&tern_domain_first_lane(domain)->lock);
+	tern_trigger_flush_work(&tern_domain_first_lane(domain)->state, counter);
+	tern_lock_release(&tern_domain_first_lane(domain)->lock);
 	return 0;
 }
 

@@ -4,14 +4,14 @@
 #include "util/clock.h"
 
 int tern_wait_init(struct tern_wait_obj *wait, enum fi_wait_obj kind, struct tern_lock *lock,
-		   struct tern_poller *poller, struct tern_waker *waker)
+		   struct tern_waker *waker)
 {
 	bool offers_fd = kind == FI_WAIT_FD || kind == FI_WAIT_UNSPEC;
 
 	if (!offers_fd && kind != FI_WAIT_NONE && kind != FI_WAIT_YIELD)
 		return tern_unsupported(
 			"a wait object other than FI_WAIT_NONE, UNSPEC, FD or YIELD");
-	tern_wait_obj_init(wait, offers_fd, lock, poller, waker);
+	tern_wait_obj_init(wait, offers_fd, lock, waker);
 	return 0;
 }
 
@@ -35,7 +35,7 @@ int tern_wait_control(struct tern_wait_obj *wait, struct fid *fid, int command, 
 	if (!wait->offers_fd)
 		return TERN_FAIL(FI_ENODATA, FI_LOG_CORE,
 				 "FI_GETWAIT: this object has no wait object\n");
-	tern_lock_take(wait->lock);
+	tern_wait_obj_lock(wait);
 	ret = tern_wait_obj_open_fd(wait);
 	if (!ret)
 		*(int *)arg = wait->fd;

@@ -6,7 +6,7 @@
 
 /* tern_wait_obj_init for one of libfabric's kinds. 0, or a logged -FI_E* if tern lacks it. */
 int tern_wait_init(struct tern_wait_obj *wait, enum fi_wait_obj kind, struct tern_lock *lock,
-		   struct tern_poller *poller, struct tern_waker *waker);
+		   struct tern_waker *waker);
 
 /* The deadline for one of libfabric's timeouts, which is infinite if negative. */
 uint64_t tern_wait_deadline_ns(int timeout_ms);

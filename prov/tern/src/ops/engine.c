@@ -285,6 +285,12 @@ void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role 
 	engine->config.counters[role] = counter;
 }
 
+void tern_engine_move(struct tern_engine *engine, struct tern_domain_state *domain)
+{
+	TERN_ASSERT(tern_list_empty(&engine->triggers));
+	engine->config.domain = domain;
+}
+
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes)
 {
 	engine->config.min_multi_recv = bytes;

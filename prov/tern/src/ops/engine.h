@@ -1,8 +1,8 @@
 /*
  * The engine carries out one endpoint's operations: messages, RMA and atomics. This header is all
- * that api/ and the simulator use of it. The caller serialises every call on the engines, queues,
- * counters and regions that share a tern_domain_state. Nothing here blocks or logs, and only the
- * link makes system calls.
+ * that api/ and the simulator use of it. The caller serialises every call on the engines, queues
+ * and counters that share a tern_domain_state. Nothing here blocks or logs, and only the link makes
+ * system calls.
  */
 #pragma once
 #include <rdma/fi_rma.h>
@@ -169,6 +169,12 @@ int tern_engine_cancel(struct tern_engine *engine, void *context);
 /* The counter applies to operations posted, and to peers' operations completed, from now on. */
 void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role role,
 			     struct tern_counter *counter);
+
+/*
+ * Makes the engine use another state of its domain, to which the caller moves its tasks. It must
+ * have no triggered operations. What it took from the old state's pools goes back there.
+ */
+void tern_engine_move(struct tern_engine *engine, struct tern_domain_state *domain);
 
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
 

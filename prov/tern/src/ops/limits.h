@@ -14,7 +14,7 @@
 #define TERN_PEER_OPS_LIMIT (UINT32_C(1) << 18)
 
 /*
- * For each domain and each kind (transmit operations, receives, entries for remote writes): those
+ * For each lane and each kind (transmit operations, receives, entries for remote writes): those
  * unfinished plus those whose completion is unread. Past it, posting gives -FI_EAGAIN and remote
  * writers wait.
  */

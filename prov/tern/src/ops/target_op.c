@@ -13,20 +13,31 @@
 #define READ_COPY_MAX (16 << 10)
 #define READ_COPIES_BYTES (UINT64_C(8) << 20)
 
+static struct tern_regions *regions_of(const struct tern_target_op *target_op)
+{
+	return target_op->active->engine->config.domain->regions;
+}
+
 static void use_regions(struct tern_target_op *target_op)
 {
 	target_op->uses_regions = true;
+	tern_regions_set_locked(regions_of(target_op), true);
 	for (size_t i = 0; i < target_op->region_count; i++) {
 		target_op->uses[i].target_op = target_op;
 		tern_list_append(&target_op->regions[i]->uses, &target_op->uses[i].link);
 	}
+	tern_regions_set_locked(regions_of(target_op), false);
 }
 
 static void leave_regions(struct tern_target_op *target_op)
 {
-	for (size_t i = 0; target_op->uses_regions && i < target_op->region_count; i++)
-		tern_list_remove(&target_op->uses[i].link);
+	if (!target_op->uses_regions)
+		return;
 	target_op->uses_regions = false;
+	tern_regions_set_locked(regions_of(target_op), true);
+	for (size_t i = 0; i < target_op->region_count; i++)
+		tern_list_remove(&target_op->uses[i].link);
+	tern_regions_set_locked(regions_of(target_op), false);
 }
 
 static void free_target_op(struct tern_target_op *target_op)
@@ -72,8 +83,7 @@ static void send_reply(struct tern_target_op *target_op, enum tern_status status
 static enum tern_status add_range(struct tern_target_op *target_op, const struct fi_rma_iov *range,
 				  uint64_t access)
 {
-	struct tern_domain_state *domain = target_op->active->engine->config.domain;
-	struct tern_region *region = tern_region_find(domain, range->key);
+	struct tern_region *region = tern_region_find(regions_of(target_op), range->key);
 	uint64_t offset, size;
 
 	if (!region)
@@ -248,9 +258,11 @@ static enum tern_status serve_atomic(struct tern_target_op *target_op,
 			   (fetches ? FI_REMOTE_READ : 0) | (writes ? FI_REMOTE_WRITE : 0));
 	if (status != TERN_STATUS_DONE)
 		return status;
+	tern_regions_set_locked(regions_of(target_op), true);
 	for (size_t i = 0; i < record->range_count; offset += record->ranges[i++].len)
 		if (record->ranges[i].len)
 			apply_range(target_op, record, offset, record->ranges[i].len, unit);
+	tern_regions_set_locked(regions_of(target_op), false);
 	notify_application(target_op, fetches ? TERN_COUNT_REMOTE_READ : TERN_COUNT_REMOTE_WRITE,
 			   writes);
 	send_reply(target_op, status, fetches ? record->len : 0, 0);

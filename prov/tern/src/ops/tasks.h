@@ -1,6 +1,6 @@
 /*
  * Work that posts operations. It is asked for inside callbacks, which may not post, and so waits
- * here for whoever called the engine. That caller runs the tasks before it lets go of the domain.
+ * here for whoever called the engine. That caller runs the tasks before it lets go of its lock.
  */
 #pragma once
 #include "util/list.h"
@@ -60,6 +60,13 @@ static inline void tern_tasks_retry(struct tern_tasks *tasks)
 {
 	while (tern_unlikely(tern_tasks_stalled(tasks)))
 		tern_list_append(&tasks->ready, tern_list_shift(&tasks->stalled));
+}
+
+static inline void tern_tasks_move_all(struct tern_tasks *from, struct tern_tasks *to)
+{
+	tern_tasks_retry(from);
+	while (!tern_list_empty(&from->ready))
+		tern_list_append(&to->ready, tern_list_shift(&from->ready));
 }
 
 /* Runs the ready tasks in order, and those that they schedule. Afterwards, flush their engines. */

@@ -1,2 +1,3 @@
-progress_sources = files(
-  'descriptors.c', 'link_guard.c', 'poller.c', 'thread.c', 'wait_obj.c', 'waiting.c')
+poller_sources = files('descriptors.c', 'poller.c', 'waiting.c')
+progress_sources = poller_sources + files(
+  'helping.c', 'lane.c', 'link_guard.c', 'thread.c', 'wait_obj.c')

@@ -212,13 +212,18 @@ static void note_traffic(struct tern_poller *poller, struct tern_polled_ep *ep)
 		tern_list_append(&poller->may_owe_acks, &ep->may_owe_acks);
 }
 
-static TERN_HOT_INLINE void mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep)
+TERN_HOT_INLINE void tern_poller_note_work(struct tern_poller *poller, struct tern_polled_ep *ep)
 {
 	if (tern_list_empty(&ep->pending)) {
 		tern_list_append(&poller->pending, &ep->pending);
 		note_traffic(poller, ep);
 	}
 	act(poller, tern_waiting_on_work(&poller->waiting), ep);
+}
+
+static TERN_HOT_INLINE void mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep)
+{
+	tern_poller_note_work(poller, ep);
 	tern_poller_run_tasks(poller);
 }
 
@@ -365,6 +370,12 @@ bool tern_poller_progress(struct tern_poller *poller)
 	act(poller, tern_waiting_on_app_round(&poller->waiting, now_ns), NULL);
 	act(poller, tern_waiting_on_round_end(&poller->waiting, now_ns, arrived), NULL);
 	return arrived;
+}
+
+void tern_poller_leave(struct tern_poller *poller)
+{
+	tern_poller_flush(poller);
+	act(poller, tern_waiting_on_app_gone(&poller->waiting), NULL);
 }
 
 bool tern_poller_thread_round(struct tern_poller *poller)

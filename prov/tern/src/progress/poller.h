@@ -1,7 +1,7 @@
 /*
- * Drives the endpoints of one domain, and gives whoever waits for them one descriptor to sleep on.
+ * Drives the endpoints of one lane, and gives whoever waits for them one descriptor to sleep on.
  * It reports what happens to the state machine in waiting.h, and makes the system calls for it.
- * Every call but init and fini needs the domain's lock.
+ * Every call but init and fini needs the lane's lock.
  *
  * A round is one bounded step of progress. While there are few endpoints, each round polls them
  * all. With more, they are event-driven: a round finds those with work through epoll and a heap of
@@ -9,7 +9,7 @@
  * polled all the same, until that has ceased.
  *
  * An engine may hold posts back to fill a batch. One rule bounds that: held posts leave the next
- * time that anyone drives the domain, by a round or a flush. The state machine sees to it that
+ * time that anyone drives the lane, by a round or a flush. The state machine sees to it that
  * someone does, if the application does not.
  */
 #pragma once
@@ -60,6 +60,15 @@ int tern_poller_add(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_remove(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_fini(struct tern_poller *poller);
 
+/* After this, adding so many endpoints at once cannot fail. False without memory. */
+static inline bool tern_poller_reserve(struct tern_poller *poller, uint32_t count)
+{
+	return tern_heap_reserve(&poller->timers, count);
+}
+
+/* Flushes, and lets the progress thread take over at once. */
+void tern_poller_leave(struct tern_poller *poller);
+
 /* A round by the application, which postpones the thread's takeover. True if anything arrived. */
 bool tern_poller_progress(struct tern_poller *poller);
 
@@ -91,6 +100,9 @@ void tern_poller_send_acks(struct tern_poller *poller);
 void tern_poller_after_post(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_mark_pending(struct tern_poller *poller, struct tern_polled_ep *ep);
 void tern_poller_mark_all_pending(struct tern_poller *poller);
+
+/* tern_poller_mark_pending from inside an engine's call: it runs no task. */
+void tern_poller_note_work(struct tern_poller *poller, struct tern_polled_ep *ep);
 
 /*
  * Call between a round and a sleep on epoll_fd, holding the lock since that round. False if there

@@ -1,4 +1,4 @@
-/* A domain's progress thread, which takes over when the application's progress calls stop. */
+/* A lane's progress thread, which takes over when the application's progress calls stop. */
 #pragma once
 #include <pthread.h>
 

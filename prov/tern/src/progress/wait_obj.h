@@ -1,10 +1,9 @@
 /*
  * The wait object of a queue or a counter. The application waits for a change either in a blocking
- * call, or by sleeping on the object's file descriptor. Every call but init needs the lock.
+ * call, or by sleeping on the object's file descriptor. Calls but init and lock need the lock.
  */
 #pragma once
-#include "progress/lock.h"
-#include "progress/poller.h"
+#include "progress/lane.h"
 
 enum tern_wait_fd_state {
 	TERN_WAIT_FD_IDLE,
@@ -13,20 +12,30 @@ enum tern_wait_fd_state {
 };
 
 struct tern_wait_obj {
+	struct tern_lane_member member; /* its lane is NULL if it has a lock of its own */
 	struct tern_lock *lock;
-	struct tern_poller *poller; /* what to drive while waiting, or NULL */
+	struct tern_poller *poller; /* its lane's, to drive while waiting; or NULL */
 	struct tern_waker *waker;   /* armed while anyone waits; it must call tern_wait_obj_wake */
 	struct tern_list sleepers, unused_sleepers;
+	uint32_t blocked_calls, sleeping_calls;
 	bool offers_fd;
+	bool nested; /* fd contains the poller's descriptor */
 	/* Both are opened on first use: thousands of queues need not cost as many descriptors. */
 	int fd; /* wakeup_fd itself, or an epoll set of it and the poller's descriptor */
 	int wakeup_fd;
 	enum tern_wait_fd_state fd_state;
 };
 
-/* waker may be NULL if there is no descriptor on offer. */
+/* waker may be NULL if there is no descriptor on offer, and lock if it is to enter a lane. */
 void tern_wait_obj_init(struct tern_wait_obj *wait, bool offers_fd, struct tern_lock *lock,
-			struct tern_poller *poller, struct tern_waker *waker);
+			struct tern_waker *waker);
+
+/* From now until fini, it has the lock of whichever lane it is in. Needs that lane's lock. */
+void tern_wait_obj_enter(struct tern_wait_obj *wait, struct tern_lane *lane);
+
+/* Takes the lock. It may be another after each wait, so release wait->lock as it is then. */
+void tern_wait_obj_lock(struct tern_wait_obj *wait);
+
 void tern_wait_obj_fini(struct tern_wait_obj *wait);
 
 /* Wakes every blocking call, and signals the descriptor if it is armed. */

@@ -21,6 +21,14 @@ unsigned int tern_waiting_on_app_round(struct tern_waiting *waiting, uint64_t ro
 	return TERN_POSTPONE_TAKEOVER;
 }
 
+unsigned int tern_waiting_on_app_gone(struct tern_waiting *waiting)
+{
+	if (!waiting->takeover_ns)
+		return 0;
+	waiting->takeover_ns = 0;
+	return TERN_POSTPONE_TAKEOVER;
+}
+
 static unsigned int count_round_awake(struct tern_waiting *waiting, uint64_t now_ns)
 {
 	if (waiting->rounds_awake < TERN_UNWATCH_ROUNDS) {

@@ -60,6 +60,9 @@ struct tern_waiting {
 /* A round began at round_ns. Unless that was the thread's own, the application is driving. */
 unsigned int tern_waiting_on_app_round(struct tern_waiting *waiting, uint64_t round_ns);
 
+/* The application is known to make no round soon, so the thread need not stay away. */
+unsigned int tern_waiting_on_app_gone(struct tern_waiting *waiting);
+
 /* Anyone's round has ended. */
 unsigned int tern_waiting_on_round_end(struct tern_waiting *waiting, uint64_t now_ns, bool arrived);
 

@@ -25,10 +25,9 @@ static void settle(struct tern_heap *heap, struct tern_heap_node *node, uint32_t
 	place(heap, node, index);
 }
 
-bool tern_heap_insert_ranked(struct tern_heap *heap, struct tern_heap_node *node, uint64_t due_ns,
-			     uint32_t rank)
+bool tern_heap_reserve(struct tern_heap *heap, uint32_t more)
 {
-	if (heap->count == heap->capacity) {
+	while (heap->capacity - heap->count < more) {
 		uint32_t capacity = heap->capacity ? 2 * heap->capacity : 16;
 		void *nodes = realloc(heap->nodes, capacity * sizeof(struct tern_heap_node *));
 
@@ -37,6 +36,14 @@ bool tern_heap_insert_ranked(struct tern_heap *heap, struct tern_heap_node *node
 		heap->nodes = nodes;
 		heap->capacity = capacity;
 	}
+	return true;
+}
+
+bool tern_heap_insert_ranked(struct tern_heap *heap, struct tern_heap_node *node, uint64_t due_ns,
+			     uint32_t rank)
+{
+	if (!tern_heap_reserve(heap, 1))
+		return false;
 	node->due_ns = due_ns;
 	node->rank = rank;
 	settle(heap, node, heap->count++);

@@ -13,6 +13,9 @@ struct tern_heap {
 	uint32_t count, capacity;
 };
 
+/* Makes room for nodes that are about to be inserted. False without memory. */
+bool tern_heap_reserve(struct tern_heap *heap, uint32_t more);
+
 /* Only inserting can fail: false without memory. */
 bool tern_heap_insert_ranked(struct tern_heap *heap, struct tern_heap_node *node, uint64_t due_ns,
 			     uint32_t rank);

@@ -151,6 +151,7 @@ static void end(struct sim_process *process, enum sim_life life)
 		  process->domain.tx_ops.in_use, process->domain.receives.in_use,
 		  process->domain.events.in_use);
 	tern_domain_state_fini(&process->domain);
+	tern_regions_fini(&process->region_table);
 }
 
 static void go_on_closing(struct sim_process *process)
@@ -266,7 +267,8 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	tern_list_init(&process->pending);
 	tern_list_init(&process->regions);
 	tern_list_init(&process->completed_early);
-	tern_domain_state_init(&process->domain);
+	tern_regions_init(&process->region_table);
+	tern_domain_state_init(&process->domain, &process->region_table);
 	sim_directory_init(&process->directory, config->knows_nobody);
 	sim_link_open(&process->link, host, &config->link, on_arrival);
 	process->link.cpu = config->cpu;

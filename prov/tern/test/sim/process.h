@@ -37,6 +37,7 @@ struct sim_process {
 	struct tern_engine *engine;
 	struct tern_transport *transport;
 	struct tern_domain_state domain;
+	struct tern_regions region_table;
 	struct sim_link link;
 	struct sim_directory directory;
 	struct tern_completion_queue queue;

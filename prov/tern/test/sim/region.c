@@ -21,7 +21,7 @@ void sim_region_open(struct sim_region *region, struct sim_host *host, size_t le
 	sim_buffer_open(&region->buffer, len, sim_between(1, TERN_IOV_LIMIT), id);
 	memcpy(region->base.iov, region->buffer.iov, sizeof(region->base.iov));
 	region->base.iov_count = region->buffer.count;
-	SIM_CHECK(!tern_region_add(&process->domain, &region->base), "a region is refused");
+	SIM_CHECK(!tern_region_add(&process->region_table, &region->base), "a region is refused");
 	region->process = process;
 	tern_list_append(&process->regions, &region->link);
 }
@@ -31,7 +31,7 @@ void sim_region_close(struct sim_region *region)
 	struct sim_process *process = region->process;
 
 	SIM_TRACE("%u closes region %" PRIx64, process->host->index, region->base.key);
-	tern_region_remove(&process->domain, &region->base);
+	tern_region_remove(&process->region_table, &region->base);
 	tern_list_remove(&region->link);
 	/* The close may have failed transfers, but no success is waiting: each was read at once. */
 	if (region->on_close)

@@ -67,7 +67,8 @@ static int get_core_info(const struct tern_link_settings *settings, struct fi_in
 	hints->caps = FI_MSG;
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA;
 	hints->ep_attr->type = FI_EP_DGRAM;
-	/* Our domain's lock serialises its links. The cores of EFA and usNIC refuse more. */
+	/* Our domain has one lane, which serialises its links. The cores of EFA and usNIC refuse
+	 * more. */
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->domain_attr->mr_mode =
 		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
