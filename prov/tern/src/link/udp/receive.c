@@ -18,6 +18,9 @@
 #define LIGHT_POLL_GAP_NS (50 * TERN_US)
 #define LIGHT_CALLS 3
 
+/* A socket that was empty so recently holds one datagram at most: do not look for a second. */
+#define JUST_EMPTY_NS (2 * TERN_US)
+
 /* Beside a dedicated socket, a quiet shared one is polled about once a round trip. */
 #define SHARED_POLL_GAP_NS (6 * TERN_US)
 
@@ -161,10 +164,10 @@ static void read_controls(struct tern_udp *udp, struct msghdr *message, uint64_t
 		item->flags |= TERN_RX_CONGESTED;
 }
 
-static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, uint64_t now_ns,
-			 struct tern_rx_batch *batch)
+static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, uint32_t slots,
+			 uint64_t now_ns, struct tern_rx_batch *batch)
 {
-	long count = syscall(SYS_recvmmsg, socket->fd, udp->messages, udp->rx_slots, 0, NULL);
+	long count = syscall(SYS_recvmmsg, socket->fd, udp->messages, slots, 0, NULL);
 	struct timespec wall;
 	uint64_t wall_ns;
 
@@ -190,7 +193,7 @@ static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, u
 	}
 	batch->count = count;
 	/* An ICMP error also cuts a batch short, and those come in bursts. */
-	batch->drained = count < udp->rx_slots && !socket->errors_recent;
+	batch->drained = count < slots && !socket->errors_recent;
 	socket->light_calls = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN ? LIGHT_CALLS : 0;
 }
 
@@ -199,6 +202,7 @@ static void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket, u
 {
 	bool light = socket->light_calls && now_ns - socket->polled_ns < LIGHT_POLL_GAP_NS &&
 		     !udp->link.aliases;
+	bool just_empty = now_ns - socket->drained_ns < JUST_EMPTY_NS;
 
 	*batch = (struct tern_rx_batch){ .items = udp->items };
 	/* Errors and datagrams take turns, so that neither starves the other. */
@@ -214,7 +218,7 @@ static void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket, u
 	if (light)
 		receive_one(udp, socket, batch);
 	else
-		receive_many(udp, socket, now_ns, batch);
+		receive_many(udp, socket, just_empty ? 1 : udp->rx_slots, now_ns, batch);
 	if (batch->drained)
 		socket->drained_ns = now_ns;
 }
