@@ -126,18 +126,42 @@ admit(struct tern_transport *transport, const struct tern_arrival *arrival, stru
 	return active;
 }
 
+/*
+ * Most packets that GRO has joined repeat the header of the one before, and so have passed its
+ * checks. Takes those, and moves the arrival on to the last of them. The datagram's last packet
+ * is never one, so it is the one that is echoed and acked.
+ */
+static void take_followers(struct tern_active_conn *active, struct tern_arrival *arrival,
+			   const struct tern_header *header)
+{
+	const struct tern_rx *rx = arrival->rx;
+	uint32_t len = arrival->prefix.len, count;
+	uint32_t left = rx->data + rx->len - arrival->bytes - len;
+
+	/* ECN marks are counted by the packet, and a trailer is each packet's own. */
+	if (left <= len || (rx->flags & TERN_RX_CONGESTED) || active->conn->trailer_size)
+		return;
+	count = tern_sequence_receive_followers(active, header, arrival->bytes, len,
+						(left - 1) / len);
+	TERN_COUNT_TRAFFIC(active, rx_pkts, count);
+	TERN_COUNT_TRAFFIC(active, rx_bytes, (uint64_t)count * len);
+	arrival->bytes += (size_t)count * len;
+}
+
 static void on_data(struct tern_active_conn *active, struct tern_path *path,
-		    const struct tern_arrival *arrival, const struct parsed *packet)
+		    struct tern_arrival *arrival, const struct parsed *packet)
 {
 	/* Our goodbye carried the last ack, so nothing more may be taken. */
 	if (active->conn->state == TERN_CONN_CLOSING)
 		return;
-	if (arrival->prefix.type == TERN_PKT_DATA)
+	if (arrival->prefix.type == TERN_PKT_DATA) {
 		tern_sequence_receive(active, path, &packet->header, packet->body, packet->body_len,
 				      arrival->rx);
-	else
+		take_followers(active, arrival, &packet->header);
+	} else {
 		tern_fragment_receive(active, path, &packet->header, &packet->fragment,
 				      arrival->rx);
+	}
 }
 
 static void on_control(struct tern_active_conn *active, struct tern_path *path,
@@ -196,8 +220,7 @@ static struct tern_path *find_path(struct tern_active_conn *active,
 	return path;
 }
 
-static void on_packet_with_header(struct tern_transport *transport,
-				  const struct tern_arrival *arrival)
+static void on_packet_with_header(struct tern_transport *transport, struct tern_arrival *arrival)
 {
 	bool control = is_control(arrival->prefix.type);
 	struct parsed packet;
@@ -229,7 +252,7 @@ static void on_packet_with_header(struct tern_transport *transport,
 }
 
 /* False if it is malformed. */
-static bool on_packet(struct tern_transport *transport, const struct tern_arrival *arrival)
+static bool on_packet(struct tern_transport *transport, struct tern_arrival *arrival)
 {
 	if (tern_likely(arrival->prefix.type >= TERN_PKT_DATA &&
 			arrival->prefix.type <= TERN_PKT_ANSWER)) {
@@ -268,14 +291,14 @@ static void refuse_version(struct tern_transport *transport, const struct tern_a
 void tern_dispatch(struct tern_transport *transport, const struct tern_rx *rx)
 {
 	struct tern_arrival arrival = { .bytes = rx->data, .rx = rx };
-	size_t left = rx->len;
+	const uint8_t *end = rx->data + rx->len;
 
 	if (tern_unlikely(rx->flags & TERN_RX_PORT_CLOSED)) {
 		tern_reset_on_port_closed(transport, rx);
 		return;
 	}
 	do {
-		if (!tern_wire_get_prefix(arrival.bytes, left, &arrival.prefix)) {
+		if (!tern_wire_get_prefix(arrival.bytes, end - arrival.bytes, &arrival.prefix)) {
 			tern_transport_drop(transport, TERN_DROP_MALFORMED);
 			return;
 		}
@@ -288,6 +311,5 @@ void tern_dispatch(struct tern_transport *transport, const struct tern_rx *rx)
 			tern_transport_drop(transport, TERN_DROP_MALFORMED);
 		}
 		arrival.bytes += arrival.prefix.len;
-		left -= arrival.prefix.len;
-	} while (left);
+	} while (arrival.bytes < end);
 }

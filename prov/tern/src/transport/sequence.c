@@ -206,3 +206,25 @@ void tern_sequence_receive(struct tern_active_conn *active, struct tern_path *pa
 	else
 		tern_transport_drop(active->transport, TERN_DROP_NO_ROOM);
 }
+
+uint32_t tern_sequence_receive_followers(struct tern_active_conn *active,
+					 const struct tern_header *header, const uint8_t *packet,
+					 size_t len, uint32_t limit)
+{
+	const uint8_t *body = packet + TERN_HEADER_SIZE;
+	struct tern_frame frame;
+	uint32_t count = 0;
+
+	if ((header->flags & TERN_HDR_RECORDS) || header->seq + 1 != active->conn->rx_seq ||
+	    active->sequence.ranges.count || !tern_wire_next_frame(&body, packet + len, &frame) ||
+	    body != packet + len)
+		return 0;
+	for (; count < limit && tern_wire_follows(packet, packet + len); count++) {
+		packet += len;
+		frame.body += len;
+		if (deliver_frame(active, &frame) == TERN_LATER)
+			break;
+		active->conn->rx_seq++;
+	}
+	return count;
+}

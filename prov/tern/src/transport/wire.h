@@ -310,6 +310,25 @@ static inline bool tern_wire_is_bulk(uint8_t frame_type)
 	return (frame_type & ~TERN_FRAME_WITHDRAWN) == TERN_FRAME_BULK;
 }
 
+/*
+ * For a well-formed DATA packet that is one bulk frame alone: whether next, for which there is as
+ * much room, differs from it only by being the next in sequence, and in its stamp, offset and data.
+ */
+static inline bool tern_wire_follows(const uint8_t *packet, const uint8_t *next)
+{
+	enum {
+		SEQ = TERN_PREFIX_SIZE + 4,
+		ACK = SEQ + 4,
+		ECHO = ACK + 8,
+		OFFSET = TERN_HEADER_SIZE + TERN_FRAME_HEAD_SIZE + 4,
+	};
+	const uint8_t *seq = packet + SEQ, *next_seq = next + SEQ;
+
+	return !memcmp(packet, next, SEQ) && !memcmp(packet + ACK, next + ACK, 4) &&
+	       !memcmp(packet + ECHO, next + ECHO, OFFSET - ECHO) &&
+	       (uint32_t)(tern_get(&next_seq, 4) - tern_get(&seq, 4)) == 1;
+}
+
 /* Leaves *at where the data goes. */
 static inline void tern_wire_put_bulk_head(uint8_t **at, const struct tern_bulk *bulk)
 {

@@ -236,3 +236,29 @@ Test(wire, ranges_that_are_empty_or_descend_are_refused)
 		"0000") "0000 0000 0000 0000 02 0300 0500 0100 0200 00");
 	cr_assert_not(tern_wire_get_control(packet, len, 0, &control, ranges));
 }
+
+static void put_bulk_packet(uint8_t *packet, uint32_t seq, uint32_t stamp, uint64_t offset)
+{
+	uint8_t *at = packet + TERN_HEADER_SIZE;
+
+	tern_wire_put_prefix(packet, TERN_PKT_DATA, TERN_HEADER_SIZE + TERN_BULK_HEAD_SIZE, 7);
+	tern_wire_put_header(packet, &(struct tern_header){ .seq = seq, .stamp = stamp });
+	tern_wire_put_bulk_head(&at, &(struct tern_bulk){ .id = 3, .offset = offset });
+}
+
+Test(wire, a_follower_differs_only_in_its_number_stamp_and_offset)
+{
+	uint8_t leader[TERN_HEADER_SIZE + TERN_BULK_HEAD_SIZE], next[sizeof(leader)];
+
+	put_bulk_packet(leader, UINT32_MAX, 5, 0);
+	put_bulk_packet(next, 0, 6, 1000);
+	cr_assert(tern_wire_follows(leader, next));
+	for (size_t at = 0; at < sizeof(next); at++) {
+		bool is_stamp = at >= 24 && at < 28, is_offset = at >= 43;
+
+		next[at] ^= 1;
+		cr_assert_eq(tern_wire_follows(leader, next), is_stamp || is_offset, "byte %zu",
+			     at);
+		next[at] ^= 1;
+	}
+}
