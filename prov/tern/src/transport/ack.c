@@ -16,6 +16,9 @@
 /* After data has come by two paths, gaps count as normal for this long. */
 #define SPRAYED_NS (20 * TERN_MS)
 
+/* After an exchange has been held up by our ack, data that crosses ours is acked at once. */
+#define CROSSED_NS (20 * TERN_MS)
+
 static void count(uint16_t *counter)
 {
 	*counter += *counter < UINT16_MAX;
@@ -72,6 +75,16 @@ static void ack_within(struct tern_active_conn *active, uint64_t delay_ns)
 	}
 }
 
+/*
+ * Whether a reply is likely to carry the ack. In an exchange each side waits for its own send to
+ * complete before it sends again, so both would wait for the other's ack.
+ */
+static bool expects_reply(const struct tern_active_conn *active)
+{
+	return active->ack.answers_promptly && !active->sequence.ranges.count &&
+	       !(active->sent.oldest && active->transport->now_ns < active->ack.crossed_until_ns);
+}
+
 void tern_ack_on_data(struct tern_active_conn *active, struct tern_path *path,
 		      const struct tern_header *header, const struct tern_rx *rx, bool unexpected)
 {
@@ -94,8 +107,9 @@ void tern_ack_on_data(struct tern_active_conn *active, struct tern_path *path,
 
 	if (may_wait && (header->flags & TERN_HDR_MORE)) {
 		ack_within(active, TERN_BURST_ACK_DELAY_NS);
-	} else if (may_wait && active->ack.answers_promptly && !active->sequence.ranges.count) {
+	} else if (may_wait && expects_reply(active)) {
 		active->ack.awaiting_reply = true;
+		active->ack.crossed = active->sent.oldest;
 		ack_within(active, tern_rtt_ack_delay_ns(&path->info->rtt));
 	} else {
 		tern_schedule_control(active, TERN_PENDING_ACK);
@@ -142,6 +156,8 @@ void tern_ack_on_timer(struct tern_active_conn *active)
 {
 	if (active->ack.awaiting_reply)
 		active->ack.answers_promptly = false;
+	if (active->ack.awaiting_reply && active->ack.crossed)
+		active->ack.crossed_until_ns = active->transport->now_ns + CROSSED_NS;
 	active->ack.due_ns = TERN_NEVER;
 	tern_schedule_control(active, TERN_PENDING_ACK);
 }

@@ -76,6 +76,7 @@ struct tern_active_conn {
 	} round;
 	struct {
 		uint32_t held_posts; /* since the connection's last turn */
+		bool posting;	     /* during this turn: so only full batches leave */
 	} send;
 	struct {
 		struct tern_packet *oldest, *newest; /* all that are unacked, by sequence */
@@ -104,8 +105,10 @@ struct tern_active_conn {
 	struct {
 		bool answers_promptly; /* the application replies soon enough to carry the ack */
 		bool awaiting_reply;
-		uint8_t last_path;	   /* the index of the one that last brought data */
+		bool crossed;	   /* the data that awaits it came while some of ours was unacked */
+		uint8_t last_path; /* the index of the one that last brought data */
 		uint64_t sprayed_until_ns; /* gaps are normal until then */
+		uint64_t crossed_until_ns; /* see ack.c */
 		uint32_t share_epoch;
 		uint32_t largest_len; /* of the datagrams that counted for a share */
 		uint64_t data_at_ns, due_ns;

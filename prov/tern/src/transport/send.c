@@ -144,6 +144,17 @@ static struct tern_packet *next_packet(struct tern_active_conn *active,
 	return packet;
 }
 
+/* Whether all that is queued can leave with no ack. Its last packet will then draw one. */
+static bool ends_within_window(const struct tern_active_conn *active, const struct tern_path *path,
+			       uint32_t window)
+{
+	uint32_t payload = path->info->mtu - tern_conn_overhead(active->conn) - TERN_BULK_HEAD_SIZE;
+
+	return !active->send.posting &&
+	       active->pack.queued_bytes <=
+		       (uint64_t)(window - path->sent.in_flight_pkts) * payload;
+}
+
 /* What the last packet of a batch says about acking. */
 static uint16_t ack_request_flags(struct tern_active_conn *active, struct tern_path *path,
 				  uint32_t count, uint32_t window)
@@ -153,7 +164,8 @@ static uint16_t ack_request_flags(struct tern_active_conn *active, struct tern_p
 	if (!has_data(active) && path->sent.in_flight_pkts < window)
 		return 0;
 	if (path->sent.in_flight_pkts < window &&
-	    path->send.unsolicited_pkts < tern_min(window / 4, ACK_EVERY_PKTS_MAX))
+	    (path->send.unsolicited_pkts < tern_min(window / 4, ACK_EVERY_PKTS_MAX) ||
+	     ends_within_window(active, path, window)))
 		return TERN_HDR_MORE;
 	path->send.unsolicited_pkts = 0;
 	return TERN_HDR_ACK_NOW;
@@ -298,8 +310,7 @@ enum turn {
 	TURN_BLOCKED
 };
 
-static enum turn send_data(struct tern_active_conn *active, struct tern_path *path,
-			   bool full_batches_only)
+static enum turn send_data(struct tern_active_conn *active, struct tern_path *path)
 {
 	if (tern_unlikely(path->info->mtu < path->info->mtu_limit) &&
 	    active->pack.queued_bytes > path->info->mtu)
@@ -311,7 +322,7 @@ static enum turn send_data(struct tern_active_conn *active, struct tern_path *pa
 		if (!count)
 			break;
 		if (sent >= TURN_PKTS ||
-		    (full_batches_only && active->pack.queued_bytes < TERN_BATCH_BYTES &&
+		    (active->send.posting && active->pack.queued_bytes < TERN_BATCH_BYTES &&
 		     tern_list_empty(&active->sent.lost)))
 			return TURN_UNFINISHED;
 		count = send_some(active, path, count, window);
@@ -324,14 +335,14 @@ static enum turn send_data(struct tern_active_conn *active, struct tern_path *pa
 }
 
 /* What the best path could not take spills over to the others. turn is how the best fared. */
-static enum turn spill(struct tern_active_conn *active, enum turn turn, bool full_batches_only)
+static enum turn spill(struct tern_active_conn *active, enum turn turn)
 {
 	tern_for_each_path(path, active) {
 		enum turn its_turn;
 
 		if (path == active->multipath.best || !path->multipath.usable || !has_data(active))
 			continue;
-		its_turn = send_data(active, path, full_batches_only);
+		its_turn = send_data(active, path);
 		if (its_turn == TURN_UNFINISHED)
 			return its_turn;
 		if (its_turn == TURN_BLOCKED)
@@ -344,7 +355,7 @@ static enum turn spill(struct tern_active_conn *active, enum turn turn, bool ful
 	return turn;
 }
 
-static enum turn send_on_paths(struct tern_active_conn *active, bool full_batches_only)
+static enum turn send_on_paths(struct tern_active_conn *active)
 {
 	enum turn turn;
 
@@ -354,12 +365,11 @@ static enum turn send_on_paths(struct tern_active_conn *active, bool full_batche
 		tern_liveness_expect_answer(active);
 	if (tern_unlikely(!tern_path_validated(active, active->multipath.best)))
 		return TURN_DONE;
-	turn = send_data(active, active->multipath.best, full_batches_only);
-	return turn != TURN_UNFINISHED && has_data(active) ? spill(active, turn, full_batches_only)
-							   : turn;
+	turn = send_data(active, active->multipath.best);
+	return turn != TURN_UNFINISHED && has_data(active) ? spill(active, turn) : turn;
 }
 
-static enum turn take_turn(struct tern_active_conn *active, bool full_batches_only)
+static enum turn take_turn(struct tern_active_conn *active)
 {
 	/* A plain ack waits to see whether data will carry it; all other control goes first. */
 	uint8_t first = tern_ack_needs_control(active, active->multipath.best)
@@ -370,7 +380,7 @@ static enum turn take_turn(struct tern_active_conn *active, bool full_batches_on
 	if (active->schedule.pending && !send_pending(active, first))
 		return TURN_BLOCKED;
 	if (tern_likely(active->conn->state == TERN_CONN_CONNECTED))
-		turn = send_on_paths(active, full_batches_only);
+		turn = send_on_paths(active);
 	return active->schedule.pending && !send_pending(active, TERN_PENDING_ALL) ? TURN_BLOCKED
 										   : turn;
 }
@@ -381,7 +391,8 @@ bool tern_send_turn(struct tern_active_conn *active, bool full_batches_only)
 
 	tern_transport_clock(active->transport);
 	active->send.held_posts = 0;
-	turn = take_turn(active, full_batches_only);
+	active->send.posting = full_batches_only;
+	turn = take_turn(active);
 	tern_audit(active);
 	tern_schedule_end_turn(active, turn != TURN_DONE);
 	return turn != TURN_BLOCKED;
