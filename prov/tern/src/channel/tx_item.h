@@ -29,6 +29,8 @@ struct tern_tx_item {
 	 * in its buffer. Set after tern_tx_item_init; the channel may clear it.
 	 */
 	bool single_copy;
+	/* It answers what is arriving, and may wait to leave with the channel's ack of that. */
+	bool may_wait;
 
 	/* Written by the channel; its user may read them. */
 	uint64_t sent;		/* bytes of the payload */
@@ -51,7 +53,8 @@ static inline void tern_tx_item_init(struct tern_tx_item *item)
 	item->sent = 0;
 	item->first_sent_ns = TERN_NEVER;
 	item->unacked_frames = 0;
-	item->single_copy = item->withdrawn = item->granted = item->record_acked = false;
+	item->single_copy = item->may_wait = false;
+	item->withdrawn = item->granted = item->record_acked = false;
 }
 
 /* Whether the channel is done with the item: the peer has all that was to be sent. */

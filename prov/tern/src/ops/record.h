@@ -34,6 +34,7 @@ enum tern_space {
 #define TERN_REC_TAGGED 0x10
 #define TERN_REC_HAS_DATA 0x20
 #define TERN_REC_ON_MATCH 0x40 /* LONG: always send a grant, and only once a receive matches */
+#define TERN_REC_POSTED 0x40   /* GRANT: the receive was there before the message */
 
 enum tern_status {
 	TERN_STATUS_DONE,

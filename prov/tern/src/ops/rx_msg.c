@@ -109,17 +109,19 @@ static void on_sink_ended(struct tern_rx_sink *sink, bool withdrawn)
 /* Tells the sender to send the payload up to len, if it is waiting for a grant. */
 static void grant(struct tern_rx_msg *rx_msg, uint64_t len)
 {
+	uint64_t eager_len = rx_msg->sink.expected;
 	struct tern_record record;
 
 	if (!rx_msg->needs_grant)
 		return;
 	rx_msg->needs_grant = false;
 	tern_list_remove(&rx_msg->unbuffered_link);
-	rx_msg->sink.expected = tern_max(rx_msg->sink.expected, len);
-	record.type = TERN_REC_GRANT;
+	rx_msg->sink.expected = tern_max(eager_len, len);
+	record.type = TERN_REC_GRANT | (rx_msg->posted ? TERN_REC_POSTED : 0);
 	record.id = rx_msg->sink.id;
 	record.len = len;
 	tern_record_load(&rx_msg->grant, rx_msg->grant_head, &record);
+	rx_msg->grant.may_wait = rx_msg->posted && len <= eager_len;
 	tern_channel_queue(tern_active_peer_channel(rx_msg->active), &rx_msg->grant, true);
 }
 
@@ -284,6 +286,8 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 		return TERN_LATER;
 	}
 	start_rx_msg(active, rx_msg, record);
+	rx_msg->posted = receive && rx_msg->needs_grant &&
+			 tern_peer_has_status(engine, active->peer, TERN_CHANNEL_MATCH_GRANT);
 	if (receive) {
 		set_destination(rx_msg, receive);
 	} else {

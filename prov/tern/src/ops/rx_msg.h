@@ -33,6 +33,7 @@ struct tern_rx_msg {
 	struct tern_unexpected *message;  /* ...here; if both are NULL, it is discarded */
 	struct iovec unexpected_iov;
 	bool needs_grant;
+	bool posted; /* its receive was there first, and the sender can be told so */
 	struct tern_tx_item grant;
 	uint8_t grant_head[TERN_GRANT_SIZE];
 };

@@ -37,6 +37,7 @@ struct tern_active_peer {
 	uint32_t started_fences;	/* the fences_before that all started tx_ops share */
 	struct tern_rx_sink *last_sink; /* caches the last lookup by id */
 	uint32_t credit_window[TERN_CREDIT_KINDS];
+	bool receives_posted;  /* the peer's last grant had TERN_REC_POSTED */
 	bool liveness_checked; /* we have checked that this holder of credit is alive */
 	struct tern_tx_item credit_item;
 	uint8_t credit_head[TERN_CREDIT_SIZE];

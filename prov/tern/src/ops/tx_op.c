@@ -6,6 +6,9 @@
 /* Sent with a large message's envelope, to fill the wait for its grant: one GSO batch. */
 #define FIRST_PART_BYTES (60 << 10)
 
+/* The same for a peer whose receives are posted in time, where it need not be stored. */
+#define POSTED_FIRST_PART_BYTES (256 << 10)
+
 static struct tern_tx_op *tx_op_of(struct tern_list *link)
 {
 	return tern_container_of(link, struct tern_tx_op, link);
@@ -164,7 +167,8 @@ static uint32_t eager_len(struct tern_active_peer *active, uint64_t len, uint32_
 	if (active->ungranted_count ||
 	    tern_channel_queued_bytes(tern_active_peer_channel(active)) >= FIRST_PART_BYTES)
 		return 0;
-	return tern_min(credit, FIRST_PART_BYTES);
+	return tern_min(tern_min(credit, len),
+			active->receives_posted ? POSTED_FIRST_PART_BYTES : FIRST_PART_BYTES);
 }
 
 static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op)
@@ -173,6 +177,10 @@ static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op
 	uint32_t eager = eager_len(active, tx_op->completion.len, *credit);
 
 	*credit -= eager;
+	/* A send must still wait for its match. A peer that sets TERN_REC_POSTED knows this flag.
+	 */
+	if (eager > TERN_EAGER_MAX && !is_collective(tx_op))
+		tx_op->item.type |= TERN_REC_ON_MATCH;
 	tx_op->item.limit = eager;
 	/* Not so for a write: one that is cancelled must leave only its own bytes in the region. */
 	tx_op->item.single_copy = true;
@@ -321,6 +329,7 @@ enum tern_verdict tern_tx_op_on_grant(struct tern_active_peer *active,
 
 	if (!tx_op || kind_of(tx_op) != TERN_REC_LONG || record->len > tx_op->completion.len)
 		return stray_answer(active);
+	active->receives_posted = record->type & TERN_REC_POSTED;
 	if (record->len > tx_op->item.limit)
 		tern_channel_grant(tern_active_peer_channel(active), &tx_op->item, record->len);
 	on_answer(active, tx_op, TERN_CAUSE_NONE);
@@ -378,6 +387,7 @@ void tern_tx_op_on_lost(struct tern_active_peer *active, const struct tern_cause
 	struct tern_list *first_waiting = active->waiting.next;
 	bool none_moves = unseen_after_ns == TERN_MOVE_NONE;
 
+	active->receives_posted = false;
 	tern_list_for_each(link, &active->started) {
 		struct tern_tx_op *tx_op = tx_op_of(link);
 

@@ -8,6 +8,9 @@
 /* Long payloads take turns, so that one of gigabytes does not hold up the others. */
 #define LONG_BULK_TURN_SHIFT 21
 
+/* An item that may wait leaves with the next turn, which the timer brings about by then. */
+#define WAIT_MAX_NS (150 * TERN_US)
+
 /* What a tx item counts for in queued_bytes before its record is sent. */
 static uint64_t unsent_bytes(const struct tern_tx_item *item)
 {
@@ -39,7 +42,10 @@ void tern_pack_queue(struct tern_active_conn *active, struct tern_tx_item *item,
 	tern_list_append(urgent ? &active->pack.urgent : &active->pack.records, &item->link);
 	item->urgent = urgent;
 	active->pack.queued_bytes += unsent_bytes(item);
-	tern_schedule_send(active);
+	if (tern_unlikely(item->may_wait))
+		tern_schedule_timer(active, active->transport->now_ns + WAIT_MAX_NS);
+	else
+		tern_schedule_send(active);
 }
 
 void tern_pack_unqueue(struct tern_active_conn *active, struct tern_tx_item *item)

@@ -59,7 +59,33 @@ Test(match_complete, a_peek_is_no_match_but_a_discard_is)
 	cr_assert_eq(sim_await(send), 0);
 }
 
-#ifndef SIM_MEMORY_CHANNEL /* it has every feature */
+#ifndef SIM_MEMORY_CHANNEL /* it has every feature, and goes idle at once */
+/* Offers a message that no receive awaits, and returns how much of it the peer then stores. */
+static uint64_t stored_of_unexpected(size_t len)
+{
+	struct sim_op *send = sim_offer(0, 1, len);
+	uint64_t bytes;
+
+	sim_run_for(5 * TERN_MS);
+	bytes = sim_process_stats(sim_at(1)).unexpected_bytes;
+	cr_assert_eq(send->outcome, SIM_PENDING);
+	cr_assert_eq(sim_await(sim_expect(1, len)), 0);
+	cr_assert_eq(sim_await(send), 0);
+	return bytes;
+}
+
+Test(match_complete, a_long_send_waits_even_if_all_of_it_went_to_a_peer_that_used_to_be_ready)
+{
+	const size_t len = 200 * SIM_KIB;
+
+	for (int i = 0; i < 10; i++) {
+		sim_expect(1, len);
+		sim_await(sim_offer(0, 1, len));
+	}
+	cr_assert_eq(stored_of_unexpected(len), len);
+	cr_assert_eq(stored_of_unexpected(len), 60 * SIM_KIB);
+}
+
 Test(match_complete, a_peer_without_the_feature_gets_only_what_it_grants_on_a_match)
 {
 	sim_move(0, 1, 8, 1);

@@ -7,14 +7,27 @@
 
 TestSuite(economy, .timeout = 300);
 
-static void ping_pong(int rounds)
+static void ping_pong_of(size_t len, int rounds)
 {
 	for (int i = 0; i < 2 * rounds; i++) {
-		struct sim_op *receive = sim_expect(!(i % 2), 8);
+		struct sim_op *receive = sim_expect(!(i % 2), len);
 
-		sim_offer(i % 2, !(i % 2), 8);
+		sim_offer(i % 2, !(i % 2), len);
 		sim_await(receive);
 	}
+}
+
+static void ping_pong(int rounds)
+{
+	ping_pong_of(8, rounds);
+}
+
+static uint32_t short_datagrams;
+
+static bool count_short(struct sim_datagram *datagram)
+{
+	short_datagrams += datagram->len < 100;
+	return true;
 }
 
 Test(economy, a_ping_pong_costs_one_datagram_each_way)
@@ -27,6 +40,40 @@ Test(economy, a_ping_pong_costs_one_datagram_each_way)
 	ping_pong(1000);
 	/* Credit is granted a few times, ever more rarely. */
 	cr_assert_leq(sim_network.sent - sent, 2000 + 8, "%" PRIu64, sim_network.sent - sent);
+	sim_close();
+}
+
+Test(economy, replies_of_several_batches_carry_the_acks_and_grants)
+{
+	sim_open_running(2);
+	sim_network.tap = count_short;
+	for (size_t len = 64 * SIM_KIB; len <= 192 * SIM_KIB; len += 64 * SIM_KIB) {
+		ping_pong_of(len, 20);
+		short_datagrams = 0;
+		ping_pong_of(len, 50);
+		/* These few carry credit. */
+		cr_assert_leq(short_datagrams, 10, "%u at %zu bytes", short_datagrams, len);
+	}
+	sim_close();
+}
+
+Test(economy, both_sides_of_an_exchange_do_not_wait_to_ack)
+{
+	uint64_t start_ns = 0;
+
+	sim_open_running(2);
+	for (int i = -20; i < 100; i++) {
+		struct sim_op *ops[] = { sim_expect(0, 8), sim_expect(1, 8), sim_offer(0, 1, 8),
+					 sim_offer(1, 0, 8) };
+
+		if (!i)
+			start_ns = sim_now_ns;
+		for (size_t op = 0; op < TERN_COUNT_OF(ops); op++)
+			sim_await(ops[op]);
+	}
+	cr_assert_lt((sim_now_ns - start_ns) / 100,
+		     2 * sim_network.delay_ns + TERN_ACK_DELAY_NS / 4, "%" PRIu64 " ns",
+		     (sim_now_ns - start_ns) / 100);
 	sim_close();
 }
 
