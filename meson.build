@@ -16,6 +16,8 @@ add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
 
 libfabric = dependency('libfabric', version: '>= 1.17')
 libsodium = dependency('libsodium')
+ipsec_mb = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h',
+                           required: get_option('ipsec_mb'))
 xxhash = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
 threads = dependency('threads')
 ibverbs = dependency('libibverbs', required: get_option('verbs'))

@@ -7,6 +7,7 @@ BUILD_ROOT=$(realpath -m "${TERN_BUILD_DIR:-$SOURCE_DIR/build}")
 # shellcheck disable=SC2034 # for need_packages
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libfabric-dev libfabric-bin libsodium-dev
 	libxxhash-dev libibverbs-dev)
+[[ $(uname -m) != x86_64 ]] || BUILD_PACKAGES+=(libipsec-mb-dev)
 
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {

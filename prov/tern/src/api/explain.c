@@ -39,6 +39,12 @@ static const struct {
 	[TERN_CAUSE_MEMBER_LEFT] = { .summary = "has left the collective group" },
 	[TERN_CAUSE_MISMATCH] = { .summary = "disagrees with another member on the collective or "
 					     "its arguments" },
+	[TERN_CAUSE_PEER_CANNOT_ENCRYPT] = { .summary = "does not encrypt, which "
+							"FI_TERN_ENCRYPT=on requires here" },
+	[TERN_CAUSE_PEER_MUST_ENCRYPT] = { .summary = "requires encryption, which FI_TERN_ENCRYPT "
+						      "turns off here" },
+	[TERN_CAUSE_FORGERIES] = { .summary = "too many forged packets: the operation's outcome is "
+					      "unknown" },
 };
 
 #define SEE_THE_PEER "Look for the first error in that process's output"
@@ -58,6 +64,9 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_PEER_OUT_OF_ROOM] = "Give it more memory, or post its receives sooner",
 	[TERN_CAUSE_PEER_CLOSED] = "It ended while this process still needed it",
 	[TERN_CAUSE_WRONG_KEY] = "Give every host the same key in FI_TERN_AUTH_KEY_FILE",
+	[TERN_CAUSE_PEER_CANNOT_ENCRYPT] = "It has FI_TERN_ENCRYPT=off, or its tern is too old",
+	[TERN_CAUSE_PEER_MUST_ENCRYPT] = "Give every host the same FI_TERN_ENCRYPT",
+	[TERN_CAUSE_FORGERIES] = "Someone who sees this traffic is attacking it",
 	[TERN_CAUSE_WRONG_VERSION] = SAME_RELEASE,
 	[TERN_CAUSE_PROTOCOL] = SAME_RELEASE,
 	[TERN_CAUSE_OLD_PEER] = SAME_RELEASE,

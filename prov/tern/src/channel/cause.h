@@ -27,6 +27,9 @@ enum tern_cause_kind {
 	TERN_CAUSE_SHARED_MEMORY,    /* what we share with a local peer makes no sense */
 	TERN_CAUSE_MEMBER_LEFT, /* of a collective group: it closed, or cancelled a collective */
 	TERN_CAUSE_MISMATCH,	/* it called another collective, or with other arguments */
+	TERN_CAUSE_PEER_CANNOT_ENCRYPT, /* and we must */
+	TERN_CAUSE_PEER_MUST_ENCRYPT,	/* and we cannot */
+	TERN_CAUSE_FORGERIES,		/* too many for the cipher; outcome unknown */
 	TERN_CAUSE_COUNT,
 };
 

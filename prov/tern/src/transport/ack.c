@@ -242,18 +242,20 @@ static bool send_control(struct tern_active_conn *active, struct tern_path *path
 	size_t used = tern_wire_control_size(control);
 	size_t size = used + tail_len + active->conn->trailer_size;
 	struct tern_output output;
+	uint8_t *draft;
 
-	if (!tern_output_reserve(&output, active->conn, path, size))
+	if (!tern_output_reserve(&output, active, path, size))
 		return false;
 	header->seq = active->conn->tx_seq;
 	header->stamp = tern_output_stamp(path, active->transport->now_ns);
 	if (header->flags & TERN_HDR_ACK_NOW)
 		tern_output_expect_echo(path);
-	tern_wire_put_control(output.room.buf, header->ack, control);
+	draft = tern_output_draft(&output, output.room.buf);
+	tern_wire_put_control(draft, header->ack, control);
 	if (tail)
-		memcpy(output.room.buf + used, tail, tail_len);
+		memcpy(draft + used, tail, tail_len);
 	else
-		memset(output.room.buf + used, 0, tail_len);
+		memset(draft + used, 0, tail_len);
 	tern_output_finish(&output, output.room.buf, type, header,
 			   size - tern_conn_overhead(active->conn));
 	tern_output_send(&output, active, dest, 1, size);

@@ -3,6 +3,7 @@
 #include "transport/conn.h"
 #include "transport/path_set.h"
 #include "transport/ranges.h"
+#include "transport/session.h"
 #include "util/heap.h"
 
 enum tern_packet_state {
@@ -52,6 +53,9 @@ struct tern_active_conn {
 	struct tern_transport *transport;
 	struct tern_conn *conn;
 
+	struct {
+		struct tern_seal *state; /* NULL until an encrypted connection needs it */
+	} seal;
 	struct {
 		struct tern_list link; /* on the transport's ready list */
 		struct tern_heap_node timer;
@@ -150,7 +154,15 @@ struct tern_active_conn {
 		struct tern_list link; /* on the transport's pending_resets */
 		uint32_t kind;
 		uint64_t unseen_after_ns;
+		uint64_t refusals_count_ns; /* unless 0: from then on a refusal ends the attempt */
 	} reset;
+	struct {
+		uint64_t nonce; /* 0 until the first is sent */
+	} query;
+	struct {
+		uint64_t id; /* unless 0: the spare id that we request under, and its key pair */
+		struct tern_ephemeral ephemeral;
+	} offer;
 	struct {
 		uint16_t skips; /* calls until the next full walk */
 	} audit;

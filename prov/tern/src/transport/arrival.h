@@ -6,6 +6,7 @@ struct tern_arrival {
 	struct tern_prefix prefix;
 	const uint8_t *bytes;
 	const struct tern_rx *rx;
+	bool sealed; /* for a packet with a header: its type had TERN_PKT_SEALED, now cleared */
 };
 
 static inline bool tern_arrival_by_further_rail(const struct tern_transport *transport,

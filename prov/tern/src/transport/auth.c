@@ -7,16 +7,15 @@ _Static_assert(crypto_auth_hmacsha512256_BYTES == TERN_MAC_SIZE, "the MAC fills 
 void tern_auth_init(struct tern_auth *auth, const void *key, size_t key_len)
 {
 	static const unsigned char purpose[] = "tern job key, version 1";
+	static const unsigned char psk_purpose[] = "tern session key, version 1";
 
 	auth->keyed = key_len;
-	if (key_len)
-		crypto_generichash(auth->key, sizeof(auth->key), key, key_len, purpose,
-				   sizeof(purpose) - 1);
-}
-
-void tern_auth_wipe(struct tern_auth *auth)
-{
-	sodium_memzero(auth, sizeof(*auth));
+	if (!key_len)
+		return;
+	crypto_generichash(auth->key, sizeof(auth->key), key, key_len, purpose,
+			   sizeof(purpose) - 1);
+	crypto_generichash(auth->psk, sizeof(auth->psk), key, key_len, psk_purpose,
+			   sizeof(psk_purpose) - 1);
 }
 
 static void compute(const struct tern_auth *auth, const struct tern_auth_context *context,

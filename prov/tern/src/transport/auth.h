@@ -4,7 +4,8 @@
 
 struct tern_auth {
 	bool keyed;
-	uint8_t key[32];
+	uint8_t key[32]; /* of the MACs */
+	uint8_t psk[32]; /* goes into each session's secret */
 };
 
 /* What a proof covers besides its packet. Values that the prover does not know yet are 0. */
@@ -15,7 +16,6 @@ struct tern_auth_context {
 
 /* key may have any length; 0 is no key. */
 void tern_auth_init(struct tern_auth *auth, const void *key, size_t key_len);
-void tern_auth_wipe(struct tern_auth *auth);
 
 /* The MAC follows the len bytes that it covers. Without a key none is written, and any passes. */
 void tern_auth_sign(const struct tern_auth *auth, const struct tern_auth_context *context,

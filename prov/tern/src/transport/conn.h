@@ -22,8 +22,9 @@ enum tern_conn_state {
 struct tern_conn {
 	/* lifecycle */
 	uint64_t local_id, remote_id;
-	uint64_t incarnation;	/* of the connected peer */
-	uint32_t idle_since_ms; /* when it was last active, modulo 2^32 */
+	struct tern_session *session; /* while it is connected and encrypted; seal counts in it */
+	uint64_t incarnation;	      /* of the connected peer */
+	uint32_t idle_since_ms;	      /* when it was last active, modulo 2^32 */
 	uint8_t state;
 	uint8_t features;	/* TERN_FEATURE_* that both ends of the connection have */
 	uint8_t trailer_size;	/* after the body of each packet that has a header */
@@ -46,14 +47,17 @@ struct tern_conn {
 	/* lifecycle */
 	uint8_t context_index; /* the connected peer's, in its scalable endpoint */
 
+	/* lifecycle */
+	uint8_t cipher; /* of the last connection: enum tern_cipher_id */
+
 	/* handshake */
-	bool unconfirmed; /* the peer may still lack our proof of the key */
+	bool unconfirmed : 1; /* the peer may still lack our proof of the key */
 
 	/* shortcut_calls */
-	bool on_shortcut;
+	bool on_shortcut : 1;
 
 	/* keepalive */
-	bool kept_alive;
+	bool kept_alive : 1;
 
 	struct tern_channel channel; /* last: its user's state follows */
 };
@@ -112,6 +116,13 @@ static inline uint32_t tern_conn_overhead(const struct tern_conn *conn)
 static inline uint64_t tern_conn_tx_id(const struct tern_conn *conn)
 {
 	return tern_wire_pair_id(conn->remote_id, conn->local_id);
+}
+
+/* Whether it is connected, and its peer's packets have this id. */
+static inline bool tern_conn_has_rx_id(const struct tern_conn *conn, uint64_t id)
+{
+	return tern_conn_connected(conn) &&
+	       id == tern_wire_pair_id(conn->local_id, conn->remote_id);
 }
 
 struct tern_conn *tern_conn_find(const struct tern_conn_table *table, const struct tern_addr *addr);

@@ -11,11 +11,13 @@
 #include "transport/loss.h"
 #include "transport/mtu.h"
 #include "transport/multipath.h"
+#include "transport/query.h"
 #include "transport/reset.h"
+#include "transport/seal.h"
 #include "transport/sequence.h"
 #include "transport/validation.h"
 
-/* What follows the prefix, by the packet's type. It points into the datagram. */
+/* What follows the prefix, by the packet's type. It points into the packet in the clear. */
 struct parsed {
 	struct tern_header header;
 	const uint8_t *body;
@@ -41,10 +43,7 @@ static struct tern_conn *established(struct tern_transport *transport, uint64_t 
 {
 	struct tern_conn *conn = tern_conn_at(&transport->conns, id & TERN_SLOT_MASK);
 
-	if (tern_likely(conn && tern_conn_connected(conn) &&
-			id == tern_wire_pair_id(conn->local_id, conn->remote_id)))
-		return conn;
-	return NULL;
+	return tern_likely(conn && tern_conn_has_rx_id(conn, id)) ? conn : NULL;
 }
 
 /* For any other id: the first packet for an offer connects it, and a stranger gets a reset. */
@@ -63,16 +62,16 @@ static struct tern_conn *accept_or_reset(struct tern_transport *transport,
 	return NULL;
 }
 
-/* False if the packet is malformed. */
-static inline bool parse(const struct tern_arrival *arrival, uint32_t overhead,
-			 struct parsed *packet)
+/* bytes is the packet in the clear. False if it is malformed. */
+static inline bool parse(const struct tern_arrival *arrival, const uint8_t *bytes,
+			 uint32_t overhead, struct parsed *packet)
 {
 	size_t len, used;
 
 	if (arrival->prefix.len < overhead ||
-	    !tern_wire_get_header(arrival->bytes, arrival->prefix.len, &packet->header))
+	    !tern_wire_get_header(bytes, arrival->prefix.len, &packet->header))
 		return false;
-	packet->body = arrival->bytes + TERN_HEADER_SIZE;
+	packet->body = bytes + TERN_HEADER_SIZE;
 	packet->body_len = arrival->prefix.len - overhead;
 	if (arrival->prefix.type == TERN_PKT_DATA)
 		return tern_wire_check_frames(packet->body, packet->body_len, packet->header.flags);
@@ -80,17 +79,55 @@ static inline bool parse(const struct tern_arrival *arrival, uint32_t overhead,
 		return tern_wire_get_fragment(packet->body, packet->body_len, overhead,
 					      &packet->fragment);
 	len = TERN_HEADER_SIZE + packet->body_len;
-	if (!tern_wire_get_control(arrival->bytes, len, packet->header.ack, &packet->control,
+	if (!tern_wire_get_control(bytes, len, packet->header.ack, &packet->control,
 				   packet->ranges))
 		return false;
 	used = tern_wire_control_size(&packet->control);
 	return !has_challenge(arrival->prefix.type) ||
-	       tern_wire_get_challenge(arrival->bytes + used, len - used, &packet->challenge);
+	       tern_wire_get_challenge(bytes + used, len - used, &packet->challenge);
 }
 
 static struct tern_active_conn *drop(struct tern_transport *transport, enum tern_drop why)
 {
 	tern_transport_drop(transport, why);
+	return NULL;
+}
+
+/* For an id with no connection. If it has an offer, the packet has overtaken its CONFIRM. */
+static void refuse_sealed(struct tern_transport *transport, const struct tern_arrival *arrival)
+{
+	tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
+	if (!tern_offer_id_is_known(transport, arrival->prefix.id))
+		tern_reset_send(transport, arrival, NULL, 0);
+}
+
+/* Returns the packet in the clear, or NULL having counted the drop. Only then is the peer active.
+ */
+static const uint8_t *unseal(struct tern_transport *transport, struct tern_conn *conn,
+			     const struct tern_arrival *arrival)
+{
+	size_t len = arrival->prefix.len;
+	enum tern_opened opened = TERN_OPENED_FORGERY;
+	struct tern_active_conn *active;
+
+	if (tern_unlikely(!conn)) {
+		refuse_sealed(transport, arrival);
+		return NULL;
+	}
+	if (tern_likely(arrival->sealed && conn->session && len >= tern_conn_overhead(conn)))
+		opened = tern_seal_open(transport, conn, arrival->bytes, transport->rx_plain, len);
+	if (tern_likely(opened == TERN_OPENED)) {
+		active = tern_lifecycle_active(transport, conn);
+		if (tern_likely(active && tern_seal_accept(active, arrival->bytes, len)))
+			return transport->rx_plain;
+		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
+		return NULL;
+	}
+	tern_transport_drop(transport,
+			    opened == TERN_OPENED_REPLAY ? TERN_DROP_DUPLICATE : TERN_DROP_AUTH);
+	if (conn->session && conn->session->forgeries >= TERN_FORGERIES_MAX &&
+	    (active = tern_lifecycle_active(transport, conn)))
+		tern_lifecycle_lose(active, TERN_CAUSE_FORGERIES, 0, TERN_MOVE_UNSENT);
 	return NULL;
 }
 
@@ -104,10 +141,14 @@ admit(struct tern_transport *transport, const struct tern_arrival *arrival, stru
 	const struct tern_control *control =
 		is_control(arrival->prefix.type) ? &packet->control : NULL;
 	struct tern_conn *conn = established(transport, arrival->prefix.id);
+	const uint8_t *bytes = arrival->bytes;
 	struct tern_active_conn *active;
 
-	if (tern_unlikely(
-		    !parse(arrival, conn ? tern_conn_overhead(conn) : TERN_HEADER_SIZE, packet)))
+	if ((arrival->sealed || (conn && conn->session)) &&
+	    !(bytes = unseal(transport, conn, arrival)))
+		return NULL;
+	if (tern_unlikely(!parse(arrival, bytes, conn ? tern_conn_overhead(conn) : TERN_HEADER_SIZE,
+				 packet)))
 		return drop(transport, TERN_DROP_MALFORMED);
 	if (tern_unlikely(!conn) &&
 	    !(conn = accept_or_reset(
@@ -254,8 +295,11 @@ static void on_packet_with_header(struct tern_transport *transport, struct tern_
 /* False if it is malformed. */
 static bool on_packet(struct tern_transport *transport, struct tern_arrival *arrival)
 {
-	if (tern_likely(arrival->prefix.type >= TERN_PKT_DATA &&
-			arrival->prefix.type <= TERN_PKT_ANSWER)) {
+	uint8_t type = arrival->prefix.type & ~TERN_PKT_SEALED;
+
+	if (tern_likely(type >= TERN_PKT_DATA && type <= TERN_PKT_ANSWER)) {
+		arrival->sealed = arrival->prefix.type != type;
+		arrival->prefix.type = type;
 		on_packet_with_header(transport, arrival);
 		return true;
 	}
@@ -268,6 +312,10 @@ static bool on_packet(struct tern_transport *transport, struct tern_arrival *arr
 		return tern_reset_on_refusal(transport, arrival);
 	case TERN_PKT_RESET:
 		return tern_reset_on_reset(transport, arrival);
+	case TERN_PKT_QUERY:
+		return tern_query_on_query(transport, arrival);
+	case TERN_PKT_GONE:
+		return tern_query_on_gone(transport, arrival);
 	case TERN_PKT_CONFIRM:
 		if (arrival->prefix.len < TERN_CONFIRM_SIZE)
 			return false;
@@ -285,7 +333,7 @@ static void refuse_version(struct tern_transport *transport, const struct tern_a
 	struct tern_hello hello;
 	bool named = tern_wire_get_hello(arrival->bytes, arrival->prefix.len, &hello);
 
-	tern_reset_refuse(transport, arrival, named ? &hello.name : NULL, TERN_REFUSE_VERSION);
+	tern_reset_refuse(transport, arrival, named ? &hello.name : NULL, TERN_CAUSE_WRONG_VERSION);
 }
 
 void tern_dispatch(struct tern_transport *transport, const struct tern_rx *rx)

@@ -39,10 +39,10 @@ bool tern_fragment_send(struct tern_active_conn *active, struct tern_path *path,
 		uint32_t len = TERN_FRAGMENT_HEAD_SIZE + fragment.len;
 		struct tern_output output;
 
-		if (!tern_output_reserve(&output, active->conn, path, overhead + len))
+		if (!tern_output_reserve(&output, active, path, overhead + len))
 			return false;
 		header.stamp = tern_output_stamp(path, active->transport->now_ns);
-		tern_wire_put_fragment(output.room.buf + TERN_HEADER_SIZE, &fragment);
+		tern_wire_put_fragment(tern_output_body(&output, output.room.buf), &fragment);
 		tern_output_finish(&output, output.room.buf, TERN_PKT_FRAGMENT, &header, len);
 		tern_output_send(&output, active, &path->info->dest, 1, output.size);
 	}

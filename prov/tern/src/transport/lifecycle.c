@@ -5,6 +5,7 @@
 #include "transport/liveness.h"
 #include "transport/mtu.h"
 #include "transport/multipath.h"
+#include "transport/seal.h"
 #include "transport/sent.h"
 #include "transport/sequence.h"
 #include "transport/shortcut.h"
@@ -80,6 +81,7 @@ static void init(struct tern_active_conn *active, struct tern_transport *transpo
 
 static void release(struct tern_active_conn *active)
 {
+	tern_seal_clear(active);
 	tern_sent_clear(active);
 	tern_sequence_clear(active);
 	tern_fragment_clear(active);
@@ -155,7 +157,7 @@ static void enter_connected(struct tern_active_conn *active, uint8_t obsolete_co
 }
 
 void tern_lifecycle_establish(struct tern_active_conn *active,
-			      const struct tern_conn_params *params)
+			      const struct tern_conn_params *params, struct tern_session *session)
 {
 	struct tern_conn *conn = active->conn;
 	struct tern_path *path = &active->path;
@@ -166,7 +168,9 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->features = params->features;
 	conn->context_index = params->context_index;
 	conn->path_info.dest.local = params->alias;
-	conn->trailer_size = params->trailer_size;
+	conn->session = session;
+	conn->cipher = params->cipher;
+	conn->trailer_size = session ? TERN_SEAL_SIZE : 0;
 	conn->unconfirmed = conn->on_shortcut = false;
 	conn->tx_seq = conn->rx_seq = TERN_FIRST_SEQ;
 	conn->tx_order = conn->rx_order = TERN_FIRST_ORDER;
@@ -184,6 +188,13 @@ void tern_lifecycle_resume(struct tern_active_conn *active)
 	enter_connected(active, TERN_PENDING_PROBE);
 }
 
+static void disconnect(struct tern_conn *conn)
+{
+	conn->state = TERN_CONN_UNCONNECTED;
+	tern_session_free(conn->session);
+	conn->session = NULL;
+}
+
 void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind kind,
 			 uint32_t detail, uint64_t unseen_after_ns)
 {
@@ -195,7 +206,7 @@ void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind k
 	/* A late response must not complete an attempt that has already been reported as failed. */
 	if (conn->state == TERN_CONN_CONNECTING)
 		tern_offer_discard_spare_id(conn);
-	conn->state = TERN_CONN_UNCONNECTED;
+	disconnect(conn);
 	conn->path_info.resume_window = 0;
 	conn->advertised_kib = 0;
 	conn->path_info.rtt = (struct tern_rtt){ 0 };
@@ -223,7 +234,7 @@ void tern_lifecycle_abort_all(struct tern_transport *transport)
 
 		if (!conn)
 			continue;
-		conn->state = TERN_CONN_UNCONNECTED;
+		disconnect(conn);
 		conn->channel.refs = 0;
 		if (tern_conn_active(conn))
 			tern_lifecycle_deactivate(tern_conn_active(conn));

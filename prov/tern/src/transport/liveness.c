@@ -41,10 +41,14 @@ void tern_liveness_on_port_closed(struct tern_active_conn *active)
 	tern_retry_restart(active);
 }
 
-/* Whether a probe that left after the grace for a closed port has gone unanswered as well. */
+/*
+ * Whether a probe that left after the grace for a closed port has gone unanswered as well. Anyone
+ * can forge the report, so for an encrypted connection it only names the cause of a timeout.
+ */
 static bool port_stays_closed(const struct tern_active_conn *active)
 {
 	return active->liveness.port_closed && tern_conn_connected(active->conn) &&
+	       !active->conn->session &&
 	       active->retry.probe_from_ns >=
 		       active->liveness.port_closed_ns + PORT_CLOSED_GRACE_NS &&
 	       tern_retry_due_ns(active) <= active->transport->backlog.read_until_ns;

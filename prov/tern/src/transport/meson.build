@@ -4,4 +4,4 @@ transport_sources = files(
   'liveness.c', 'loss.c', 'mtu.c', 'multipath.c', 'offer.c', 'open.c', 'output.c', 'pack.c',
   'policer.c', 'rails.c', 'ranges.c', 'reset.c', 'retry.c', 'round.c', 'send.c', 'sent.c',
   'sequence.c', 'shortcut_calls.c', 'spread.c', 'stall.c', 'stats.c', 'timer.c', 'validation.c',
-  'wire.c')
+  'query.c', 'seal.c', 'session.c', 'wire.c')

@@ -1,17 +1,57 @@
 #include "transport/offer.h"
 
+#include <sodium.h>
+
 #include "transport/schedule.h"
 
 /* For endpoints whose peers never time out. */
 #define OFFER_LIFE_UNTIMED_NS (3600 * TERN_SECOND)
 
-uint64_t tern_offer_spare_id(struct tern_transport *transport, struct tern_conn *conn)
+const struct tern_ephemeral *tern_offer_ephemeral(const struct tern_conn *conn, uint64_t id)
 {
+	const struct tern_active_conn *active = tern_conn_active(conn);
+
+	if (id && active && active->offer.id == id)
+		return &active->offer.ephemeral;
+	for (const struct tern_offer *offer = conn->offers; offer; offer = offer->older)
+		if (offer->params.local_id == id)
+			return &offer->ephemeral;
+	return NULL;
+}
+
+/* Returns the spare id, and copies its key pair. An id never outlives its pair, or gets another. */
+static uint64_t spare_id(struct tern_transport *transport, struct tern_conn *conn,
+			 struct tern_ephemeral *ephemeral)
+{
+	const struct tern_transport_config *config = &transport->config;
+	const struct tern_ephemeral *kept = tern_offer_ephemeral(conn, conn->spare_id);
+
+	if (kept) {
+		*ephemeral = *kept;
+	} else if (transport->ciphers) {
+		conn->spare_id = 0;
+		tern_session_draw(ephemeral, config->random, config->context);
+	}
 	while (conn->spare_id <= TERN_SLOT_MASK)
-		conn->spare_id = transport->config.random(transport->config.context)
-					 << TERN_SLOT_BITS |
-				 conn->channel.slot;
+		conn->spare_id =
+			config->random(config->context) << TERN_SLOT_BITS | conn->channel.slot;
 	return conn->spare_id;
+}
+
+void tern_offer_prepare_request(struct tern_active_conn *active)
+{
+	if (!active->offer.id)
+		active->offer.id =
+			spare_id(active->transport, active->conn, &active->offer.ephemeral);
+}
+
+void tern_offer_discard_spare_id(struct tern_conn *conn)
+{
+	struct tern_active_conn *active = tern_conn_active(conn);
+
+	conn->spare_id = 0;
+	if (active)
+		sodium_memzero(&active->offer, sizeof(active->offer));
 }
 
 static void drop_offer(struct tern_transport *transport, struct tern_offer **place)
@@ -21,6 +61,7 @@ static void drop_offer(struct tern_transport *transport, struct tern_offer **pla
 	*place = offer->older;
 	tern_list_remove(&offer->link);
 	transport->offer_count--;
+	sodium_memzero(&offer->ephemeral, sizeof(offer->ephemeral));
 	free(offer);
 }
 
@@ -70,7 +111,7 @@ struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_
 		.made_ns = transport->now_ns,
 		.params = *params,
 	};
-	offer->params.local_id = tern_offer_spare_id(transport, conn);
+	offer->params.local_id = spare_id(transport, conn, &offer->ephemeral);
 	tern_list_init(&offer->link);
 	conn->offers = offer;
 	transport->offer_count++;
@@ -101,6 +142,13 @@ struct tern_offer *tern_offer_find(const struct tern_conn *conn, uint64_t pair_i
 	       tern_wire_pair_id(offer->params.local_id, offer->params.remote_id) != pair_id)
 		offer = offer->older;
 	return offer;
+}
+
+bool tern_offer_id_is_known(const struct tern_transport *transport, uint64_t pair_id)
+{
+	const struct tern_conn *conn = tern_conn_at(&transport->conns, pair_id & TERN_SLOT_MASK);
+
+	return conn && (tern_conn_has_rx_id(conn, pair_id) || tern_offer_find(conn, pair_id));
 }
 
 struct tern_conn *tern_offer_connecting(struct tern_transport *transport, uint64_t id)

@@ -20,11 +20,13 @@ struct tern_conn_params {
 	uint64_t local_id, remote_id;
 	uint64_t incarnation, born_by_ns; /* the peer's, and a time by which it surely existed */
 	uint16_t max_datagram;
-	uint8_t features, trailer_size;
+	uint8_t features;
+	uint8_t cipher;		     /* enum tern_cipher_id */
+	struct tern_key_share share; /* the peer's, if there is a cipher */
 	uint8_t context_index;
 	uint8_t alias;	      /* by which the peer called us */
 	bool behind_firewall; /* it may well be; see keepalive.h */
-	bool by_other_rail;   /* so nothing has yet come from the address that it claims */
+	bool from_elsewhere;  /* so nothing has yet come from the address that it claims */
 };
 
 struct tern_offer {
@@ -33,19 +35,20 @@ struct tern_offer {
 	struct tern_conn *conn;
 	uint64_t made_ns, expires_ns;
 	struct tern_conn_params params;
+	struct tern_ephemeral ephemeral; /* that of params.local_id, if we encrypt */
 	bool outdated; /* we have since connected to what seems a later process at its address */
 };
 
 /*
- * Our id for the next connection. Our request and our offers share it until it is used, so crossing
- * handshakes agree on the same pair of ids.
+ * The spare id is ours for the next connection. Our request and our offers share it, and its key
+ * pair, until it is used, so crossing handshakes agree on the same ids and keys. This call makes
+ * sure that a connection which is about to send a request has one.
  */
-uint64_t tern_offer_spare_id(struct tern_transport *transport, struct tern_conn *conn);
+void tern_offer_prepare_request(struct tern_active_conn *active);
+void tern_offer_discard_spare_id(struct tern_conn *conn);
 
-static inline void tern_offer_discard_spare_id(struct tern_conn *conn)
-{
-	conn->spare_id = 0;
-}
+/* The key pair of one of our ids. NULL once neither a request nor an offer has that id. */
+const struct tern_ephemeral *tern_offer_ephemeral(const struct tern_conn *conn, uint64_t id);
 
 /*
  * An offer may outlive a connection that took its id, and its requester may be using it. So we
@@ -62,6 +65,9 @@ struct tern_conn *tern_offer_connecting(struct tern_transport *transport, uint64
 /* By the id on a packet, and by the requester's id. NULL if there is none. */
 struct tern_offer *tern_offer_find(const struct tern_conn *conn, uint64_t pair_id);
 struct tern_offer *tern_offer_made_to(const struct tern_conn *conn, uint64_t remote_id);
+
+/* Whether a connection or an offer has this id on its packets. */
+bool tern_offer_id_is_known(const struct tern_transport *transport, uint64_t pair_id);
 
 /* Sets params.local_id itself. NULL without memory, or at the limit. The caller renews it. */
 struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,

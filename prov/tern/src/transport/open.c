@@ -1,12 +1,30 @@
 /* Opening and closing a transport; see transport.h. */
+#include <sodium.h>
+
 #include "transport/channel_ops.h"
 #include "transport/state.h"
 
 #define CACHED_PACKETS 4096
 
+static uint8_t ciphers_of(const struct tern_transport_config *config)
+{
+	uint8_t ciphers = 0;
+
+	for (int id = TERN_CIPHER_NONE + 1; id < TERN_CIPHER_COUNT; id++)
+		ciphers |= config->key_len && config->ciphers[id] ? 1 << id : 0;
+	return ciphers;
+}
+
+/* The two packets in the clear follow the struct. */
+static size_t size_for(uint8_t ciphers)
+{
+	return sizeof(struct tern_transport) + (ciphers ? 2 * TERN_DATAGRAM_MAX : 0);
+}
+
 struct tern_transport *tern_transport_open(const struct tern_transport_config *config)
 {
-	struct tern_transport *transport = malloc(sizeof(*transport));
+	uint8_t ciphers = ciphers_of(config);
+	struct tern_transport *transport = malloc(size_for(ciphers));
 
 	if (!transport)
 		return NULL;
@@ -14,11 +32,16 @@ struct tern_transport *tern_transport_open(const struct tern_transport_config *c
 		.set.ops = &tern_transport_set_ops,
 		.config = *config,
 		.channel_ops = &tern_transport_channel_ops,
+		.ciphers = ciphers,
 		.progress_calls = 1,
 		.housekeeping_due_ns = TERN_NEVER,
 		.sweep_due_ns = TERN_NEVER,
 		.keepalive_due_ns = TERN_NEVER,
 	};
+	if (ciphers) {
+		transport->tx_plain = (uint8_t *)(transport + 1);
+		transport->rx_plain = transport->tx_plain + TERN_DATAGRAM_MAX;
+	}
 	transport->conns.seed = config->random(config->context);
 	transport->incarnation = config->random(config->context);
 	transport->born_ns = tern_transport_clock(transport);
@@ -37,7 +60,7 @@ struct tern_transport *tern_transport_open(const struct tern_transport_config *c
 void tern_transport_close(struct tern_transport *transport)
 {
 	TERN_ASSERT(!transport->conns.count && !transport->parked.count);
-	tern_auth_wipe(&transport->auth);
+	sodium_memzero(transport, size_for(transport->ciphers));
 	free(transport);
 }
 

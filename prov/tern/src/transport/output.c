@@ -12,6 +12,8 @@ bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *
 	if (!link->ops->reserve(link, len, &batch))
 		return false;
 	tern_wire_put_prefix(packet, type, len, id);
+	if (proof && len == TERN_HELLO_WITH_SHARE_SIZE)
+		tern_auth_sign(&transport->auth, proof, packet, TERN_HELLO_SIGNED_SIZE);
 	if (proof)
 		tern_auth_sign(&transport->auth, proof, packet, len - TERN_MAC_SIZE);
 	memcpy(batch.buf, packet, len);

@@ -1,40 +1,66 @@
 /*
- * The one way out. A caller reserves room on a path, writes each packet's body at TERN_HEADER_SIZE,
- * finishes the packet, and sends. A finished packet is never changed.
+ * The one way out. A caller reserves room on a path, writes a packet's body where
+ * tern_output_body says, finishes it before it starts the next, and sends. A finished packet is
+ * never changed.
  */
 #pragma once
-#include "transport/state.h"
+#include "transport/seal.h"
 
 /* Room in a link for packets of one connection. */
 struct tern_output {
 	struct tern_tx_batch room;
 	uint64_t id;
 	uint32_t size; /* of every datagram but the last */
-	uint32_t trailer_size;
+	/* Both are NULL unless the connection is encrypted. */
+	struct tern_seal *seal;
+	uint8_t *plain;
 };
 
-/* False if the link is full. */
-static inline bool tern_output_reserve(struct tern_output *output, const struct tern_conn *conn,
+/* False if the link is full, or memory is short. */
+static inline bool tern_output_reserve(struct tern_output *output, struct tern_active_conn *active,
 				       const struct tern_path *path, uint32_t size)
 {
+	const struct tern_conn *conn = active->conn;
+
+	output->seal = NULL;
+	output->plain = NULL;
+	if (conn->session) {
+		output->seal = tern_seal_of(active);
+		output->plain = active->transport->tx_plain;
+		if (tern_unlikely(!output->seal))
+			return false;
+	}
 	output->id = tern_conn_tx_id(conn);
 	output->size = size;
-	output->trailer_size = conn->trailer_size;
 	path->link->tx_local = path->info->dest.local;
 	return path->link->ops->reserve(path->link, size, &output->room);
 }
 
-/* Puts the prefix, the header and the trailer around a body. Returns the packet's length. */
+/*
+ * Where to write a packet in the clear. One that will be sealed reaches the link's memory only by
+ * being sealed, since the kernel or a device may still read what lay there before.
+ */
+static inline uint8_t *tern_output_draft(const struct tern_output *output, uint8_t *packet)
+{
+	return output->seal ? output->plain : packet;
+}
+
+static inline uint8_t *tern_output_body(const struct tern_output *output, uint8_t *packet)
+{
+	return tern_output_draft(output, packet) + TERN_HEADER_SIZE;
+}
+
+/* Puts the prefix, the header and any seal around a body. Returns the packet's length. */
 static inline uint32_t tern_output_finish(const struct tern_output *output, uint8_t *packet,
 					  uint8_t type, const struct tern_header *header,
 					  uint32_t body_len)
 {
-	uint32_t len = TERN_HEADER_SIZE + body_len + output->trailer_size;
+	uint32_t len = TERN_HEADER_SIZE + body_len + (output->seal ? TERN_SEAL_SIZE : 0);
 
-	tern_wire_put_prefix(packet, type, len, output->id);
-	tern_wire_put_header(packet, header);
-	if (output->trailer_size)
-		memset(packet + TERN_HEADER_SIZE + body_len, 0, output->trailer_size);
+	tern_wire_put_prefix(packet, type | (output->seal ? TERN_PKT_SEALED : 0), len, output->id);
+	tern_wire_put_header(tern_output_draft(output, packet), header);
+	if (output->seal)
+		tern_seal_packet(output->seal, packet, output->plain, len);
 	return len;
 }
 
@@ -73,8 +99,8 @@ static inline void tern_output_expect_echo(struct tern_path *path)
 
 /*
  * Finishes and sends a packet of the handshake, a refusal or a reset, which have no header and are
- * not counted. packet has room for the prefix and, with a proof, for a MAC at its end. False if the
- * link is full.
+ * not counted. packet has room for the prefix and, with a proof, for a MAC at its end; a hello with
+ * a key share has one before that too. False if the link is full.
  */
 bool tern_output_headerless(struct tern_transport *transport, struct tern_dest *dest, uint8_t type,
 			    uint64_t id, uint8_t *packet, size_t len,

@@ -11,6 +11,9 @@
 /* More than any receive queue holds, for a link that is never seen empty. */
 #define READS_BEFORE_RESET_MAX 65536
 
+/* Several requests fit it, and a real peer's answer to any of them wins. */
+#define REFUSAL_GRACE_NS TERN_SECOND
+
 /* Replaces addr by the name, if that is on the same host. */
 static bool to_named_port(struct tern_link *link, const struct tern_name *name,
 			  struct tern_addr *addr)
@@ -25,9 +28,9 @@ static bool to_named_port(struct tern_link *link, const struct tern_name *name,
 }
 
 /* Nobody reads a further port, so what came from one is answered at its name. */
-static void reply(struct tern_transport *transport, const struct tern_arrival *arrival,
-		  const struct tern_name *name, uint8_t port, uint8_t type, uint8_t *packet,
-		  size_t len)
+void tern_reset_reply(struct tern_transport *transport, const struct tern_arrival *arrival,
+		      const struct tern_name *name, uint8_t port, uint8_t type, uint8_t *packet,
+		      size_t len, const struct tern_auth_context *proof)
 {
 	struct tern_link *link = transport->config.link;
 	uint64_t limiter_ns = tern_max(transport->reply_limiter_ns, transport->now_ns);
@@ -40,7 +43,7 @@ static void reply(struct tern_transport *transport, const struct tern_arrival *a
 	    transport->config.paths > 1)
 		dest.port = port;
 	transport->reply_limiter_ns = limiter_ns + REPLY_COST_NS;
-	tern_output_headerless(transport, &dest, type, arrival->prefix.id, packet, len, NULL);
+	tern_output_headerless(transport, &dest, type, arrival->prefix.id, packet, len, proof);
 	link->ops->forget(link, &dest);
 }
 
@@ -57,33 +60,58 @@ void tern_reset_send(struct tern_transport *transport, const struct tern_arrival
 	size_t len = TERN_RESET_SIZE + reset.name.len;
 
 	tern_wire_put_reset(packet, &reset);
-	reply(transport, arrival, name, port, TERN_PKT_RESET, packet, len);
+	tern_reset_reply(transport, arrival, name, port, TERN_PKT_RESET, packet, len, NULL);
 }
 
 void tern_reset_refuse(struct tern_transport *transport, const struct tern_arrival *arrival,
-		       const struct tern_name *name, enum tern_refusal why)
+		       const struct tern_name *name, enum tern_cause_kind why)
 {
-	uint8_t packet[TERN_REFUSE_SIZE];
+	uint8_t packet[TERN_REFUSE_SIZE + 1];
 
-	packet[TERN_PREFIX_SIZE] = why;
-	reply(transport, arrival, name, 0, TERN_PKT_REFUSE, packet, sizeof(packet));
+	packet[TERN_PREFIX_SIZE] =
+		why == TERN_CAUSE_WRONG_VERSION ? TERN_REFUSE_VERSION : TERN_REFUSE_KEY;
+	packet[TERN_REFUSE_SIZE] = TERN_REFUSE_PLAINTEXT;
+	tern_reset_reply(transport, arrival, name, 0, TERN_PKT_REFUSE, packet,
+			 TERN_REFUSE_SIZE + (why == TERN_CAUSE_PEER_MUST_ENCRYPT), NULL);
+}
+
+void tern_reset_refused(struct tern_active_conn *active, enum tern_cause_kind kind, uint32_t detail)
+{
+	const struct tern_transport *transport = active->transport;
+	uint64_t timeout_ns = transport->config.peer_timeout_ns;
+
+	if (!active->reset.refusals_count_ns)
+		active->reset.refusals_count_ns =
+			transport->now_ns +
+			tern_min(REFUSAL_GRACE_NS, timeout_ns ? timeout_ns / 2 : TERN_NEVER);
+	if (!transport->ciphers || transport->now_ns >= active->reset.refusals_count_ns)
+		tern_lifecycle_lose(active, kind, detail, TERN_MOVE_NONE);
+}
+
+static enum tern_cause_kind cause_of_refusal(const struct tern_arrival *arrival)
+{
+	if (arrival->bytes[TERN_PREFIX_SIZE] != TERN_REFUSE_KEY)
+		return TERN_CAUSE_WRONG_VERSION;
+	return arrival->prefix.len > TERN_REFUSE_SIZE &&
+			       arrival->bytes[TERN_REFUSE_SIZE] == TERN_REFUSE_PLAINTEXT
+		       ? TERN_CAUSE_PEER_MUST_ENCRYPT
+		       : TERN_CAUSE_WRONG_KEY;
 }
 
 bool tern_reset_on_refusal(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
 	struct tern_conn *conn = tern_offer_connecting(transport, arrival->prefix.id);
+	enum tern_cause_kind kind;
 
 	if (arrival->prefix.len < TERN_REFUSE_SIZE)
 		return false;
+	kind = cause_of_refusal(arrival);
 	/* A peer without paths refuses a further rail, which is not the name that we signed. */
 	if (!conn || tern_arrival_by_further_rail(transport, arrival))
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
-	else if (arrival->bytes[TERN_PREFIX_SIZE] == TERN_REFUSE_KEY)
-		tern_lifecycle_lose(tern_conn_active(conn), TERN_CAUSE_WRONG_KEY, 0,
-				    TERN_MOVE_NONE);
 	else
-		tern_lifecycle_lose(tern_conn_active(conn), TERN_CAUSE_WRONG_VERSION,
-				    arrival->prefix.version, TERN_MOVE_NONE);
+		tern_reset_refused(tern_conn_active(conn), kind,
+				   kind == TERN_CAUSE_WRONG_VERSION ? arrival->prefix.version : 0);
 	return true;
 }
 
@@ -134,6 +162,17 @@ static void defer_reset(struct tern_transport *transport, struct tern_conn *conn
 	tern_list_append(&transport->pending_resets, &active->reset.link);
 }
 
+void tern_reset_believe(struct tern_transport *transport, struct tern_conn *conn,
+			const struct tern_reset *reset)
+{
+	uint64_t unseen_after_ns;
+	enum tern_cause_kind kind =
+		diagnose(conn, reset->incarnation, tern_reset_born_by_ns(transport, reset->age_ns),
+			 &unseen_after_ns);
+
+	defer_reset(transport, conn, kind, unseen_after_ns);
+}
+
 /* One that came by a further rail or port is known by the name in it. */
 static bool resetter(struct tern_transport *transport, const struct tern_arrival *arrival,
 		     const struct tern_name *name, struct tern_addr *addr)
@@ -160,12 +199,10 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 	if (!resetter(transport, arrival, &reset.name, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if ((conn = quoted_conn(transport, &sender, arrival->prefix.id))) {
-		uint64_t unseen_after_ns;
-		enum tern_cause_kind kind =
-			diagnose(conn, reset.incarnation,
-				 tern_reset_born_by_ns(transport, reset.age_ns), &unseen_after_ns);
-
-		defer_reset(transport, conn, kind, unseen_after_ns);
+		if (!conn->session)
+			tern_reset_believe(transport, conn, &reset);
+		else if (tern_lifecycle_active(transport, conn))
+			tern_schedule_control(tern_conn_active(conn), TERN_PENDING_QUERY);
 	}
 	return true;
 }

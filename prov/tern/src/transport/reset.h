@@ -3,13 +3,27 @@
 #include "transport/arrival.h"
 
 /*
- * Both replies are rate-limited, and no larger than what they answer. name may be NULL. port is the
+ * Replies are rate-limited, and no larger than what they answer. name may be NULL. port is the
  * number in the packet's label.
  */
 void tern_reset_send(struct tern_transport *transport, const struct tern_arrival *arrival,
 		     const struct tern_name *name, uint8_t port);
 void tern_reset_refuse(struct tern_transport *transport, const struct tern_arrival *arrival,
-		       const struct tern_name *name, enum tern_refusal why);
+		       const struct tern_name *name, enum tern_cause_kind why);
+void tern_reset_reply(struct tern_transport *transport, const struct tern_arrival *arrival,
+		      const struct tern_name *name, uint8_t port, uint8_t type, uint8_t *packet,
+		      size_t len, const struct tern_auth_context *proof);
+
+/*
+ * Our request has had an answer that rules a connection out, but that anyone could have sent. If we
+ * encrypt, the attempt ends only once such answers have kept coming for a while.
+ */
+void tern_reset_refused(struct tern_active_conn *active, enum tern_cause_kind kind,
+			uint32_t detail);
+
+/* The peer has lost the connection. It ends once earlier datagrams have been read. */
+void tern_reset_believe(struct tern_transport *transport, struct tern_conn *conn,
+			const struct tern_reset *reset);
 
 /* False if the packet is malformed. */
 bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival);

@@ -9,6 +9,7 @@ enum tern_pending_control {
 		1 << 1, /* by the connection's state: request, ping, retire or goodbye */
 	TERN_PENDING_CONFIRM = 1 << 2,
 	TERN_PENDING_SIZE_PROBE = 1 << 3,
+	TERN_PENDING_QUERY = 1 << 4,
 	TERN_PENDING_ALL = UINT8_MAX,
 };
 

@@ -9,6 +9,7 @@
 #include "transport/output.h"
 #include "transport/pacer.h"
 #include "transport/pack.h"
+#include "transport/query.h"
 #include "transport/sent.h"
 #include "transport/spread.h"
 
@@ -37,7 +38,8 @@ static bool send_probe(struct tern_active_conn *active, struct tern_path *path)
 }
 
 /* Once the best path has let a few go unanswered, probes take every path. */
-static bool send_probes(struct tern_active_conn *active)
+static bool send_probes(struct tern_active_conn *active,
+			bool (*send)(struct tern_active_conn *active, struct tern_path *path))
 {
 	struct tern_path *best = active->multipath.best;
 	bool sent = false;
@@ -46,9 +48,9 @@ static bool send_probes(struct tern_active_conn *active)
 		tern_for_each_path(path, active)
 			if (path != best && path->multipath.wanted &&
 			    tern_path_validated(active, path))
-				sent |= send_probe(active, path);
+				sent |= send(active, path);
 	}
-	return send_probe(active, best) || sent;
+	return send(active, best) || sent;
 }
 
 static bool send_size_probes(struct tern_active_conn *active)
@@ -70,7 +72,9 @@ static bool send_control(struct tern_active_conn *active, uint8_t what)
 	case TERN_PENDING_CONFIRM:
 		return tern_handshake_send_confirm(active, active->multipath.best);
 	case TERN_PENDING_PROBE:
-		return send_probes(active);
+		return send_probes(active, send_probe);
+	case TERN_PENDING_QUERY:
+		return send_probes(active, tern_query_send);
 	case TERN_PENDING_SIZE_PROBE:
 		return send_size_probes(active);
 	default:
@@ -83,7 +87,8 @@ static bool send_pending(struct tern_active_conn *active, uint8_t mask)
 {
 	/* The ack goes first: a size probe would replace it, and is likely to be lost. */
 	static const uint8_t in_order[] = { TERN_PENDING_CONFIRM, TERN_PENDING_PROBE,
-					    TERN_PENDING_ACK, TERN_PENDING_SIZE_PROBE };
+					    TERN_PENDING_ACK, TERN_PENDING_SIZE_PROBE,
+					    TERN_PENDING_QUERY };
 
 	for (size_t i = 0; i < TERN_COUNT_OF(in_order) && (active->schedule.pending & mask); i++) {
 		if (!(active->schedule.pending & mask & in_order[i]))
@@ -184,8 +189,8 @@ struct building {
 static inline void finish_and_advance(struct building *batch)
 {
 	if (batch->len < batch->full_len)
-		memset(batch->last + TERN_HEADER_SIZE + batch->len, TERN_FRAME_PADDING,
-		       batch->full_len - batch->len);
+		memset(tern_output_body(&batch->output, batch->last) + batch->len,
+		       TERN_FRAME_PADDING, batch->full_len - batch->len);
 	tern_output_finish(&batch->output, batch->last, TERN_PKT_DATA, &batch->header,
 			   batch->full_len);
 	batch->last += batch->output.room.stride;
@@ -202,7 +207,7 @@ static void write_followers(struct building *batch, const struct tern_packet *le
 		tern_run_advance(&packet, 1);
 		run.header.seq = packet.seq;
 		run.header.stamp = packet.stamp;
-		tern_pack_write_bulk(&packet, run.last + TERN_HEADER_SIZE);
+		tern_pack_write_bulk(&packet, tern_output_body(&run.output, run.last));
 	}
 	*batch = run;
 }
@@ -216,7 +221,7 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	uint16_t ack_flags, flags;
 	uint32_t count = 0, last_len;
 
-	if (!tern_output_reserve(&batch.output, active->conn, path, path->info->mtu))
+	if (!tern_output_reserve(&batch.output, active, path, path->info->mtu))
 		return 0;
 	batch.len = batch.full_len = batch.output.size - tern_conn_overhead(active->conn);
 	batch.last = batch.output.room.buf;
@@ -226,7 +231,7 @@ static uint32_t send_batch(struct tern_active_conn *active, struct tern_path *pa
 	while (count < limit && (packet = next_packet(active, path, batch.full_len, &flags))) {
 		if (count++)
 			finish_and_advance(&batch);
-		batch.len = tern_pack_write(packet, batch.last + TERN_HEADER_SIZE);
+		batch.len = tern_pack_write(packet, tern_output_body(&batch.output, batch.last));
 		batch.header.flags = ack_flags | flags | TERN_HDR_MORE |
 				     (packet->records ? TERN_HDR_RECORDS : 0);
 		batch.header.seq = packet->seq;

@@ -18,6 +18,9 @@ struct tern_transport {
 	struct tern_shortcut *shortcut; /* or NULL */
 	uint64_t incarnation, born_ns;
 	struct tern_auth auth;
+	uint8_t ciphers; /* a bit for each that we offer; 0 if we never encrypt */
+	/* If we encrypt: the packet being sealed, and the one last opened, in the clear. */
+	uint8_t *tx_plain, *rx_plain;
 
 	/* Any unit, through the calls below. */
 	uint64_t now_ns; /* as last read */
@@ -81,6 +84,15 @@ struct tern_transport {
 static inline uint64_t tern_transport_clock(struct tern_transport *transport)
 {
 	return transport->now_ns = transport->config.now_ns(transport->config.context);
+}
+
+/* What we are called by a peer that reaches us at this rail or alias. */
+static inline const struct tern_addr *tern_transport_name(const struct tern_transport *transport,
+							  uint8_t local)
+{
+	const struct tern_link *link = transport->config.link;
+
+	return link->aliases ? &link->aliases[local] : &link->name;
 }
 
 static inline void tern_transport_drop(struct tern_transport *transport, enum tern_drop why)

@@ -32,6 +32,7 @@ bool tern_transport_peer_stats(const struct tern_transport *transport, uint32_t 
 				      : info->resume_window,
 		.datagram_size = info->mtu,
 		.slot = conn->channel.slot,
+		.cipher = conn->cipher,
 		.connected = tern_conn_connected(conn),
 		.on_shortcut = conn->on_shortcut,
 	};

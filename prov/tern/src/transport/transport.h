@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "channel.h"
+#include "cipher/cipher.h"
 #include "link/link.h"
 
 /* All that the transport takes from the world around it. */
@@ -27,6 +28,9 @@ struct tern_transport_config {
 	uint64_t linger_ns;	  /* how long closing waits for acks */
 	const void *key;	  /* the job key, read only while opening; sodium_init has run */
 	size_t key_len;		  /* 0: no key */
+	/* By their ids, those that it has. With a key and any of them, it encrypts where it can. */
+	const struct tern_cipher *ciphers[TERN_CIPHER_COUNT];
+	bool must_encrypt; /* and refuses any other peer; needs a key and a cipher */
 };
 
 enum tern_drop {
@@ -65,6 +69,7 @@ struct tern_peer_stats {
 	uint32_t window_pkts, datagram_size;
 	uint32_t paths, failed_paths; /* those in use; those that would be, but do not answer */
 	uint32_t slot;		      /* of its channel */
+	uint8_t cipher;		      /* of its last connection: enum tern_cipher_id */
 	bool connected;
 	bool on_shortcut; /* its last connection went that way */
 };

@@ -99,6 +99,21 @@ bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *h
 	return hello->max_datagram >= TERN_DATAGRAM_MIN && get_name(at, packet + len, &hello->name);
 }
 
+void tern_wire_put_share(uint8_t *packet, const struct tern_key_share *share)
+{
+	packet[TERN_HELLO_SIZE] = share->ciphers;
+	memcpy(packet + TERN_HELLO_SIZE + 1, share->public_key, TERN_PUBLIC_KEY_SIZE);
+}
+
+bool tern_wire_get_share(const uint8_t *packet, size_t len, struct tern_key_share *share)
+{
+	if (len < TERN_HELLO_WITH_SHARE_SIZE)
+		return false;
+	share->ciphers = packet[TERN_HELLO_SIZE];
+	memcpy(share->public_key, packet + TERN_HELLO_SIZE + 1, TERN_PUBLIC_KEY_SIZE);
+	return true;
+}
+
 size_t tern_wire_put_challenge(uint8_t *tail, const struct tern_challenge *challenge)
 {
 	uint8_t *at = tail;
@@ -158,6 +173,27 @@ bool tern_wire_get_reset(const uint8_t *packet, size_t len, struct tern_reset *r
 	reset->incarnation = tern_get(&at, 8);
 	reset->age_ns = tern_get(&at, 8);
 	return get_name(at, packet + len, &reset->name);
+}
+
+void tern_wire_put_query(uint8_t *packet, const struct tern_query *query)
+{
+	uint8_t *at = packet + TERN_PREFIX_SIZE;
+
+	memset(at, 0, TERN_QUERY_SIZE - TERN_PREFIX_SIZE);
+	tern_put(&at, query->nonce, 8);
+	tern_put(&at, query->port, 1);
+	put_name(at, &query->name);
+}
+
+bool tern_wire_get_query(const uint8_t *packet, size_t len, struct tern_query *query)
+{
+	const uint8_t *at = packet + TERN_PREFIX_SIZE;
+
+	if (len < TERN_QUERY_SIZE)
+		return false;
+	query->nonce = tern_get(&at, 8);
+	query->port = tern_get(&at, 1);
+	return query->port < TERN_SOURCE_PORTS && get_name(at, packet + len, &query->name);
 }
 
 void tern_wire_put_fragment(uint8_t *body, const struct tern_fragment *fragment)

@@ -29,7 +29,13 @@ enum tern_packet_type {
 	/* A ping and its ack, whose control body is followed by a struct tern_challenge. */
 	TERN_PKT_CHALLENGE,
 	TERN_PKT_ANSWER,
+	/* Whether an encrypted connection still exists, and the signed answer that it does not. */
+	TERN_PKT_QUERY,
+	TERN_PKT_GONE,
 };
+
+/* Added to the type of a packet with a header, if all after its prefix is encrypted. */
+#define TERN_PKT_SEALED 0x80
 
 enum tern_header_flag {
 	TERN_HDR_RECORDS = 1 << 0, /* holds records, so it is delivered by order */
@@ -61,6 +67,7 @@ enum tern_feature {
 	TERN_FEATURE_SHORTCUT = 1 << 2,	   /* has one, whose tag is in the upper half */
 	TERN_FEATURE_COLLECTIVES = 1 << 3, /* knows the records of collectives */
 	TERN_FEATURE_PATHS = 1 << 4,	   /* reads labels, and answers challenges */
+	TERN_FEATURE_ENCRYPTS = 1 << 5,	   /* a key share follows the hello */
 };
 
 #define TERN_SHORTCUT_TAG_SHIFT 16
@@ -72,6 +79,9 @@ enum tern_refusal {
 	TERN_REFUSE_VERSION = 1,
 	TERN_REFUSE_KEY
 };
+
+/* A further byte after TERN_REFUSE_KEY: the key is right, but the request offers no encryption. */
+#define TERN_REFUSE_PLAINTEXT 1
 
 /* Other frame types are records, which ops/ defines. */
 enum {
@@ -92,9 +102,14 @@ enum {
 #define TERN_MAC_SIZE 32
 #define TERN_HELLO_SIGNED_SIZE (TERN_PREFIX_SIZE + 31 + TERN_ADDR_MAX)
 #define TERN_HELLO_SIZE (TERN_HELLO_SIGNED_SIZE + TERN_MAC_SIZE)
+#define TERN_PUBLIC_KEY_SIZE 32
+#define TERN_SHARE_SIGNED_SIZE (TERN_HELLO_SIZE + 1 + TERN_PUBLIC_KEY_SIZE)
+#define TERN_HELLO_WITH_SHARE_SIZE (TERN_SHARE_SIGNED_SIZE + TERN_MAC_SIZE)
 #define TERN_CONFIRM_SIZE (TERN_PREFIX_SIZE + TERN_MAC_SIZE)
 #define TERN_REFUSE_SIZE (TERN_PREFIX_SIZE + 1)
 #define TERN_RESET_SIZE (TERN_PREFIX_SIZE + 17)
+#define TERN_GONE_SIZE (TERN_RESET_SIZE + TERN_ADDR_MAX + TERN_MAC_SIZE)
+#define TERN_QUERY_SIZE TERN_GONE_SIZE /* padded, so that its answer is no larger */
 
 /* Selective ranges in one ack, and so the gaps that a receiver tracks. */
 #define TERN_RANGES_MAX 224
@@ -164,6 +179,11 @@ struct tern_control {
 	struct tern_name name;		 /* the sender's; may be empty */
 };
 
+struct tern_key_share {
+	uint8_t ciphers; /* a bit for each enum tern_cipher_id */
+	uint8_t public_key[TERN_PUBLIC_KEY_SIZE];
+};
+
 /* REQUEST and RESPONSE. The prefix has the requester's id in both. */
 struct tern_hello {
 	uint64_t id, incarnation, age_ns;
@@ -190,6 +210,12 @@ _Static_assert(TERN_CONTROL_SIZE + TERN_ADDR_MAX + TERN_CHALLENGE_MAX + TERN_TRA
 
 struct tern_reset {
 	uint64_t incarnation, age_ns;
+	struct tern_name name;
+};
+
+struct tern_query {
+	uint64_t nonce;
+	uint8_t port; /* the number in its path's label */
 	struct tern_name name;
 };
 
@@ -268,12 +294,19 @@ bool tern_wire_get_control(const uint8_t *packet, size_t len, uint32_t ack,
 void tern_wire_put_hello(uint8_t *packet, const struct tern_hello *hello);
 bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *hello);
 
+/* These take the whole hello, which has TERN_FEATURE_ENCRYPTS. Another MAC follows the share. */
+void tern_wire_put_share(uint8_t *packet, const struct tern_key_share *share);
+bool tern_wire_get_share(const uint8_t *packet, size_t len, struct tern_key_share *share);
+
 /* These take what follows the control body. Writing returns the length. */
 size_t tern_wire_put_challenge(uint8_t *tail, const struct tern_challenge *challenge);
 bool tern_wire_get_challenge(const uint8_t *tail, size_t len, struct tern_challenge *challenge);
 
 void tern_wire_put_reset(uint8_t *packet, const struct tern_reset *reset);
 bool tern_wire_get_reset(const uint8_t *packet, size_t len, struct tern_reset *reset);
+
+void tern_wire_put_query(uint8_t *packet, const struct tern_query *query);
+bool tern_wire_get_query(const uint8_t *packet, size_t len, struct tern_query *query);
 
 /* The next three take what follows the header. */
 void tern_wire_put_fragment(uint8_t *body, const struct tern_fragment *fragment);

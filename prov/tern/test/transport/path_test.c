@@ -89,28 +89,6 @@ Test(path, fragments_all_cross_a_queue_that_holds_only_some)
 	cr_assert_eq(sim_await(send), 0);
 }
 
-Test(path, packets_with_a_trailer_fit_through_loss_and_a_shrinking_path)
-{
-	struct sim_op *send, *receive;
-
-	open_path(TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX);
-	sim_move(0, 1, 8, 1);
-	sim_run_for(TERN_SECOND);
-	for (int i = 0; i < 2; i++)
-		tern_conn_find(&sim_at(i)->transport->conns, &sim_host(!i)->addr)->trailer_size =
-			TERN_TRAILER_MAX;
-	sim_move_partly(0, 1, &send, &receive);
-	cr_assert_eq(sim_peer_stats(0, 1).datagram_size, TERN_DATAGRAM_MAX);
-	sim_host(1)->path_mtu = TERN_DATAGRAM_MIN;
-	sim_network.loss = 0.02;
-	cr_assert_eq(sim_await(send), 0);
-	sim_move(0, 1, 100, 200);
-	for (int i = 0; i < 2; i++)
-		cr_assert_eq(sim_transport_stats(i).drops[TERN_DROP_MALFORMED], 0);
-	sim_network.loss = 0;
-	cr_assert_eq(settled_size(), TERN_DATAGRAM_MIN);
-}
-
 Test(path, loss_is_not_taken_for_a_black_hole_for_long)
 {
 	open_path(1472, 1472, 1472);

@@ -1,0 +1,16 @@
+/*
+ * Asking whether an encrypted connection still exists. A peer that has lost it has lost its keys
+ * too, so it says so under the job key, and shows by our nonce that this is news.
+ */
+#pragma once
+#include "transport/arrival.h"
+
+/* A peer that has restarted may be unable to hint at it: it cannot read our name in a packet. */
+#define TERN_QUERY_AFTER_NS (250 * TERN_MS)
+
+/* False if the link is full. */
+bool tern_query_send(struct tern_active_conn *active, struct tern_path *path);
+
+/* False if the packet is malformed. */
+bool tern_query_on_query(struct tern_transport *transport, const struct tern_arrival *arrival);
+bool tern_query_on_gone(struct tern_transport *transport, const struct tern_arrival *arrival);
