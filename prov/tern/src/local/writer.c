@@ -307,7 +307,8 @@ static bool wants_pull(struct tern_pair *pair, const struct tern_tx_item *item)
 {
 	return item->limit - item->sent >= PULL_MIN && item->single_copy &&
 	       pair->local->config.single_copy != TERN_SINGLE_COPY_OFF &&
-	       (item->limit < TWO_CORES_MIN || !has_core_to_spare(pair)) &&
+	       (tern_iov_len(item->iov, item->iov_count) < TWO_CORES_MIN ||
+		!has_core_to_spare(pair)) &&
 	       next_piece(item).iov_len >= PULL_MIN &&
 	       atomic_load_explicit(&pair->tx.ring->can_pull, memory_order_relaxed);
 }
