@@ -52,7 +52,9 @@ static void choose_info(struct node *node)
 static void open_domain(struct node *node)
 {
 	const struct node *sibling = node->options.sibling;
-	struct fi_av_attr av_attr = { .type = FI_AV_TABLE, .flags = node->options.av_flags };
+	struct fi_av_attr av_attr = { .type = FI_AV_TABLE,
+				      .rx_ctx_bits = node->options.context_bits,
+				      .flags = node->options.av_flags };
 
 	if (sibling) {
 		node->fabric = sibling->fabric;

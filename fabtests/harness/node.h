@@ -49,6 +49,7 @@ struct node_options {
 	uint64_t caps; /* beyond messages, tags, RMA and atomics */
 	uint64_t tx_op_flags;
 	uint64_t av_flags;
+	int context_bits; /* the AV's rx_ctx_bits */
 	char av_name[32];
 	uint32_t addr_format;
 	uint32_t tclass;

@@ -78,12 +78,12 @@ static ssize_t post_atomic(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 		return TERN_FAIL(FI_EMSGSIZE, FI_LOG_EP_DATA,
 				 "an injected atomic takes at most %d bytes\n", TERN_INJECT_SIZE);
 	if (flags & FI_TRIGGER)
-		return tern_post_triggered(ep, &(struct tern_operation){ TERN_OP_ATOMIC, &request,
-									 ranges, msg->rma_iov_count,
-									 &atomic });
-	engine = tern_post_begin(ep);
+		return tern_post_triggered(
+			fid, &(struct tern_operation){ TERN_OP_ATOMIC, &request, ranges,
+						       msg->rma_iov_count, &atomic });
+	engine = tern_post_begin(fid, TERN_TX_SIDE);
 	if (!engine)
-		return tern_ep_not_enabled();
+		return tern_post_refuse(fid, TERN_TX_SIDE);
 	return tern_post_end(
 		ep, &request,
 		tern_engine_atomic(engine, &request, ranges, msg->rma_iov_count, &atomic));

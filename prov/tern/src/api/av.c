@@ -13,6 +13,9 @@ TERN_UNSUPPORTED(int, av_insert_auth_key, struct fid_av *av, const void *key, si
 TERN_UNSUPPORTED(int, av_lookup_auth_key, struct fid_av *av, fi_addr_t index, void *key,
 		 size_t *key_size)
 
+/* An index takes the other half of an fi_addr_t. */
+#define CONTEXT_BITS_MAX 32
+
 /* One insert call of any form. */
 struct insertion {
 	struct tern_av *av;
@@ -295,7 +298,8 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *le
 	if (!len || (*len && !name))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_lookup: an argument is NULL\n");
 	tern_lock_take(lock);
-	found = av->directory->lookup(av->directory, index, &addr);
+	found = av->directory->lookup(av->directory, tern_directory_index(av->directory, index),
+				      &addr);
 	tern_lock_release(lock);
 	if (!found)
 		return unknown_index(index);
@@ -408,6 +412,9 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: an argument is NULL\n");
 	if (attr->type > FI_AV_TABLE)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_AV, "fi_av_open: no such type\n");
+	if (attr->rx_ctx_bits < 0 || attr->rx_ctx_bits > CONTEXT_BITS_MAX)
+		return TERN_FAIL(FI_EINVAL, FI_LOG_AV,
+				 "fi_av_open: rx_ctx_bits is not from 0 to %d\n", CONTEXT_BITS_MAX);
 	ret = tern_check_flags(attr->name ? "fi_av_open with a name" : "fi_av_open with no name",
 			       attr->flags,
 			       FI_EVENT | FI_SYMMETRIC | (attr->name ? FI_READ : FI_AV_USER_ID));
@@ -429,6 +436,9 @@ int tern_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_
 		av_destroy(&av->fid.fid);
 		return ret;
 	}
+	av->directory->context_bits = attr->rx_ctx_bits;
+	if (tern_device_has_ports(&av->domain->device))
+		av->directory->shift = tern_device_shift_port;
 	tern_domain_add_child(av->domain, NULL);
 	*fid = &av->fid;
 	return 0;

@@ -7,8 +7,7 @@
 struct tern_av {
 	struct fid_av fid;
 	struct tern_domain *domain;
-	const struct tern_directory
-		*directory; /* that of shared if there is one, or else of table */
+	struct tern_directory *directory; /* that of shared if there is one, or else of table */
 	struct tern_addr_table table;
 	struct tern_shared_table *shared; /* if it has a name */
 	fi_addr_t *map;			  /* what map_addr points to; or NULL */

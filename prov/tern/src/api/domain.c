@@ -11,17 +11,14 @@
 #include "api/mr.h"
 #include "api/post.h"
 #include "api/registry.h"
+#include "api/sep.h"
+#include "api/srx.h"
+#include "api/stx.h"
 #include "api/trigger.h"
 #include "util/compat.h"
 
-TERN_UNSUPPORTED(int, scalable_ep, struct fid_domain *domain, struct fi_info *info,
-		 struct fid_ep **sep, void *context)
 TERN_UNSUPPORTED(int, poll_open, struct fid_domain *domain, struct fi_poll_attr *attr,
 		 struct fid_poll **pollset)
-TERN_UNSUPPORTED(int, stx_context, struct fid_domain *domain, struct fi_tx_attr *attr,
-		 struct fid_stx **stx, void *context)
-TERN_UNSUPPORTED(int, srx_context, struct fid_domain *domain, struct fi_rx_attr *attr,
-		 struct fid_ep **rx_ep, void *context)
 
 uint64_t tern_random(void *unused)
 {
@@ -120,11 +117,11 @@ static struct fi_ops_domain domain_ops = {
 	.av_open = tern_av_open,
 	.cq_open = tern_cq_open,
 	.endpoint = tern_ep_open,
-	.scalable_ep = no_scalable_ep,
+	.scalable_ep = tern_sep_open,
 	.cntr_open = tern_cntr_open,
 	.poll_open = no_poll_open,
-	.stx_ctx = no_stx_context,
-	.srx_ctx = no_srx_context,
+	.stx_ctx = tern_stx_open,
+	.srx_ctx = tern_srx_open,
 	.query_atomic = tern_query_atomic,
 	.query_collective = tern_query_collective,
 	.endpoint2 = domain_endpoint2,
@@ -141,6 +138,7 @@ static int configure(struct tern_domain *domain, const struct fi_info *info)
 	if (ret)
 		return ret;
 	domain->string_names = info->addr_format == FI_ADDR_STR;
+	domain->caps = tern_profile_caps(info);
 	domain->tclass = attr->tclass;
 	domain->mr_mode = attr->mr_mode;
 	if ((attr->mr_mode & (TERN_MR_BASIC | TERN_MR_SCALABLE)) == TERN_MR_BASIC)

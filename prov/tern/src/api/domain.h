@@ -23,6 +23,7 @@ struct tern_domain {
 	bool counts_regions;  /* a region has had a counter */
 	size_t children;
 	struct tern_list registered;
+	uint64_t caps; /* for a shared context that names none */
 	int mr_mode;
 	uint32_t tclass;
 	_Atomic uint64_t next_warning[TERN_CAUSE_COUNT]; /* for fi_log_ready's rate limit */

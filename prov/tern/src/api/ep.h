@@ -12,12 +12,28 @@
 #include "progress/link_guard.h"
 #include "transport/transport.h"
 
-/* What the application holds: the endpoint's own handle, or an alias. */
+/* The sides of an endpoint, which contexts have one of. */
+enum tern_sides {
+	TERN_TX_SIDE = 1 << 0,
+	TERN_RX_SIDE = 1 << 1,
+	TERN_BOTH_SIDES = TERN_TX_SIDE | TERN_RX_SIDE,
+};
+
+static inline enum tern_sides tern_side_of_role(enum tern_counter_role role)
+{
+	bool transmits =
+		role == TERN_COUNT_SEND || role == TERN_COUNT_READ || role == TERN_COUNT_WRITE;
+
+	return transmits ? TERN_TX_SIDE : TERN_RX_SIDE;
+}
+
+/* What the application holds: the endpoint's own handle, a context, or an alias of either. */
 struct tern_ep_handle {
 	struct fid_ep fid;
 	struct tern_ep *ep;
 	/* Atomic, since posting reads them before it takes the lock. */
 	_Atomic uint64_t tx_op_flags, rx_op_flags;
+	uint8_t sides;
 };
 
 /* The transmit or the receive side. */
@@ -37,6 +53,7 @@ struct tern_ep {
 	struct tern_ep_handle handle;
 	struct tern_domain *domain;
 	struct tern_lane_member member;
+	uint8_t enabled_sides;
 	struct tern_ep_side tx, rx;
 	struct tern_polled_ep polled;	  /* its engine is NULL until fi_enable */
 	struct tern_transport *transport; /* open while there is an engine */
@@ -44,6 +61,12 @@ struct tern_ep {
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;
+	struct tern_stx *stx;	 /* or NULL */
+	struct tern_srx *srx;	 /* or NULL */
+	struct tern_list on_srx; /* on its list, while there is an engine */
+	struct tern_sep *sep;	 /* the scalable endpoint whose contexts it serves, or NULL */
+	uint8_t context_index;
+	bool only_transmits; /* the scalable endpoint has no receive context with its index */
 	uint64_t caps;
 	uint64_t tagged_rx_flags; /* the op_flags that its tagged receives may have */
 	size_t users;		  /* its aliases and groups */
@@ -57,10 +80,31 @@ struct tern_ep {
 	struct tern_stats_origin origin;
 	struct tern_closed_peers closed_peers;
 	struct tern_monitored monitored;
+	struct tern_stats_record *final_record; /* while it closes, if statistics are kept */
 };
 
+/* ep_open.c */
 int tern_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
 		 void *context);
+
+/* fi_endpoint, but for counts of contexts, which it ignores. 0 or a logged -FI_E*. */
+int tern_ep_new(struct tern_domain *domain, const struct fi_info *info, void *context,
+		struct tern_ep **made);
+
+/* Sets the caps, default flags and calls of a zeroed endpoint that has its domain. */
+void tern_ep_init(struct tern_ep *ep, uint64_t caps, uint64_t tx_op_flags, uint64_t rx_op_flags);
+
+/* ep_close.c */
+int tern_ep_close(struct fid *fid);
+
+/* Closes and frees endpoints of one domain that nothing uses, all in the time that one takes. */
+void tern_ep_close_all(struct tern_ep *const *eps, size_t count);
+
+static inline bool tern_is_ep_handle(const struct fid *fid)
+{
+	return fid->fclass == FI_CLASS_EP || fid->fclass == FI_CLASS_SEP ||
+	       fid->fclass == FI_CLASS_TX_CTX || fid->fclass == FI_CLASS_RX_CTX;
+}
 
 static inline struct tern_ep_handle *tern_ep_handle_of(struct fid *fid)
 {
@@ -79,16 +123,24 @@ static inline struct tern_poller *tern_ep_poller(const struct tern_ep *ep)
 
 int tern_ep_control(struct fid *fid, int command, void *arg);
 
+/* Ends the operations of a context, and unbinds what it had. Needs the domain's lock. */
+void tern_ep_close_side(struct tern_ep *ep, enum tern_sides side);
+
 /* ep.c. These need the domain's lock. The link opens at fi_enable or fi_getname, whichever is
  * first. */
 int tern_ep_open_link(struct tern_ep *ep);
 void tern_ep_close_link(struct tern_ep *ep);
+int tern_ep_open_link_at(struct tern_ep *ep, const struct tern_addr *local);
+
+/* Frees the engine and the transport at once. Needs the lane's lock. */
+void tern_ep_close_engine(struct tern_ep *ep);
 
 /* Sets the address that the link will bind to. 0 or a logged -FI_E*. */
 int tern_ep_set_local(struct tern_ep *ep, const void *name, size_t len);
 
 /* ep_bind.c. Unbinding needs the lock. */
 int tern_ep_bind(struct fid *fid, struct fid *other, uint64_t flags);
+void tern_ep_unbind_sides(struct tern_ep *ep, uint8_t sides);
 void tern_ep_unbind_all(struct tern_ep *ep);
 
 /* ep_lane.c. Enters the first lane; needs the domain's lock, as do the next two. */

@@ -64,8 +64,8 @@ static int open_alias(struct tern_ep_handle *parent, const struct fi_alias *attr
 	alias = malloc(sizeof(*alias));
 	if (!alias)
 		return -FI_ENOMEM;
-	*alias = (struct tern_ep_handle){ parent->fid, ep, parent->tx_op_flags,
-					  parent->rx_op_flags };
+	*alias = (struct tern_ep_handle){ parent->fid, ep, parent->tx_op_flags, parent->rx_op_flags,
+					  parent->sides };
 	alias->fid.fid.ops = &fid_ops;
 	ret = set_op_flags(alias, &attr->flags);
 	if (ret) {

@@ -1,5 +1,5 @@
 /* Which lane an endpoint runs in. */
-#include "api/ep.h"
+#include "api/srx.h"
 
 static void on_moved(struct tern_lane_member *member, struct tern_lane *from)
 {
@@ -28,7 +28,7 @@ static bool needs_first_lane(const struct tern_ep *ep)
 
 int tern_ep_settle(struct tern_ep *ep, struct tern_cntr *more)
 {
-	struct tern_lane_member *members[TERN_COUNT_ROLES + 4] = { &ep->member };
+	struct tern_lane_member *members[TERN_COUNT_ROLES + 5] = { &ep->member };
 	size_t count = 1;
 
 	if (ep->tx.cq)
@@ -38,6 +38,8 @@ int tern_ep_settle(struct tern_ep *ep, struct tern_cntr *more)
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
 		if (ep->counters[role])
 			members[count++] = &ep->counters[role]->wait.member;
+	if (ep->srx)
+		members[count++] = &ep->srx->ep.member;
 	if (more)
 		members[count++] = &more->wait.member;
 	return tern_lanes_unite(&ep->domain->lanes, members, count, needs_first_lane(ep));

@@ -1,11 +1,9 @@
 /* An endpoint's control calls: its name, its options, and cancelling. */
 #include "api/join.h"
+#include "api/sep.h"
+#include "api/srx.h"
 #include "util/compat.h"
 
-TERN_UNSUPPORTED(int, tx_context, struct fid_ep *sep, int index, struct fi_tx_attr *attr,
-		 struct fid_ep **tx_ep, void *context)
-TERN_UNSUPPORTED(int, rx_context, struct fid_ep *sep, int index, struct fi_rx_attr *attr,
-		 struct fid_ep **rx_ep, void *context)
 TERN_UNSUPPORTED(ssize_t, rx_size_left, struct fid_ep *ep)
 TERN_UNSUPPORTED(ssize_t, tx_size_left, struct fid_ep *ep)
 TERN_UNSUPPORTED(int, getpeer, struct fid_ep *ep, void *addr, size_t *addrlen)
@@ -22,7 +20,10 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 	int ret = 0;
 
 	tern_lane_lock(&ep->member);
-	if (ep->polled.engine) {
+	if (fid->fclass == FI_CLASS_SRX_CTX) {
+		ret = tern_engine_cancel(tern_srx_of(fid)->inbox, context);
+		tern_poller_run_tasks(tern_ep_poller(ep));
+	} else if (ep->polled.engine) {
 		ret = tern_engine_cancel(ep->polled.engine, context);
 		tern_poller_mark_pending(tern_ep_poller(ep), &ep->polled);
 	} else {
@@ -83,35 +84,62 @@ static int ep_getopt(struct fid *fid, int level, int option, void *buf, size_t *
 	return 0;
 }
 
+static void set_min_multi_recv(struct tern_ep *ep, size_t bytes)
+{
+	struct fid *own = &ep->handle.fid.fid;
+	struct tern_engine *engine;
+
+	tern_lane_lock(&ep->member);
+	engine = own->fclass == FI_CLASS_SRX_CTX ? tern_srx_of(own)->inbox : ep->polled.engine;
+	ep->min_multi_recv = bytes;
+	if (engine)
+		tern_engine_set_min_multi_recv(engine, bytes);
+	tern_lane_unlock(&ep->member);
+}
+
 static int ep_setopt(struct fid *fid, int level, int option, const void *buf, size_t len)
 {
 	struct tern_ep *ep = tern_ep_of(fid);
+	size_t bytes;
 
 	if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV)
 		return unknown_option(level, option);
 	if (!buf || len != sizeof(ep->min_multi_recv))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "FI_OPT_MIN_MULTI_RECV is a size_t\n");
-	tern_lane_lock(&ep->member);
-	memcpy(&ep->min_multi_recv, buf, len);
-	if (ep->polled.engine)
-		tern_engine_set_min_multi_recv(ep->polled.engine, ep->min_multi_recv);
-	tern_lane_unlock(&ep->member);
+	memcpy(&bytes, buf, len);
+	set_min_multi_recv(ep, bytes);
+	for (size_t i = 1; fid->fclass == FI_CLASS_SEP && i < ep->sep->ep_count; i++)
+		set_min_multi_recv(ep->sep->eps[i], bytes);
 	return 0;
+}
+
+/* The endpoint whose link has the name. NULL, which is logged, for a shared context. */
+static struct tern_ep *named_ep(struct fid *fid)
+{
+	struct tern_ep *ep = tern_ep_of(fid);
+
+	if (fid->fclass != FI_CLASS_SRX_CTX)
+		return ep->sep ? ep->sep->eps[0] : ep;
+	TERN_WARN(FI_LOG_EP_CTRL, "a shared context has no name\n");
+	return NULL;
 }
 
 static int ep_setname(struct fid *fid, void *name, size_t len)
 {
-	struct tern_ep *ep = tern_ep_of(fid);
+	struct tern_ep *ep = named_ep(fid);
 	int ret;
 
+	if (!ep)
+		return -FI_EINVAL;
 	tern_domain_lock(ep->domain);
-	if (ep->polled.engine)
+	if (ep->sep ? tern_sep_has_run(ep->sep) : ep->polled.engine != NULL)
 		ret = TERN_FAIL(FI_EOPBADSTATE, FI_LOG_EP_CTRL,
 				"fi_setname: the endpoint is already enabled\n");
 	else
 		ret = tern_ep_set_local(ep, name, len);
 	if (!ret) {
-		tern_ep_close_link(ep);
+		for (size_t i = 0; i < (ep->sep ? ep->sep->ep_count : 1); i++)
+			tern_ep_close_link(ep->sep ? ep->sep->eps[i] : ep);
 		ret = tern_ep_open_link(ep);
 	}
 	tern_domain_unlock(ep->domain);
@@ -120,11 +148,13 @@ static int ep_setname(struct fid *fid, void *name, size_t len)
 
 static int ep_getname(struct fid *fid, void *name, size_t *len)
 {
-	struct tern_ep *ep = tern_ep_of(fid);
+	struct tern_ep *ep = named_ep(fid);
 	struct tern_name own;
 	size_t room;
 	int ret;
 
+	if (!ep)
+		return -FI_EINVAL;
 	if (!len)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "fi_getname: the length is NULL\n");
 	room = name ? *len : 0;
@@ -147,8 +177,8 @@ struct fi_ops_ep tern_ep_ops = {
 	.cancel = ep_cancel,
 	.getopt = ep_getopt,
 	.setopt = ep_setopt,
-	.tx_ctx = no_tx_context,
-	.rx_ctx = no_rx_context,
+	.tx_ctx = tern_tx_context_open,
+	.rx_ctx = tern_rx_context_open,
 	.rx_size_left = no_rx_size_left,
 	.tx_size_left = no_tx_size_left,
 };

@@ -149,13 +149,18 @@ static int find_addresses(const struct tern_device *device, struct query *query,
 static int find_match(const struct tern_device *device, struct query *query, struct match *match)
 {
 	const struct fi_info *hints = query->hints;
+	const char *unmet;
 
 	match->fabric = hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
 	match->domain = hints->domain_attr ? hints->domain_attr->domain : NULL;
 	/* An entry of ours serves as hints even after the objects that it named have closed. */
 	if (hints->ep_attr && hints->ep_attr->protocol == FI_PROTO_TERN)
 		tern_registry_drop_closed(&match->fabric, &match->domain);
-	if (!device_fits(device, hints) ||
+	unmet = tern_profile_unmet_contexts(device, hints);
+	if (unmet)
+		TERN_INFO(FI_LOG_CORE, "%s cannot meet the hints' %s\n", device->domain_name,
+			  unmet);
+	if (unmet || !device_fits(device, hints) ||
 	    !tern_registry_find(device, &match->fabric, &match->domain))
 		return REACH_NONE;
 	return find_addresses(device, query, match);
@@ -216,7 +221,7 @@ static struct fi_info *describe(const struct tern_device *device, const struct q
 
 	if (!info)
 		return NULL;
-	tern_profile_fill(info, query->api_version, query->hints, &query->settings);
+	tern_profile_fill(info, query->api_version, query->hints, device, &query->settings);
 	copy_keys(info, query->hints, &ok);
 	info->addr_format = as_strings ? FI_ADDR_STR : device->addr_format;
 	info->src_addr = duplicate(name.bytes, name.len, &ok);

@@ -183,6 +183,8 @@ int tern_join(struct fid_ep *ep_fid, const void *addr, uint64_t flags, struct fi
 
 	if (!(flags & ep->caps & FI_COLLECTIVE))
 		return tern_unsupported("fi_join without FI_COLLECTIVE");
+	if (ep->sep || ep_fid->fid.fclass == FI_CLASS_SRX_CTX)
+		return tern_unsupported("fi_join on a scalable endpoint or a context");
 	if (!addr || !fid)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
 				 "fi_join_collective: an argument is NULL\n");

@@ -1,5 +1,6 @@
 api_sources = files(
-  'av_file.c', 'av_set.c', 'ep_alias.c', 'ep_lane.c',
+  'av_file.c', 'av_set.c', 'ep_alias.c', 'ep_close.c', 'ep_lane.c', 'ep_open.c', 'sep.c', 'srx.c',
+  'stx.c',
   'join.c', 'name.c', 'shared_table.c', 'trigger.c',
   'addr_table.c', 'atomic.c', 'av.c', 'cntr.c', 'collective.c', 'cq.c', 'domain.c', 'ep.c',
   'ep_bind.c', 'ep_options.c', 'eq.c', 'explain.c', 'fabric.c', 'fid.c', 'info.c', 'key.c', 'mr.c',

@@ -47,7 +47,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	int ret;
 
 	/* A region already serves every endpoint of its domain. */
-	if (other && other->fclass == FI_CLASS_EP)
+	if (other && tern_is_ep_handle(other))
 		return tern_check_flags("fi_mr_bind", flags, 0);
 	if (!other || other->fclass != FI_CLASS_CNTR || tern_cntr_of(other)->domain != mr->domain)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_MR,

@@ -6,14 +6,14 @@
 
 static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *request)
 {
-	const struct tern_directory *directory = ep->av->directory;
+	const struct tern_directory *directory = ep->av ? ep->av->directory : NULL;
 	struct tern_addr addr;
 
 	if (request->flags & FI_RECV &&
 	    (!tern_caps_direct(ep->caps, request->flags & FI_TAGGED) ||
 	     (request->addr == FI_ADDR_UNSPEC && !(ep->caps & TERN_EXACT_DIRECTED_RECV))))
 		return false;
-	return !directory->lookup(directory, request->addr, &addr);
+	return !directory || !tern_directory_find(directory, request->addr, &addr);
 }
 
 void tern_post_explain(const struct tern_ep *ep, const struct tern_request *request, int error)
@@ -30,6 +30,8 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 			"\n",
 			tern_iov_len(request->iov, request->iov_count), TERN_INJECT_SIZE,
 			TERN_ATOMIC_SIZE, TERN_MAX_MSG_SIZE);
+	else if (error == FI_EOPNOTSUPP && request->flags & FI_RECV)
+		TERN_WARN(FI_LOG_EP_DATA, "this endpoint's receives go to its shared context\n");
 	else if (error != FI_EINVAL)
 		TERN_WARN(FI_LOG_EP_DATA, "the operation was refused: %s\n", fi_strerror(error));
 	else if (request->flags & (FI_CLAIM | FI_DISCARD))
@@ -45,6 +47,14 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 		TERN_WARN(
 			FI_LOG_EP_DATA,
 			"the operation's vectors have too many segments, or disagree in length\n");
+}
+
+int tern_post_refuse(struct fid_ep *fid, enum tern_sides side)
+{
+	if (tern_ep_handle_of(&fid->fid)->sides & side)
+		return tern_ep_not_enabled();
+	return TERN_FAIL(FI_EOPNOTSUPP, FI_LOG_EP_DATA, "this operation needs a %s context\n",
+			 side == TERN_TX_SIDE ? "transmit" : "receive");
 }
 
 int tern_post_bad_msg(const void *msg, uint64_t bad_flags)

@@ -4,6 +4,7 @@
 #include <rdma/fi_collective.h>
 #include <rdma/fi_tagged.h>
 
+#include "api/srx.h"
 #include "api/trigger.h"
 
 /* Unsupported flags that would change an operation's meaning. Other unknown flags are ignored. */
@@ -50,13 +51,20 @@ static inline uint64_t tern_tx_flags(struct fid_ep *fid, uint64_t flags)
 	return (flags & TERN_TX_FLAGS) | tern_ep_of(&fid->fid)->tx.completion;
 }
 
-/* Locks its lane and gives the engine; or gives NULL, without the lock, before fi_enable. */
-static inline struct tern_engine *tern_post_begin(struct tern_ep *ep)
+/* Logs why a handle cannot post on a side, and returns the error. */
+__attribute__((cold)) int tern_post_refuse(struct fid_ep *fid, enum tern_sides side);
+
+/* Locks its lane and gives the engine; or gives NULL, without the lock, unless the side is enabled.
+ */
+static TERN_HOT_INLINE struct tern_engine *tern_post_begin(struct fid_ep *fid, enum tern_sides side)
 {
-	tern_lane_lock_fast(&ep->member);
-	if (tern_likely(ep->polled.engine))
+	const struct tern_ep_handle *handle = tern_ep_handle_of(&fid->fid);
+	struct tern_ep *ep = handle->ep;
+	struct tern_lane *lane = tern_lane_lock_fast(&ep->member);
+
+	if (tern_likely(ep->enabled_sides & handle->sides & side))
 		return ep->polled.engine;
-	tern_lane_unlock(&ep->member);
+	tern_lock_release(&lane->lock);
 	return NULL;
 }
 
@@ -84,19 +92,25 @@ static TERN_HOT_INLINE ssize_t tern_post(struct fid_ep *fid, enum tern_operation
 					 const struct tern_request *request)
 {
 	struct tern_ep *ep = tern_ep_of(&fid->fid);
+	enum tern_sides side = kind == TERN_OP_SEND ? TERN_TX_SIDE : TERN_RX_SIDE;
 	struct tern_engine *engine;
 
 	if (tern_unlikely(!request->iov && request->iov_count))
 		return tern_post_bad_msg(NULL, 0);
+	if (kind == TERN_OP_RECV && tern_unlikely(fid->fid.fclass == FI_CLASS_SRX_CTX)) {
+		struct tern_request copy = *request;
+
+		return tern_srx_post(tern_srx_of(&fid->fid), &copy);
+	}
 	if (tern_unlikely(request->flags & FI_TRIGGER)) {
 		struct tern_request copy = *request;
 
 		return tern_post_triggered(
-			ep, &(struct tern_operation){ .kind = kind, .request = &copy });
+			fid, &(struct tern_operation){ .kind = kind, .request = &copy });
 	}
-	engine = tern_post_begin(ep);
+	engine = tern_post_begin(fid, side);
 	if (tern_unlikely(!engine))
-		return tern_ep_not_enabled();
+		return tern_post_refuse(fid, side);
 	return tern_post_end(ep, request,
 			     kind == TERN_OP_SEND ? tern_engine_send(engine, request)
 						  : tern_engine_recv(engine, request));

@@ -14,7 +14,9 @@
 #define COMM_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
 #define CAPS_OF_2X (TERN_TAGGED_DIRECTED_RECV | TERN_TAGGED_MULTI_RECV | TERN_EXACT_DIRECTED_RECV)
 #define DOMAIN_CAPS (COMM_CAPS | FI_AV_USER_ID | FI_SHARED_AV)
-#define TX_CAPS (MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_TRIGGER)
+#define TX_CAPS                                                                                    \
+	(MESSAGE_CAPS | MEMORY_CAPS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_TRIGGER |       \
+	 FI_NAMED_RX_CTX)
 #define RX_CAPS                                                                                    \
 	(MESSAGE_CAPS | MEMORY_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |                 \
 	 FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT |             \
@@ -109,8 +111,6 @@ static const char *unmet_ep(const struct fi_ep_attr *ep)
 	REQUIRE(ep->max_order_raw_size <= TERN_ATOMIC_SIZE, "ep_attr->max_order_raw_size");
 	REQUIRE(ep->max_order_war_size <= TERN_ATOMIC_SIZE, "ep_attr->max_order_war_size");
 	REQUIRE(ep->max_order_waw_size <= TERN_ATOMIC_SIZE, "ep_attr->max_order_waw_size");
-	REQUIRE(ep->tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt");
-	REQUIRE(ep->rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt");
 	REQUIRE(ep->auth_key_size <= TERN_KEY_MAX, "ep_attr->auth_key_size");
 	return NULL;
 }
@@ -121,10 +121,8 @@ static const char *unmet_domain(const struct fi_domain_attr *domain)
 	REQUIRE(domain->av_type <= FI_AV_TABLE, "domain_attr->av_type");
 	REQUIRE(domain->mr_key_size <= sizeof(uint64_t), "domain_attr->mr_key_size");
 	REQUIRE(domain->cq_data_size <= sizeof(uint64_t), "domain_attr->cq_data_size");
-	REQUIRE(domain->max_ep_tx_ctx <= 1, "domain_attr->max_ep_tx_ctx");
-	REQUIRE(domain->max_ep_rx_ctx <= 1, "domain_attr->max_ep_rx_ctx");
-	REQUIRE(!domain->max_ep_stx_ctx, "domain_attr->max_ep_stx_ctx");
-	REQUIRE(!domain->max_ep_srx_ctx, "domain_attr->max_ep_srx_ctx");
+	REQUIRE(domain->max_ep_stx_ctx <= OBJECT_COUNT, "domain_attr->max_ep_stx_ctx");
+	REQUIRE(domain->max_ep_srx_ctx <= OBJECT_COUNT, "domain_attr->max_ep_srx_ctx");
 	REQUIRE(domain->mr_iov_limit <= TERN_IOV_LIMIT, "domain_attr->mr_iov_limit");
 	REQUIRE(domain->auth_key_size <= TERN_KEY_MAX, "domain_attr->auth_key_size");
 	return NULL;
@@ -148,6 +146,26 @@ const char *tern_profile_unmet(uint32_t api_version, const struct fi_info *hints
 	if (!unmet)
 		unmet = unmet_rx(asked.rx);
 	return unmet ? unmet : unmet_domain(asked.domain);
+}
+
+/* A context is found by its port, so a device that has none has one context for each endpoint. */
+static size_t max_contexts(const struct tern_device *device)
+{
+	return tern_device_has_ports(device) ? TERN_CONTEXTS_LIMIT : 1;
+}
+
+const char *tern_profile_unmet_contexts(const struct tern_device *device,
+					const struct fi_info *hints)
+{
+	struct hint_attrs asked = attrs_of(hints);
+	size_t limit = max_contexts(device);
+	size_t ep_limit = tern_profile_caps(hints) & FI_COLLECTIVE ? 1 : limit;
+
+	REQUIRE(tern_profile_own_contexts(asked.ep->tx_ctx_cnt) <= ep_limit, "ep_attr->tx_ctx_cnt");
+	REQUIRE(tern_profile_own_contexts(asked.ep->rx_ctx_cnt) <= ep_limit, "ep_attr->rx_ctx_cnt");
+	REQUIRE(asked.domain->max_ep_tx_ctx <= limit, "domain_attr->max_ep_tx_ctx");
+	REQUIRE(asked.domain->max_ep_rx_ctx <= limit, "domain_attr->max_ep_rx_ctx");
+	return NULL;
 }
 
 const char *tern_profile_unmet_newer(uint32_t api_version, const struct fi_info *hints)
@@ -224,8 +242,8 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 		.ep_cnt = tern_max(asked->ep_cnt, OBJECT_COUNT),
 		.tx_ctx_cnt = tern_max(asked->tx_ctx_cnt, OBJECT_COUNT),
 		.rx_ctx_cnt = tern_max(asked->rx_ctx_cnt, OBJECT_COUNT),
-		.max_ep_tx_ctx = 1,
-		.max_ep_rx_ctx = 1,
+		.max_ep_stx_ctx = OBJECT_COUNT,
+		.max_ep_srx_ctx = OBJECT_COUNT,
 		.cntr_cnt = tern_max(asked->cntr_cnt, OBJECT_COUNT),
 		.mr_iov_limit = TERN_IOV_LIMIT,
 		.max_err_data = TERN_ERR_DATA_MAX,
@@ -238,7 +256,7 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 }
 
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
-		       const struct tern_settings *settings)
+		       const struct tern_device *device, const struct tern_settings *settings)
 {
 	struct hint_attrs asked = attrs_of(hints);
 
@@ -270,9 +288,10 @@ void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct 
 		.max_order_war_size = TERN_ATOMIC_SIZE,
 		.max_order_waw_size = TERN_ATOMIC_SIZE,
 		.mem_tag_format = tag_format(api_version, asked.ep->mem_tag_format),
-		.tx_ctx_cnt = 1,
-		.rx_ctx_cnt = 1,
+		.tx_ctx_cnt = tern_max(asked.ep->tx_ctx_cnt, 1),
+		.rx_ctx_cnt = tern_max(asked.ep->rx_ctx_cnt, 1),
 	};
 	fill_domain(info->domain_attr, api_version, asked.domain, settings);
 	info->domain_attr->caps = info->caps & DOMAIN_CAPS;
+	info->domain_attr->max_ep_tx_ctx = info->domain_attr->max_ep_rx_ctx = max_contexts(device);
 }

@@ -18,9 +18,19 @@ const char *tern_profile_unmet(uint32_t api_version, const struct fi_info *hints
 /* The same for the attributes that only callers of later API versions have. */
 const char *tern_profile_unmet_newer(uint32_t api_version, const struct fi_info *hints);
 
+/* The same for the numbers of contexts, which depend on the device. */
+const char *tern_profile_unmet_contexts(const struct tern_device *device,
+					const struct fi_info *hints);
+
+/* How many contexts of its own an endpoint has, for a tx_ctx_cnt or an rx_ctx_cnt. */
+static inline size_t tern_profile_own_contexts(size_t asked)
+{
+	return asked == FI_SHARED_CONTEXT ? 0 : tern_max(asked, 1);
+}
+
 /* The capabilities that hints ask for, with those that they imply. */
 uint64_t tern_profile_caps(const struct fi_info *hints);
 
 /* Fills in all but names, addresses, keys and open objects, for hints that can be met. */
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
-		       const struct tern_settings *settings);
+		       const struct tern_device *device, const struct tern_settings *settings);

@@ -23,11 +23,11 @@ static ssize_t post_rma(struct fid_ep *fid, const struct fi_msg_rma *msg, uint64
 		return tern_post_bad_msg(NULL, 0);
 	if (tern_unlikely(flags & FI_TRIGGER))
 		return tern_post_triggered(
-			ep, &(struct tern_operation){ TERN_OP_RMA, &request, msg->rma_iov,
-						      msg->rma_iov_count, NULL });
-	engine = tern_post_begin(ep);
+			fid, &(struct tern_operation){ TERN_OP_RMA, &request, msg->rma_iov,
+						       msg->rma_iov_count, NULL });
+	engine = tern_post_begin(fid, TERN_TX_SIDE);
 	if (tern_unlikely(!engine))
-		return tern_ep_not_enabled();
+		return tern_post_refuse(fid, TERN_TX_SIDE);
 	return tern_post_end(ep, &request,
 			     tern_engine_rma(engine, &request, msg->rma_iov, msg->rma_iov_count));
 }

@@ -292,7 +292,9 @@ static int map(struct tern_shared_table *table, size_t expected_count)
 		return unknown_layout();
 	table->buckets = (void *)(table->header + 1);
 	table->entries = (void *)(table->buckets + buckets);
-	table->directory = (struct tern_directory){ lookup, reverse, &table->header->changes };
+	table->directory = (struct tern_directory){ .lookup = lookup,
+						    .reverse = reverse,
+						    .changes = &table->header->changes };
 	return 0;
 }
 

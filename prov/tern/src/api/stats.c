@@ -125,7 +125,11 @@ static int enter(struct tern_ep *ep, bool present, size_t size)
 	if (!present || size < sizeof(uint64_t))
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
 				 "statistics: an argument is NULL, or the size too small\n");
-	return tern_post_begin(ep) ? 0 : tern_ep_not_enabled();
+	tern_lane_lock_fast(&ep->member);
+	if (ep->polled.engine)
+		return 0;
+	tern_lane_unlock(&ep->member);
+	return tern_ep_not_enabled();
 }
 
 /* Both structs start with their size. */

@@ -73,8 +73,10 @@ static int read_condition(const struct tern_ep *ep, struct tern_request *request
 	return condition->counter ? 0 : bad_counter("trigger's cntr");
 }
 
-ssize_t tern_post_triggered(struct tern_ep *ep, const struct tern_operation *operation)
+ssize_t tern_post_triggered(struct fid_ep *fid, const struct tern_operation *operation)
 {
+	enum tern_sides side = operation->kind == TERN_OP_RECV ? TERN_RX_SIDE : TERN_TX_SIDE;
+	struct tern_ep *ep = tern_ep_of(&fid->fid);
 	struct tern_request request = *operation->request;
 	struct tern_operation later = *operation;
 	struct tern_condition condition;
@@ -87,9 +89,9 @@ ssize_t tern_post_triggered(struct tern_ep *ep, const struct tern_operation *ope
 	/* Nothing may follow soon enough for FI_MORE. */
 	request.flags &= ~(FI_TRIGGER | FI_MORE);
 	later.request = &request;
-	engine = tern_post_begin(ep);
+	engine = tern_post_begin(fid, side);
 	if (!engine)
-		return tern_ep_not_enabled();
+		return tern_post_refuse(fid, side);
 	return tern_post_end(ep, &request, tern_trigger_add(engine, &condition, &later));
 }
 
@@ -97,7 +99,7 @@ ssize_t tern_post_triggered(struct tern_ep *ep, const struct tern_operation *ope
 static int prepare(const struct tern_domain *domain, struct work_context *work, struct fid_ep *ep,
 		   uint64_t flags, void **context)
 {
-	if (!ep || ep->fid.fclass != FI_CLASS_EP || ep->msg != &tern_msg_ops ||
+	if (!ep || !tern_is_ep_handle(&ep->fid) || ep->msg != &tern_msg_ops ||
 	    tern_ep_of(&ep->fid)->domain != domain)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_DOMAIN,
 				 "FI_QUEUE_WORK: the ep is no endpoint of this domain\n");

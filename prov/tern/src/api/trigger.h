@@ -3,7 +3,7 @@
 #include "api/ep.h"
 
 /* Posts an operation that has FI_TRIGGER. It takes the lock itself. */
-__attribute__((cold)) ssize_t tern_post_triggered(struct tern_ep *ep,
+__attribute__((cold)) ssize_t tern_post_triggered(struct fid_ep *fid,
 						  const struct tern_operation *operation);
 
 /* A domain's fi_control. */

@@ -108,6 +108,13 @@ int tern_device_resolve(const struct tern_device *device, const char *node, cons
 int tern_device_reach(const struct tern_device *device, const struct tern_addr *dest,
 		      struct tern_lookups *lookups);
 
+/* Whether its names have ports. Only then may the next two be called. */
+bool tern_device_has_ports(const struct tern_device *device);
+uint16_t tern_device_port(const struct tern_addr *addr);
+
+/* Adds to the port. False, with nothing changed, if the result is no port. */
+bool tern_device_shift_port(struct tern_addr *addr, int by);
+
 /* Writes a name as text, like snprintf. */
 int tern_device_format(const struct tern_device *device, const void *name, char *text, size_t size);
 

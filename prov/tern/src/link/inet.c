@@ -41,6 +41,26 @@ struct tern_addr tern_inet_with_port_of(const struct tern_addr *host, const stru
 	return with_port(host, port_of(other));
 }
 
+bool tern_device_has_ports(const struct tern_device *device)
+{
+	return device->class->names == &tern_inet_names;
+}
+
+uint16_t tern_device_port(const struct tern_addr *addr)
+{
+	return port_of(addr);
+}
+
+bool tern_device_shift_port(struct tern_addr *addr, int by)
+{
+	int port = port_of(addr) + by;
+
+	if (port < 1 || port > UINT16_MAX)
+		return false;
+	*addr = with_port(addr, port);
+	return true;
+}
+
 struct tern_addr tern_inet_mask(const struct tern_device *device, unsigned prefix_bits)
 {
 	union tern_sockaddr mask = { 0 };

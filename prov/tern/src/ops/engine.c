@@ -47,6 +47,9 @@ static enum tern_verdict on_operation(struct tern_active_peer *active,
 
 	if (tern_unlikely(!tern_credit_covers(active->peer, bytes)))
 		return TERN_REJECTED;
+	if (tern_unlikely(!active->origin) && !active->engine->closing &&
+	    !tern_peer_find_origin(active))
+		return TERN_LATER;
 	if (tern_likely(!(record->type & TERN_FRAME_WITHDRAWN))) {
 		if (!is_message)
 			verdict = tern_target_op_on_record(active, record);
@@ -122,6 +125,7 @@ static void on_lost(struct tern_active_channel *channel, const struct tern_cause
 	tern_membership_on_lost(active, cause);
 	tern_rx_msg_fail_all(active, &sender_cause, true);
 	tern_target_op_on_lost(active);
+	tern_peer_forget_origin(active);
 	tern_credit_reset(engine, active->peer);
 	tern_credit_init_active(active);
 	TERN_ASSERT(channel->expected_answers == active->tx_op_count);
@@ -143,6 +147,7 @@ static void on_idle(struct tern_active_channel *channel)
 	TERN_ASSERT(tern_list_empty(&active->rx_msgs) && tern_list_empty(&active->target_ops));
 	TERN_ASSERT(!active->tx_op_count && !active->ungranted_count);
 	TERN_ASSERT(!active->last_sink && tern_tx_item_settled(&active->credit_item));
+	tern_peer_forget_origin(active);
 	tern_credit_on_idle(active);
 }
 
@@ -171,6 +176,8 @@ static void on_all_idle(void *context)
 
 	engine->idle = true;
 	trim(engine);
+	if (engine->inbox != engine)
+		trim(engine->inbox);
 }
 
 static const struct tern_channel_upcalls upcalls = {
@@ -196,6 +203,7 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	if (!engine)
 		return -FI_ENOMEM;
 	engine->config = *config;
+	engine->inbox = config->inbox ? config->inbox : engine;
 	engine->idle = true;
 	tern_credit_init(engine);
 	/* In practice credit bounds these two, well below the pools' limits. */
@@ -216,16 +224,6 @@ int tern_engine_open(const struct tern_engine_config *config, struct tern_engine
 	return 0;
 }
 
-static void for_each_active_peer(struct tern_engine *engine,
-				 void (*visit)(struct tern_active_peer *))
-{
-	struct tern_peer *peer;
-
-	for (uint32_t cursor = 0; (peer = tern_peer_next(engine, &cursor));)
-		if (tern_peer_channel(peer)->active)
-			visit(tern_active_peer_of(tern_peer_channel(peer)->active));
-}
-
 static void withdraw_buffers(struct tern_active_peer *active)
 {
 	struct tern_cause cause =
@@ -234,17 +232,23 @@ static void withdraw_buffers(struct tern_active_peer *active)
 	tern_rx_msg_fail_all(active, &cause, false);
 	tern_target_op_withdraw_all(active);
 	tern_tx_op_withdraw_all(active);
+	tern_peer_forget_origin(active);
 }
 
 static void detach_application(struct tern_engine *engine)
 {
 	engine->closing = true;
 	engine->config.caps = 0;
+	engine->config.holds_remote_access = false;
 	engine->config.tx_queue = engine->config.rx_queue = NULL;
 	memset(engine->config.counters, 0, sizeof(engine->config.counters));
 	tern_trigger_drop_all(engine);
 	tern_membership_close_all(engine);
-	for_each_active_peer(engine, withdraw_buffers);
+	/* The inbox stays open, so its owner must get back the buffers that were being filled. */
+	if (engine->inbox != engine)
+		engine->config.rx_queue = engine->inbox->config.rx_queue;
+	tern_peer_for_each_active(engine, withdraw_buffers);
+	engine->config.rx_queue = NULL;
 	tern_receive_drop_all(engine);
 	tern_unexpected_drop_all(engine);
 	tern_peer_forget_recent(engine);
@@ -289,6 +293,24 @@ void tern_engine_move(struct tern_engine *engine, struct tern_domain_state *doma
 {
 	TERN_ASSERT(tern_list_empty(&engine->triggers));
 	engine->config.domain = domain;
+}
+
+void tern_engine_set_directory(struct tern_engine *inbox, const struct tern_directory *directory,
+			       const struct tern_user_ids *user_ids)
+{
+	inbox->config.directory = directory;
+	inbox->config.user_ids = user_ids;
+	tern_peer_forget_recent(inbox);
+	/* Only posted receives still hold peers, whose indices are those of the old directory. */
+	for (size_t i = 0; i < TERN_COUNT_OF(inbox->matchers); i++) {
+		tern_list_for_each(link, &inbox->matchers[i].posted) {
+			struct tern_peer *source =
+				tern_container_of(link, struct tern_posted, in_order)->source;
+
+			if (source)
+				source->index_generation = 0;
+		}
+	}
 }
 
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes)

@@ -23,7 +23,24 @@ struct tern_directory {
 	fi_addr_t (*reverse)(const struct tern_directory *directory, const struct tern_addr *addr);
 	/* Counts inserts and removes, after they take effect. They may be another process's. */
 	const _Atomic uint32_t *changes;
+	/* The top bits of an fi_addr_t that name a context of a scalable endpoint; at most 32. */
+	uint8_t context_bits;
+	/*
+	 * Turns the address of one context into that of another, so many further on. False if there
+	 * can be none. NULL if addresses cannot have contexts.
+	 */
+	bool (*shift)(struct tern_addr *addr, int contexts);
 };
+
+/* The index in an fi_addr_t that may also name a context. */
+static inline fi_addr_t tern_directory_index(const struct tern_directory *directory, fi_addr_t addr)
+{
+	return addr & UINT64_MAX >> directory->context_bits;
+}
+
+/* peer.c: lookup for an fi_addr_t that may also name a context, whose own address it then gives. */
+bool tern_directory_find(const struct tern_directory *directory, fi_addr_t context,
+			 struct tern_addr *addr);
 
 /* Never 0. Read it before what is to be cached under it. */
 static inline uint32_t tern_directory_generation(const struct tern_directory *directory)
@@ -41,6 +58,8 @@ enum tern_counter_role {
 	TERN_COUNT_ROLES,
 };
 
+struct tern_engine;
+
 struct tern_engine_config {
 	struct tern_channel_set *channels; /* with no other user */
 	uint64_t seed;			   /* random; for hash tables whose keys come from peers */
@@ -54,6 +73,14 @@ struct tern_engine_config {
 	uint64_t caps;
 	struct tern_completion_queue *tx_queue, *rx_queue; /* NULL drops the completions */
 	struct tern_counter *counters[TERN_COUNT_ROLES];   /* each may be NULL */
+	/*
+	 * An inbox, or NULL: an engine on an address book, with the same state and directory, that
+	 * holds the receives for this one and others. Only tern_engine_recv and _cancel post to it.
+	 * A receive completes in the engine that its message came to, or else in the inbox.
+	 */
+	struct tern_engine *inbox;
+	bool reports_all_receives; /* of the inbox, as if they had FI_COMPLETION */
+	bool holds_remote_access;  /* peers' RMA and atomics wait, until the receive side opens */
 	uint64_t unexpected_limit_bytes;
 	uint64_t min_multi_recv;
 	/*
@@ -61,7 +88,7 @@ struct tern_engine_config {
 	 * engine.
 	 */
 	void (*on_death)(void *context, const struct tern_cause *cause);
-	/* Called when a task has given the engine work, so that it needs a flush; may be NULL. */
+	/* Called when a task or its inbox has given it work, which needs a flush; may be NULL. */
 	void (*on_work)(void *context);
 	void *context;
 };
@@ -124,8 +151,6 @@ static inline bool tern_caps_direct(uint64_t caps, bool tagged)
 	return caps & TERN_TAGGED_DIRECTED_RECV ? tagged : caps & TERN_EXACT_DIRECTED_RECV;
 }
 
-struct tern_engine;
-
 /* 0 or -FI_ENOMEM. config is copied; what it points to outlives the engine. */
 int tern_engine_open(const struct tern_engine_config *config, struct tern_engine **opened);
 
@@ -144,7 +169,7 @@ void tern_engine_free(struct tern_engine *engine);
  * Posting returns 0, or
  *   -FI_EINVAL      a bad address, too many segments, lengths that disagree, an unknown claim
  *   -FI_EMSGSIZE    longer than a message, an inject or an atomic may be
- *   -FI_EOPNOTSUPP  no such atomic
+ *   -FI_EOPNOTSUPP  no such atomic; a receive, if the engine has an inbox
  *   -FI_EAGAIN      a limit of ops/limits.h, or no memory just now
  */
 int tern_engine_send(struct tern_engine *engine, const struct tern_request *request);
@@ -175,6 +200,21 @@ void tern_engine_set_counter(struct tern_engine *engine, enum tern_counter_role 
  * have no triggered operations. What it took from the old state's pools goes back there.
  */
 void tern_engine_move(struct tern_engine *engine, struct tern_domain_state *domain);
+
+/* For an inbox, whose directory may change only while no engine shares it. */
+void tern_engine_set_directory(struct tern_engine *inbox, const struct tern_directory *directory,
+			       const struct tern_user_ids *user_ids);
+
+/*
+ * sides.c: the contexts of a scalable endpoint open and close one side of an engine at a time.
+ * Opening sets its queue; and for the receive side, the caps. Closing ends its operations as
+ * shutting down does, and unbinds its queue and counters, but peers and unexpected messages stay.
+ */
+void tern_engine_open_tx(struct tern_engine *engine, struct tern_completion_queue *queue);
+void tern_engine_open_rx(struct tern_engine *engine, struct tern_completion_queue *queue,
+			 uint64_t caps);
+void tern_engine_close_tx(struct tern_engine *engine);
+void tern_engine_close_rx(struct tern_engine *engine);
 
 void tern_engine_set_min_multi_recv(struct tern_engine *engine, uint64_t bytes);
 

@@ -23,6 +23,9 @@
 /* A domain's triggered operations and deferred work. Past it, posting gives -FI_EAGAIN. */
 #define TERN_TRIGGERS_LIMIT (UINT32_C(1) << 20)
 
+/* The transmit contexts of a scalable endpoint, and its receive contexts. */
+#define TERN_CONTEXTS_LIMIT 64
+
 /* The members of a collective group; and the different memberships that an endpoint ever joins. */
 #define TERN_GROUP_SIZE_LIMIT (UINT32_C(1) << 20)
 #define TERN_MEMBERSHIPS_LIMIT (UINT32_C(1) << 20)

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+bool tern_directory_find(const struct tern_directory *directory, fi_addr_t context,
+			 struct tern_addr *addr)
+{
+	fi_addr_t index = tern_directory_index(directory, context);
+	uint64_t number = index == context ? 0 : context >> (64 - directory->context_bits);
+
+	if (!directory->lookup(directory, index, addr))
+		return false;
+	return !number || (number < TERN_CONTEXTS_LIMIT && directory->shift &&
+			   directory->shift(addr, (int)number));
+}
+
 void tern_peer_forget_recent(struct tern_engine *engine)
 {
 	if (engine->recent)
@@ -28,7 +40,7 @@ static int refresh(struct tern_engine *engine, fi_addr_t index, uint32_t generat
 	struct tern_channel_set *channels = engine->config.channels;
 	struct tern_addr addr;
 
-	if (!directory->lookup(directory, index, &addr))
+	if (!tern_directory_find(directory, index, &addr))
 		return -FI_EINVAL;
 	if (!*channel || memcmp(channels->ops->address(*channel), &addr, sizeof(addr)) != 0) {
 		if (*channel)
@@ -40,8 +52,12 @@ static int refresh(struct tern_engine *engine, fi_addr_t index, uint32_t generat
 		 */
 		tern_peer_unlist(engine, tern_peer_of(*channel));
 	}
-	/* Without memory the peer stays unlisted, and is found by its address next time. */
-	if (tern_peer_index_set(&engine->peer_index, index, (*channel)->slot, generation))
+	/*
+	 * A further context or an inbox's peer stays unlisted, as does any without memory, and is
+	 * found by its address next time.
+	 */
+	if (index < UINT32_MAX && (*channel)->slot != TERN_NO_SLOT &&
+	    tern_peer_index_set(&engine->peer_index, index, (*channel)->slot, generation))
 		tern_peer_of(*channel)->listed_at = index;
 	return 0;
 }
@@ -79,23 +95,65 @@ struct tern_peer *tern_peer_next(const struct tern_engine *engine, uint32_t *cur
 	return NULL;
 }
 
-void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
+void tern_peer_for_each_active(struct tern_engine *engine, void (*visit)(struct tern_active_peer *))
+{
+	struct tern_peer *peer;
+
+	for (uint32_t cursor = 0; (peer = tern_peer_next(engine, &cursor));)
+		if (tern_peer_channel(peer)->active)
+			visit(tern_active_peer_of(tern_peer_channel(peer)->active));
+}
+
+bool tern_peer_find_origin(struct tern_active_peer *active)
+{
+	struct tern_engine *engine = active->engine;
+	const struct tern_directory *directory = engine->config.directory;
+	struct tern_channel_set *channels = engine->inbox->config.channels;
+	struct tern_channel *channel = tern_peer_channel(active->peer);
+	int context =
+		(int)(engine->config.channels->ops->status(channel) >> TERN_CHANNEL_CONTEXT_SHIFT);
+
+	if (context || engine->inbox != engine) {
+		struct tern_addr addr = *tern_peer_address(engine, active->peer);
+
+		/* A peer whose index is impossible is only itself. */
+		if (context && context < TERN_CONTEXTS_LIMIT && directory->shift)
+			directory->shift(&addr, -context);
+		channel = channels->ops->get(channels, &addr);
+		if (!channel)
+			return false;
+	}
+	active->origin = tern_peer_of(channel);
+	if (active->origin != active->peer)
+		tern_peer_hold(active->origin);
+	return true;
+}
+
+void tern_peer_forget_origin(struct tern_active_peer *active)
+{
+	if (active->origin && active->origin != active->peer)
+		tern_peer_release(active->engine->inbox, active->origin);
+	active->origin = NULL;
+}
+
+void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *origin,
 			   struct tern_completion *completion)
 {
 	const struct tern_directory *directory = engine->config.directory;
 	uint32_t generation = tern_directory_generation(directory);
 
-	if (peer->index_generation != generation) {
-		peer->index =
-			(uint32_t)directory->reverse(directory, tern_peer_address(engine, peer));
-		peer->index_generation = generation;
+	if (origin->index_generation != generation) {
+		origin->index = (uint32_t)directory->reverse(
+			directory, tern_peer_address(engine->inbox, origin));
+		origin->index_generation = generation;
 	}
-	if (peer->index != UINT32_MAX) {
+	if (origin->index != UINT32_MAX) {
 		const struct tern_user_ids *ids = engine->config.user_ids;
 
-		completion->source = ids ? tern_user_ids_get(ids, peer->index) : peer->index;
+		completion->source = ids ? tern_user_ids_get(ids, origin->index) : origin->index;
 	} else if ((engine->config.caps & FI_SOURCE_ERR) && !completion->err) {
-		struct tern_cause cause = tern_peer_cause(engine, peer, TERN_CAUSE_UNKNOWN_SOURCE);
+		struct tern_cause cause =
+			tern_peer_cause(engine->inbox, origin, TERN_CAUSE_UNKNOWN_SOURCE);
 
 		tern_completion_set_cause(completion, &cause);
 	}

@@ -53,8 +53,15 @@ static inline const struct tern_addr *tern_peer_address(const struct tern_engine
 /* The first peer at or after *cursor, which starts at 0 and moves past it. NULL at the end. */
 struct tern_peer *tern_peer_next(const struct tern_engine *engine, uint32_t *cursor);
 
+void tern_peer_for_each_active(struct tern_engine *engine,
+			       void (*visit)(struct tern_active_peer *));
+
+/* Sets and holds active->origin, while the peer is connected. False without memory. */
+bool tern_peer_find_origin(struct tern_active_peer *active);
+void tern_peer_forget_origin(struct tern_active_peer *active);
+
 /* Sets a completion's source address, for an endpoint with FI_SOURCE. */
-void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *peer,
+void tern_peer_name_source(struct tern_engine *engine, struct tern_peer *origin,
 			   struct tern_completion *completion);
 
 static inline struct tern_cause tern_peer_cause(const struct tern_engine *engine,

@@ -110,10 +110,13 @@ static bool too_full(const struct tern_receive *buffer, uint64_t len)
 	return buffer->used && len > buffer->capacity;
 }
 
-TERN_HOT_INLINE enum tern_verdict
-tern_receive_match(struct tern_engine *engine, struct tern_peer *source, enum tern_space space,
-		   const struct tern_envelope *envelope, struct tern_receive **matched)
+TERN_HOT_INLINE enum tern_verdict tern_receive_match(struct tern_active_peer *active,
+						     enum tern_space space,
+						     const struct tern_envelope *envelope,
+						     struct tern_receive **matched)
 {
+	struct tern_engine *engine = tern_receive_holder(active->engine, space);
+	struct tern_peer *source = tern_receive_source(active, space);
 	struct tern_posted *posted;
 
 	*matched = NULL;
@@ -160,7 +163,7 @@ static __attribute__((noinline)) void complete_part(struct tern_engine *engine,
 }
 
 TERN_HOT_INLINE void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
-					   struct tern_peer *source, const struct tern_cause *cause)
+					   struct tern_peer *origin, const struct tern_cause *cause)
 {
 	struct tern_completion *completion = &receive->completion;
 
@@ -172,8 +175,9 @@ TERN_HOT_INLINE void tern_receive_complete(struct tern_engine *engine, struct te
 		completion->olen = receive->message_len - receive->capacity;
 	}
 	count(engine, receive);
-	if (engine->config.caps & FI_SOURCE)
-		tern_peer_name_source(engine, source, completion);
+	if (engine->config.caps & FI_SOURCE && receive->space != TERN_SPACE_COLLECTIVE)
+		tern_peer_name_source(engine, origin, completion);
+	receive->wants_entry |= engine->config.reports_all_receives;
 	if (tern_unlikely(receive->buffer))
 		complete_part(engine, receive);
 	else
@@ -181,11 +185,22 @@ TERN_HOT_INLINE void tern_receive_complete(struct tern_engine *engine, struct te
 				       receive->wants_entry);
 }
 
+/* The message may be that of an engine whose inbox this is, which may then have a grant to send. */
+static void deliver(struct tern_engine *engine, struct tern_unexpected *message,
+		    struct tern_receive *receive)
+{
+	struct tern_engine *owner = message->engine;
+
+	tern_unexpected_deliver(owner, message, receive);
+	if (tern_unlikely(owner != engine))
+		tern_engine_note_work(owner);
+}
+
 static void take_unexpected(struct tern_engine *engine, struct tern_receive *receive,
 			    struct tern_unexpected *message)
 {
 	describe(receive, &message->envelope);
-	tern_unexpected_deliver(engine, message, receive);
+	deliver(engine, message, receive);
 }
 
 /* Posts a multi-receive buffer, and fills it with the messages that are waiting. */
@@ -229,6 +244,7 @@ static void complete_peek(struct tern_engine *engine, struct tern_receive *recei
 	if (!message) {
 		tern_completion_set_error(completion, FI_ENOMSG);
 	} else {
+		engine = message->engine;
 		receive->capacity = UINT64_MAX;
 		describe(receive, &message->envelope);
 		completion->buf = NULL;
@@ -237,9 +253,9 @@ static void complete_peek(struct tern_engine *engine, struct tern_receive *recei
 			completion->err = 0; /* an unknown sender is reported when it is received */
 		}
 		if (flags & FI_DISCARD)
-			tern_unexpected_deliver(engine, message, NULL);
+			deliver(engine->inbox, message, NULL);
 		else if (flags & FI_CLAIM)
-			tern_unexpected_claim(engine, message, completion->context);
+			tern_unexpected_claim(engine->inbox, message, completion->context);
 	}
 	tern_completion_deliver(engine->config.rx_queue, completion, true);
 }
@@ -270,6 +286,8 @@ TERN_HOT_INLINE int tern_receive_check(const struct tern_engine *engine,
 	bool heeds_source = tern_caps_direct(caps, flags & FI_TAGGED) && !takes_claimed;
 
 	*directed = heeds_source && request->addr != FI_ADDR_UNSPEC;
+	if (tern_unlikely(engine->inbox != engine))
+		return -FI_EOPNOTSUPP;
 	if (tern_unlikely(caps & TERN_EXACT_DIRECTED_RECV) && heeds_source && !*directed)
 		return -FI_EINVAL;
 	if (flags & FI_MULTI_RECV ? request->iov_count != 1 : request->iov_count > TERN_IOV_LIMIT)
@@ -315,7 +333,11 @@ TERN_HOT_INLINE int tern_engine_recv(struct tern_engine *engine, const struct te
 	bool directed;
 	int ret = tern_receive_check(engine, request, &directed);
 
-	if (tern_unlikely(ret) || (directed && (ret = tern_peer_resolve(engine, request->addr))))
+	/* A receive takes the messages of all its source's contexts, whichever it names. */
+	if (tern_likely(!ret) && directed)
+		ret = tern_peer_resolve(
+			engine, tern_directory_index(engine->config.directory, request->addr));
+	if (tern_unlikely(ret))
 		return ret;
 	receive = build(engine, directed ? engine->recent : NULL, request, request->flags);
 	if (tern_unlikely(!receive))

@@ -24,7 +24,21 @@ struct tern_receive {
 	struct iovec iov[TERN_IOV_LIMIT];
 };
 
-/* Checks a receive's arguments, and says whether it names a source. 0 or -FI_EINVAL. */
+/* The engine that matches this one's messages. Collectives are never shared. */
+static inline struct tern_engine *tern_receive_holder(struct tern_engine *engine,
+						      enum tern_space space)
+{
+	return space == TERN_SPACE_COLLECTIVE ? engine : engine->inbox;
+}
+
+/* The peer of that engine by which a sender's messages are matched. */
+static inline struct tern_peer *tern_receive_source(const struct tern_active_peer *active,
+						    enum tern_space space)
+{
+	return space == TERN_SPACE_COLLECTIVE ? active->peer : active->origin;
+}
+
+/* Checks a receive's arguments, and says whether it names a source. 0 or -FI_E*. */
 int tern_receive_check(const struct tern_engine *engine, const struct tern_request *request,
 		       bool *directed);
 
@@ -32,13 +46,16 @@ int tern_receive_check(const struct tern_engine *engine, const struct tern_reque
  * Finds and unposts the receive that matches a message. Returns TERN_TAKEN, with *matched NULL if
  * there is none; or TERN_LATER, with no receive taken, if memory is short.
  */
-enum tern_verdict tern_receive_match(struct tern_engine *engine, struct tern_peer *source,
-				     enum tern_space space, const struct tern_envelope *envelope,
+enum tern_verdict tern_receive_match(struct tern_active_peer *active, enum tern_space space,
+				     const struct tern_envelope *envelope,
 				     struct tern_receive **matched);
 
-/* Completes a matched receive: as a success if cause is NULL, and otherwise as that error. */
+/*
+ * Completes a matched receive, in the engine that its message came to: as a success if cause is
+ * NULL, and otherwise as that error.
+ */
 void tern_receive_complete(struct tern_engine *engine, struct tern_receive *receive,
-			   struct tern_peer *source, const struct tern_cause *cause);
+			   struct tern_peer *origin, const struct tern_cause *cause);
 
 /*
  * Posts a receive in the collective space, which needs an observer. It sets *made before that can

@@ -354,6 +354,7 @@ int tern_engine_check(const struct tern_engine *engine, const struct tern_operat
 {
 	const struct tern_directory *directory = engine->config.directory;
 	const struct tern_request *request = operation->request;
+	fi_addr_t peer = request->addr;
 	bool addressed = true;
 	struct tern_addr addr;
 	int ret = operation->kind == TERN_OP_RECV ? tern_receive_check(engine, request, &addressed)
@@ -361,5 +362,7 @@ int tern_engine_check(const struct tern_engine *engine, const struct tern_operat
 
 	if (ret)
 		return ret;
-	return addressed && !directory->lookup(directory, request->addr, &addr) ? -FI_EINVAL : 0;
+	if (operation->kind == TERN_OP_RECV)
+		peer = tern_directory_index(directory, peer);
+	return addressed && !tern_directory_find(directory, peer, &addr) ? -FI_EINVAL : 0;
 }

@@ -38,12 +38,15 @@ void tern_rx_msg_on_settled(struct tern_tx_item *grant)
 
 static void free_unexpected(struct tern_engine *engine, struct tern_unexpected *message)
 {
-	struct tern_peer *source = message->arrived.source;
+	struct tern_engine *holder = tern_receive_holder(engine, message->space);
+	struct tern_peer *source = message->sender;
 
 	if (message->claimed)
-		tern_hash_remove(&engine->claimed, &message->claim);
+		tern_hash_remove(&holder->claimed, &message->claim);
 	else
-		tern_match_remove_arrived(&engine->matchers[message->space], &message->arrived);
+		tern_match_remove_arrived(&holder->matchers[message->space], &message->arrived);
+	if (message->arrived.source != source)
+		tern_peer_release(holder, message->arrived.source);
 	TERN_ASSERT(engine->unexpected_msgs && engine->unexpected_bytes >= message->credit_bytes);
 	engine->unexpected_msgs--;
 	engine->unexpected_bytes -= message->credit_bytes;
@@ -72,7 +75,7 @@ static void end_payload(struct tern_rx_msg *rx_msg, const struct tern_cause *cau
 	tern_rx_sink_unregister(&rx_msg->sink);
 	tern_list_remove(&rx_msg->unbuffered_link);
 	if (rx_msg->receive) {
-		tern_receive_complete(engine, rx_msg->receive, rx_msg->active->peer, cause);
+		tern_receive_complete(engine, rx_msg->receive, rx_msg->active->origin, cause);
 	} else if (message && !cause) {
 		message->rx_msg = NULL;
 	} else if (message && message->claimed) {
@@ -211,16 +214,22 @@ static struct tern_unexpected *new_unexpected(struct tern_active_peer *active,
 		return NULL;
 	}
 	message->arrived.tag = envelope->tag;
-	message->arrived.source = active->peer;
+	message->engine = engine;
+	message->sender = active->peer;
 	message->envelope = *envelope;
 	message->rx_msg = NULL;
 	message->payload = message->inline_payload;
 	message->credit_bytes = tern_record_kind(record->type) == TERN_REC_SHORT ? 0 : buffer_len;
 	message->space = tern_record_space(record->type);
 	message->claimed = message->broken = false;
-	tern_match_add_arrived(&engine->matchers[message->space], &message->arrived);
-	tern_peer_hold(message->arrived.source);
-	tern_credit_hold(engine, message->arrived.source, message->credit_bytes);
+	message->arrived.source = tern_receive_source(active, message->space);
+	tern_match_add_arrived(
+		&tern_receive_holder(engine, message->space)->matchers[message->space],
+		&message->arrived);
+	if (message->arrived.source != message->sender)
+		tern_peer_hold(message->arrived.source);
+	tern_peer_hold(message->sender);
+	tern_credit_hold(engine, message->sender, message->credit_bytes);
 	engine->unexpected_msgs++;
 	count_bytes(engine, message->credit_bytes);
 	return message;
@@ -231,15 +240,14 @@ static TERN_HOT_INLINE enum tern_verdict on_whole_message(struct tern_active_pee
 							  const struct tern_envelope *envelope)
 {
 	struct tern_engine *engine = active->engine;
-	struct tern_peer *source = active->peer;
 	struct tern_unexpected *message;
 	struct tern_receive *receive;
 
-	if (tern_receive_match(engine, source, tern_record_space(record->type), envelope, &receive))
+	if (tern_receive_match(active, tern_record_space(record->type), envelope, &receive))
 		return TERN_LATER;
 	if (tern_likely(receive)) {
 		tern_iov_write(receive->iov, receive->iov_count, 0, record->payload, record->len);
-		tern_receive_complete(engine, receive, source, NULL);
+		tern_receive_complete(engine, receive, active->origin, NULL);
 		return TERN_TAKEN;
 	}
 	message = new_unexpected(active, record, envelope, record->len);
@@ -279,8 +287,7 @@ static enum tern_verdict on_first_frame(struct tern_active_peer *active,
 	rx_msg = tern_pool_get(&engine->rx_msgs);
 	if (!rx_msg)
 		return TERN_LATER;
-	if (tern_receive_match(engine, active->peer, tern_record_space(record->type), envelope,
-			       &receive) ||
+	if (tern_receive_match(active, tern_record_space(record->type), envelope, &receive) ||
 	    (!receive && !(message = new_partial_unexpected(active, record, envelope)))) {
 		tern_pool_put(&engine->rx_msgs, rx_msg);
 		return TERN_LATER;
@@ -336,7 +343,7 @@ static bool allocate_buffer(struct tern_engine *engine, struct tern_rx_msg *rx_m
 		return false;
 	message->payload = payload;
 	message->credit_bytes = len;
-	tern_credit_hold_more(engine, message->arrived.source, len);
+	tern_credit_hold_more(engine, message->sender, len);
 	count_bytes(engine, len);
 	rx_msg->unexpected_iov = (struct iovec){ payload, len };
 	grant(rx_msg, len);
@@ -376,6 +383,22 @@ void tern_rx_msg_disown(struct tern_active_peer *active, const struct tern_recei
 	}
 }
 
+void tern_rx_msg_disown_all(struct tern_active_peer *active)
+{
+	struct tern_cause cause =
+		tern_peer_cause(active->engine, active->peer, TERN_CAUSE_WITHDRAWN);
+
+	tern_list_for_each(link, &active->rx_msgs) {
+		struct tern_rx_msg *rx_msg = tern_container_of(link, struct tern_rx_msg, link);
+		struct tern_receive *receive = rx_msg->receive;
+
+		if (!receive)
+			continue;
+		set_destination(rx_msg, NULL);
+		tern_receive_complete(active->engine, receive, active->origin, &cause);
+	}
+}
+
 void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected *message,
 			     struct tern_receive *receive)
 {
@@ -392,7 +415,8 @@ void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected 
 		set_destination(rx_msg, receive);
 		end_if_arrived(rx_msg);
 	} else if (receive && message->broken) {
-		struct tern_cause cause = tern_peer_cause(engine, source, message->cause.kind);
+		struct tern_cause cause =
+			tern_peer_cause(engine, message->sender, message->cause.kind);
 
 		cause.detail = message->cause.detail;
 		tern_receive_complete(engine, receive, source, &cause);
@@ -429,13 +453,27 @@ struct tern_unexpected *tern_unexpected_claimed(struct tern_engine *engine, void
 	return NULL;
 }
 
+static void drop_if_own(struct tern_engine *engine, struct tern_unexpected *message)
+{
+	if (message->engine == engine)
+		free_unexpected(engine, message);
+}
+
+/* It stops at its last, since the inbox may hold many messages of other engines. */
 void tern_unexpected_drop_all(struct tern_engine *engine)
 {
-	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
-		tern_list_for_each(link, &engine->matchers[i].arrived)
-			free_unexpected(engine, tern_container_of(link, struct tern_unexpected,
-								  arrived.in_order));
-	for (uint32_t i = 0; i <= engine->claimed.mask; i++)
-		tern_list_for_each(link, &engine->claimed.buckets[i])
-			free_unexpected(engine, claim_of(link));
+	struct tern_hash *claimed = &engine->inbox->claimed;
+
+	for (size_t space = 0; space < TERN_SPACES; space++) {
+		tern_list_for_each(link,
+				   &tern_receive_holder(engine, space)->matchers[space].arrived) {
+			if (!engine->unexpected_msgs)
+				return;
+			drop_if_own(engine, tern_container_of(link, struct tern_unexpected,
+							      arrived.in_order));
+		}
+	}
+	for (uint32_t i = 0; engine->unexpected_msgs && i <= claimed->mask; i++)
+		tern_list_for_each(link, &claimed->buckets[i])
+			drop_if_own(engine, claim_of(link));
 }

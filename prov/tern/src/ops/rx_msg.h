@@ -5,8 +5,10 @@
 
 /* A message that arrived before a matching receive was posted. */
 struct tern_unexpected {
-	struct tern_arrived arrived;
-	struct tern_hash_node claim; /* in the engine's table, once claimed */
+	struct tern_arrived arrived; /* its source is the origin, which it holds */
+	struct tern_engine *engine;  /* that it came to */
+	struct tern_peer *sender;    /* of that engine; held too */
+	struct tern_hash_node claim; /* in the inbox's table, once claimed */
 	struct tern_envelope envelope;
 	union {
 		struct tern_rx_msg *rx_msg; /* NULL once all its payload is here */
@@ -53,6 +55,9 @@ void tern_rx_msg_fail_all(struct tern_active_peer *active, const struct tern_cau
 /* Discards the rest of the message that is arriving into the receive, and leaves that open. */
 void tern_rx_msg_disown(struct tern_active_peer *active, const struct tern_receive *receive);
 
+/* Discards the rest of all the peer's matched messages, and fails their receives. */
+void tern_rx_msg_disown_all(struct tern_active_peer *active);
+
 static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *engine,
 							   enum tern_space space,
 							   const struct tern_posted *wanted)
@@ -62,7 +67,7 @@ static inline struct tern_unexpected *tern_unexpected_find(struct tern_engine *e
 	return arrived ? tern_container_of(arrived, struct tern_unexpected, arrived) : NULL;
 }
 
-/* Copies the message to a receive, or discards it if receive is NULL. Frees the message. */
+/* Copies the engine's message to a receive, or discards it if that is NULL. Frees the message. */
 void tern_unexpected_deliver(struct tern_engine *engine, struct tern_unexpected *message,
 			     struct tern_receive *receive);
 

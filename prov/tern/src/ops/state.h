@@ -28,6 +28,11 @@ struct tern_peer {
 struct tern_active_peer {
 	struct tern_engine *engine;
 	struct tern_peer *peer;
+	/*
+	 * Who the peer is to the application: a peer of the engine's inbox, and for a context, its
+	 * scalable endpoint's first. NULL until its first operation arrives.
+	 */
+	struct tern_peer *origin;
 	struct tern_list waiting;	      /* tx_ops that wait for credit or a fence */
 	struct tern_list started;	      /* tx_ops that have been queued for sending */
 	struct tern_list rx_msgs, target_ops; /* started by the peer */
@@ -45,6 +50,7 @@ struct tern_active_peer {
 
 struct tern_engine {
 	struct tern_engine_config config;
+	struct tern_engine *inbox; /* that of config, or else itself */
 	bool closing;
 	bool idle; /* no peer is active */
 

@@ -133,7 +133,7 @@ static void notify_application(struct tern_target_op *target_op, enum tern_count
 	if (!target_op->event)
 		return;
 	if (engine->config.caps & FI_SOURCE)
-		tern_peer_name_source(engine, target_op->active->peer, target_op->event);
+		tern_peer_name_source(engine, target_op->active->origin, target_op->event);
 	tern_completion_deliver(engine->config.rx_queue, target_op->event, true);
 	target_op->event = NULL;
 }
@@ -312,6 +312,8 @@ enum tern_verdict tern_target_op_on_record(struct tern_active_peer *active,
 	struct tern_target_op *target_op;
 	enum tern_status status;
 
+	if (tern_unlikely(active->engine->config.holds_remote_access))
+		return TERN_LATER;
 	if (kind == TERN_REC_WRITE && record->payload_len < record->len &&
 	    tern_rx_sink_find(active, record->id))
 		return TERN_REJECTED;

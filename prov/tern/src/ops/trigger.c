@@ -387,13 +387,24 @@ void tern_trigger_open(struct tern_engine *engine)
 	tern_task_init(&engine->start_triggers, start_due);
 }
 
+static void drop_listed(struct tern_list *list, const struct tern_engine *engine, bool receives)
+{
+	tern_list_for_each(link, list)
+		if (listed(link)->engine == engine &&
+		    (listed(link)->role == TERN_COUNT_RECV) == receives)
+			drop(listed(link));
+}
+
+void tern_trigger_drop_side(struct tern_engine *engine, bool receives)
+{
+	drop_listed(&engine->triggers, engine, receives);
+	drop_listed(&engine->config.domain->work, engine, receives);
+}
+
 void tern_trigger_drop_all(struct tern_engine *engine)
 {
-	tern_list_for_each(link, &engine->triggers)
-		drop(listed(link));
-	tern_list_for_each(link, &engine->config.domain->work)
-		if (listed(link)->engine == engine)
-			drop(listed(link));
+	tern_trigger_drop_side(engine, false);
+	tern_trigger_drop_side(engine, true);
 	tern_task_cancel(&engine->start_triggers);
 	tern_hash_trim(&engine->trigger_contexts.table);
 }

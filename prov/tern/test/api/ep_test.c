@@ -74,7 +74,7 @@ Test(ep, what_is_missing_says_so_instead_of_crashing)
 				 a.cq->ops,	  a.ep->fid.ops,   a.ep->ops,	   a.ep->cm,
 				 a.ep->msg,	  a.ep->tagged,	   a.ep->rma,	   a.ep->atomic,
 				 a.ep->collective };
-	struct fid_ep *scalable;
+	struct fid_pep *passive;
 	struct fid_cq *cq;
 
 	for (size_t i = 0; i < sizeof(tables) / sizeof(*tables); i++)
@@ -82,7 +82,7 @@ Test(ep, what_is_missing_says_so_instead_of_crashing)
 	cr_assert_ret(fi_barrier(a.ep, 0, NULL), -FI_ENOSYS);
 	cr_assert(logged("fi_barrier"));
 	cr_assert_ret(fi_shutdown(a.ep, 0), -FI_ENOSYS);
-	cr_assert_ret(fi_scalable_ep(fix.domain, fix.info, &scalable, NULL), -FI_ENOSYS);
+	cr_assert_ret(fi_passive_ep(fix.fabric, fix.info, &passive, NULL), -FI_ENOSYS);
 	cr_assert_ret(fi_cq_open(fix.domain, &(struct fi_cq_attr){ .wait_obj = FI_WAIT_POLLFD },
 				 &cq, NULL),
 		      -FI_ENOSYS);

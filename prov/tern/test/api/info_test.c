@@ -117,7 +117,7 @@ Test(info, hints_that_cannot_be_met_give_no_data)
 	assert_unmet(caps, UINT64_C(1) << 44);
 	assert_unmet(addr_format, FI_ADDR_PSMX2);
 	assert_unmet(ep_attr->type, FI_EP_MSG);
-	assert_unmet(ep_attr->tx_ctx_cnt, 2);
+	assert_unmet(ep_attr->tx_ctx_cnt, 65);
 	assert_unmet(ep_attr->max_msg_size, SIZE_MAX);
 	assert_unmet(tx_attr->msg_order, FI_ORDER_WAW);
 	assert_unmet(tx_attr->inject_size, 129);

@@ -43,8 +43,10 @@ static size_t list_indices(const struct sim_directory *directory, const struct s
 fi_addr_t sim_directory_draw(const struct sim_directory *directory, const struct sim_host *host)
 {
 	fi_addr_t indices[SIM_DIRECTORY_CHANGES + 2];
+	size_t count = list_indices(directory, sim_directory_first(directory, host), indices);
 
-	return indices[sim_below(list_indices(directory, host, indices))];
+	return fi_rx_addr(indices[sim_below(count)], sim_directory_context(directory, host),
+			  SIM_CONTEXT_BITS);
 }
 
 static bool lookup(const struct tern_directory *base, fi_addr_t index, struct tern_addr *addr)
@@ -66,10 +68,28 @@ static fi_addr_t reverse(const struct tern_directory *base, const struct tern_ad
 	return indices[0];
 }
 
-void sim_directory_init(struct sim_directory *directory, bool starts_empty)
+static bool shift(struct tern_addr *addr, int contexts)
 {
-	*directory = (struct sim_directory){ .base = { lookup, reverse, &directory->edits },
-					     .starts_empty = starts_empty };
+	const struct sim_host *host = sim_host_named(addr);
+	int64_t index = host ? (int64_t)host->index + contexts : -1;
+
+	if (index < 0 || index >= sim_network.host_count)
+		return false;
+	*addr = sim_network.hosts[index].addr;
+	return true;
+}
+
+void sim_directory_init(struct sim_directory *directory, bool starts_empty, uint8_t contexts)
+{
+	*directory = (struct sim_directory){
+		.base = { .lookup = lookup, .reverse = reverse, .changes = &directory->edits },
+		.starts_empty = starts_empty,
+		.contexts = tern_max(contexts, 1)
+	};
+	if (contexts > 1) {
+		directory->base.context_bits = SIM_CONTEXT_BITS;
+		directory->base.shift = shift;
+	}
 }
 
 void sim_directory_set(struct sim_directory *directory, fi_addr_t index, struct sim_host *host)

@@ -115,6 +115,7 @@ static struct sim_process_config draw_common_config(void)
 	if (sim_chance(0.2))
 		config.linger_ns = sim_scale(0, TERN_SECOND);
 	config.key = sim_chance(0.2) ? "the job's key" : NULL;
+	config.contexts = sim_chance(0.2) ? sim_between(2, 1 << SIM_CONTEXT_BITS) : 1;
 	return config;
 }
 
@@ -128,6 +129,7 @@ static void draw_config(struct sim_process_config *config)
 	config->clock_drift_ppm = sim_chance(0.3) ? (int32_t)sim_below(1001) - 500 : 0;
 	if (sim_chance(0.4))
 		config->unexpected_limit_bytes = sim_scale(0, 256 << 10);
+	config->has_inbox = sim_chance(0.2);
 	config->min_multi_recv = sim_scale(0, 512);
 	if (sim_chance(0.25))
 		config->caps ^=
@@ -179,6 +181,8 @@ static void draw_weights(struct sim_mix *mix)
 	/* A member's index must name it for as long as the group lasts. */
 	mix->weights[SIM_COLLECTIVE] =
 		mix->weights[SIM_CHANGE_DIRECTORY] ? 0 : mix->weights[SIM_COLLECTIVE] / 2;
+	if (mix->configs->contexts > 1)
+		mix->weights[SIM_COLLECTIVE] = 0; /* scalable endpoints have none */
 }
 
 static void draw_operations(struct sim_mix *mix)

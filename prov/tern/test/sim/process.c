@@ -131,13 +131,17 @@ static void check_memory(const struct sim_process *process)
 static void end(struct sim_process *process, enum sim_life life)
 {
 	SIM_TRACE("%u %s", process->host->index, life == SIM_CLOSED ? "has closed" : "crashes");
+	if (process->inbox)
+		tern_engine_close_rx(process->inbox);
 	if (process->engine) {
 		check_memory(process);
 		tern_engine_free(process->engine);
 	}
+	if (process->inbox)
+		tern_engine_free(process->inbox);
 	if (process->transport)
 		tern_transport_close(process->transport);
-	process->engine = NULL;
+	process->engine = process->inbox = NULL;
 	process->transport = NULL;
 	process->life = life;
 	process->link.base.ops->close(&process->link.base);
@@ -223,6 +227,7 @@ static int open_engine(struct sim_process *process)
 		.keepalive_ns = own->keepalive_ns,
 		.keepalive_to_all = own->keepalive_to_all,
 		.paths = own->paths,
+		.context_index = sim_directory_context(&process->directory, process->host),
 		.peer_timeout_ns = own->peer_timeout_ns,
 		.idle_timeout_ns = own->idle_timeout_ns,
 		.linger_ns = own->linger_ns,
@@ -244,6 +249,13 @@ static int open_engine(struct sim_process *process)
 
 	for (size_t role = 0; role < TERN_COUNT_ROLES; role++)
 		config.counters[role] = &process->counters[role];
+	if (own->has_inbox) {
+		tern_address_book_init(&process->book, config.seed);
+		config.channels = &process->book.channels;
+		if (tern_engine_open(&config, &process->inbox))
+			return -FI_ENOMEM;
+		config.inbox = process->inbox;
+	}
 	process->transport = tern_transport_open(&transport_config);
 	if (!process->transport)
 		return -FI_ENOMEM;
@@ -269,7 +281,7 @@ struct sim_process *sim_process_start(struct sim_host *host,
 	tern_list_init(&process->completed_early);
 	tern_regions_init(&process->region_table);
 	tern_domain_state_init(&process->domain, &process->region_table);
-	sim_directory_init(&process->directory, config->knows_nobody);
+	sim_directory_init(&process->directory, config->knows_nobody, config->contexts);
 	sim_link_open(&process->link, host, &config->link, on_arrival);
 	process->link.cpu = config->cpu;
 	if (config->cpu.away_ns)
@@ -309,6 +321,8 @@ void sim_process_close(struct sim_process *process)
 {
 	SIM_TRACE("%u closes", process->host->index);
 	sim_history_ending(process->host, SIM_CLOSED);
+	if (process->inbox)
+		tern_engine_close_rx(process->inbox);
 	tern_engine_shutdown(process->engine);
 	process->life = SIM_CLOSING;
 	process->closing_since_ns = sim_now_ns;

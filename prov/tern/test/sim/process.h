@@ -3,6 +3,7 @@
  * so, which turns a forgotten timer into a hang.
  */
 #pragma once
+#include "ops/address_book.h"
 #include "sim/directory.h"
 #include "sim/link.h"
 #include "transport/transport.h"
@@ -20,6 +21,8 @@ struct sim_process_config {
 	uint64_t clock_ns; /* what its clock shows at the start */
 	int32_t clock_drift_ppm;
 	uint64_t latency_ns; /* it wakes up to this much late */
+	uint8_t contexts;    /* see struct sim_directory; the same in a whole world */
+	bool has_inbox;	     /* its receives go to a shared context */
 	bool knows_nobody;   /* its address vector starts empty */
 };
 
@@ -35,6 +38,8 @@ struct sim_process {
 	struct sim_process_config config;
 	enum sim_life life;
 	struct tern_engine *engine;
+	struct tern_engine *inbox; /* or NULL */
+	struct tern_address_book book;
 	struct tern_transport *transport;
 	struct tern_domain_state domain;
 	struct tern_regions region_table;
@@ -80,6 +85,12 @@ struct sim_process *sim_process_start(struct sim_host *host,
 
 /* The host's process, if it has one. */
 struct sim_process *sim_process_on(const struct sim_host *host);
+
+/* The engine that takes its receives. */
+static inline struct tern_engine *sim_process_receiver(const struct sim_process *process)
+{
+	return process->inbox ? process->inbox : process->engine;
+}
 
 /* Whether it can make calls now: not paused, closing or gone. */
 bool sim_process_awake(const struct sim_process *process);

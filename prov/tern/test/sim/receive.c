@@ -14,11 +14,13 @@ static struct sim_receive *receive_of(const struct sim_op *op)
 bool sim_receive_matches(const struct sim_receive *receive, const struct sim_message *message)
 {
 	const struct sim_op *wanted = &receive->op, *sent = &message->op;
+	const struct sim_directory *directory = &wanted->process->directory;
 	uint64_t directing = FI_DIRECTED_RECV |
 			     (wanted->request.flags & FI_TAGGED ? TERN_TAGGED_DIRECTED_RECV : 0);
 
 	if (wanted->peer && wanted->process->config.caps & directing &&
-	    wanted->peer != sent->process->host)
+	    sim_directory_first(directory, wanted->peer) !=
+		    sim_directory_first(directory, sent->process->host))
 		return false;
 	return !((wanted->request.flags ^ sent->request.flags) & FI_TAGGED) &&
 	       !((wanted->request.tag ^ sent->request.tag) & ~wanted->request.ignore);
@@ -60,7 +62,7 @@ static void check_source(const struct sim_op *op, const struct sim_message *mess
 			 const struct tern_completion *entry)
 {
 	const struct sim_directory *directory = &op->process->directory;
-	const struct sim_host *sender = message->op.process->host;
+	const struct sim_host *sender = sim_directory_first(directory, message->op.process->host);
 	uint64_t caps = op->process->config.caps;
 	bool known = directory->base.reverse(&directory->base, &sender->addr) != FI_ADDR_NOTAVAIL;
 
@@ -174,7 +176,7 @@ static struct sim_receive *post_receive(struct sim_process *process, struct sim_
 	if (claim)
 		op->request.context = &claim->op;
 
-	int result = tern_engine_recv(process->engine, &op->request);
+	int result = tern_engine_recv(sim_process_receiver(process), &op->request);
 
 	if (!result && claim) {
 		claim->redeemed = true;
@@ -208,6 +210,6 @@ void sim_cancel(struct sim_receive *receive)
 
 	SIM_TRACE("%u cancels #%u", process->host->index, receive->op.id);
 	receive->op.cancelling = true;
-	tern_engine_cancel(process->engine, &receive->op);
+	tern_engine_cancel(sim_process_receiver(process), &receive->op);
 	sim_process_poll(process);
 }

@@ -85,13 +85,18 @@ static void check_recovery(void)
 	}
 }
 
-/* A peer stays known while a message of its waits, and so does the last one that was named. */
+/*
+ * A peer stays known while a message of its waits, and with it the first context of its endpoint.
+ * So does the last peer that was named.
+ */
 static bool has_no_peers(const void *process)
 {
 	struct tern_transport_stats stats = sim_process_transport_stats(process);
+	uint64_t each = ((const struct sim_process *)process)->config.contexts > 1 ? 2 : 1;
 	struct tern_peer_stats peer;
 
-	if (stats.active_peers || stats.peers > sim_process_stats(process).unexpected_msgs + 1)
+	if (stats.active_peers ||
+	    stats.peers > each * sim_process_stats(process).unexpected_msgs + 1)
 		return false;
 	for (uint32_t cursor = 0; tern_transport_peer_stats(
 		     ((const struct sim_process *)process)->transport, &cursor, &peer);)
