@@ -6,7 +6,7 @@ both_ways = [
 ]
 suites = both_ways + [
   'busy_peer', 'interfaces', 'kernel', 'links', 'local', 'monitor', 'mtu', 'notices', 'settings',
-  'named_av', 'strays', 'string_names',
+  'encryption', 'named_av', 'strays', 'string_names',
 ]
 
 sources = runner_sources

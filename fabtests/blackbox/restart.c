@@ -127,6 +127,7 @@ TEST(a_killed_sender_fails_a_half_filled_receive_and_leaves_only_whole_messages)
 TEST_WITH(UDP_LINK, a_closed_port_fails_a_send_without_any_timeout)
 {
 	set("FI_TERN_PEER_TIMEOUT", "0");
+	set("FI_TERN_ENCRYPT", "off");
 	struct node *node = OPEN();
 	struct message *lost;
 
@@ -134,6 +135,26 @@ TEST_WITH(UDP_LINK, a_closed_port_fails_a_send_without_any_timeout)
 	lost = post_send(node, SMALL, 2);
 	AWAIT_ERROR(&lost->op, FI_ECONNREFUSED);
 	CHECK(strcasestr(lost->op.error_text, "port") && logged(lost->op.error_text));
+}
+
+TEST_WITH(UDP_LINK | NETWORK_PATH, with_encryption_it_takes_a_successor_or_the_timeout)
+{
+	set("FI_TERN_AUTH_KEY_FILE", "%s", temporary_file("the job's key"));
+	set("FI_TERN_ENCRYPT", "on");
+	set("FI_TERN_PEER_TIMEOUT", "0");
+	struct node *patient = OPEN(), *hasty;
+	struct process *peer = start_victim(patient);
+	struct message *lost;
+
+	process_kill(peer);
+	lost = post_send(patient, SMALL, 2);
+	use_short_timeout();
+	hasty = OPEN();
+	process_kill(start_victim(hasty));
+	AWAIT_ERROR(&post_send(hasty, SMALL, 2)->op, FI_ECONNREFUSED);
+	CHECK(!lost->op.done);
+	OPEN(.name = peer->name);
+	AWAIT_ERROR(&lost->op, FI_ECONNRESET);
 }
 
 TEST(a_silent_peer_times_out_and_the_error_says_so)

@@ -29,6 +29,7 @@ extern "C" {
 #define FI_TERN_LINK_NAME_MAX 16
 #define FI_TERN_ADDRESS_MAX 128
 #define FI_TERN_ADVICE_MAX 256
+#define FI_TERN_CIPHER_NAME_MAX 32
 
 /*
  * Counts run from fi_enable. Packets and bytes are whole datagrams, headers and resends included.
@@ -53,7 +54,7 @@ struct fi_tern_ep_stats {
 	uint64_t drop_version;	  /* of another wire version */
 	uint64_t drop_unknown_id; /* for no connection of ours: stale, or a stranger's */
 	uint64_t drop_duplicate;
-	uint64_t drop_auth;	 /* without the job key */
+	uint64_t drop_auth;	 /* without the job key, altered, or refusing to encrypt */
 	uint64_t drop_bad_frame; /* an impossible length, offset or id, or over credit */
 	uint64_t drop_no_room;	 /* a limit or a failed allocation; the sender tries again */
 
@@ -105,6 +106,9 @@ struct fi_tern_peer_stats {
 	/* The round trips, window and datagram size above are those of the best path. */
 	uint64_t paths;	       /* in use: one for each pair of rails and source port */
 	uint64_t failed_paths; /* pairs of rails that do not answer, or have not yet */
+
+	/* Of what crosses the network: "none", "aes-256-gcm" or "chacha20-poly1305". */
+	char cipher[FI_TERN_CIPHER_NAME_MAX];
 };
 
 /* Both calls are thread-safe, and give -FI_EOPBADSTATE before fi_enable. */

@@ -166,8 +166,6 @@ static int open_engine(struct tern_ep *ep)
 		.peer_timeout_ns = domain->settings.peer_timeout_ns,
 		.idle_timeout_ns = domain->settings.idle_timeout_ns,
 		.linger_ns = domain->settings.linger_ns,
-		.key = key->bytes,
-		.key_len = key->len,
 	};
 	struct tern_engine_config config = {
 		.seed = tern_random(NULL),
@@ -183,8 +181,10 @@ static int open_engine(struct tern_ep *ep)
 		.on_work = on_work,
 		.context = ep,
 	};
-	int ret;
+	int ret = tern_key_configure(key, &domain->settings, &transport_config);
 
+	if (ret)
+		return ret;
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
 		config.counters[role] = ep->counters[role] ? &ep->counters[role]->counter : NULL;
 	ep->transport = tern_transport_open(&transport_config);

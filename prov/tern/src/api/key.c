@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "api/fid.h"
+#include "api/notice.h"
 #include "util/parse.h"
 
 /* Room for a byte order mark, line ends, and the byte that shows a key to be too long. */
@@ -64,6 +65,22 @@ int tern_key_read(struct tern_key *key, const char *path)
 		ret = tern_key_copy(key, bytes, len);
 	sodium_memzero(contents, sizeof(contents));
 	return ret;
+}
+
+int tern_key_configure(const struct tern_key *key, const struct tern_settings *settings,
+		       struct tern_transport_config *config)
+{
+	config->key = key->bytes;
+	config->key_len = key->len;
+	config->must_encrypt = settings->encrypt == TERN_ENCRYPT_ON;
+	if (config->must_encrypt && !key->len) {
+		tern_notice_no_key(settings);
+		return TERN_FAIL(FI_ENOKEY, FI_LOG_EP_CTRL, TERN_NO_KEY_TEXT "\n");
+	}
+	if (key->len && settings->encrypt != TERN_ENCRYPT_OFF)
+		for (int id = TERN_CIPHER_NONE + 1; id < TERN_CIPHER_COUNT; id++)
+			config->ciphers[id] = tern_cipher_find(id);
+	return 0;
 }
 
 void tern_key_clear(struct tern_key *key)

@@ -24,8 +24,8 @@ if get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'non
 endif
 
 tern_lib = shared_library('tern-fi',
-  util_sources, link_sources, transport_sources, local_sources, ops_sources, progress_sources,
-  api_sources,
+  util_sources, cipher_sources, link_sources, transport_sources, local_sources, ops_sources,
+  progress_sources, api_sources,
   include_directories: tern_include,
   c_args: [tern_args, version_args, lto_args],
   # libfabric unloads its providers at exit, while other threads may still run their code.

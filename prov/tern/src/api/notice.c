@@ -146,3 +146,11 @@ void tern_notice_no_device(const struct tern_settings *settings)
 		    "nothing. `ip -brief address` lists them.",
 		    *iface ? "IFACE" : "RAILS", *iface ? iface : rails);
 }
+
+void tern_notice_no_key(const struct tern_settings *settings)
+{
+	static atomic_flag said = ATOMIC_FLAG_INIT;
+
+	if (!settings->quiet && !atomic_flag_test_and_set(&said))
+		say(TERN_NO_KEY_TEXT);
+}

@@ -19,3 +19,10 @@ void tern_notice_settings(const struct tern_settings *settings);
 
 /* Says that FI_TERN_IFACE, if it is set, has left no device. Once per process. */
 void tern_notice_no_device(const struct tern_settings *settings);
+
+#define TERN_NO_KEY_TEXT                                                                           \
+	"FI_TERN_ENCRYPT=on needs a job key. Set FI_TERN_AUTH_KEY_FILE, or use tern-run "          \
+	"--encrypt."
+
+/* Says that. Once per process. */
+void tern_notice_no_key(const struct tern_settings *settings);

@@ -243,6 +243,19 @@ static bool parse_auth_key_file(const char *text, struct tern_settings *settings
 	return copy_text(text, settings->auth_key_file, sizeof(settings->auth_key_file));
 }
 
+static bool parse_encrypt(const char *text, struct tern_settings *settings)
+{
+	bool on;
+
+	if (is_word(text, "auto"))
+		settings->encrypt = TERN_ENCRYPT_AUTO;
+	else if (tern_parse_bool(text, &on))
+		settings->encrypt = on ? TERN_ENCRYPT_ON : TERN_ENCRYPT_OFF;
+	else
+		return false;
+	return true;
+}
+
 static bool parse_stats(const char *text, struct tern_settings *settings)
 {
 	static const char *const names[] = {
@@ -322,6 +335,9 @@ static const struct setting table[] = {
 	  "Whether to keep failed peers and bad settings off standard error: on or off" },
 	{ "AUTH_KEY_FILE", parse_auth_key_file, NULL,
 	  "A file with the job key, for programs that pass no auth_key (default: no key)" },
+	{ "ENCRYPT", parse_encrypt, "auto",
+	  "Whether to encrypt, which needs a job key: auto, where both ends can; on, refusing any "
+	  "other peer; or off" },
 	{ "STATS", parse_stats, "off",
 	  "Statistics to write when an endpoint closes: off, text or json, then optionally :PATH, "
 	  "where %p is the process id and %h the host; without a path, to standard error" },

@@ -13,6 +13,12 @@ enum tern_stats_format {
 	TERN_STATS_JSON,
 };
 
+enum tern_encrypt {
+	TERN_ENCRYPT_AUTO,
+	TERN_ENCRYPT_ON,
+	TERN_ENCRYPT_OFF,
+};
+
 struct tern_settings {
 	struct tern_link_settings link;
 	uint64_t peer_timeout_ns, idle_timeout_ns, linger_ns;
@@ -25,6 +31,7 @@ struct tern_settings {
 	bool progress_thread;
 	bool shm;
 	enum tern_single_copy single_copy;
+	enum tern_encrypt encrypt;
 	bool monitor; /* answer tern-stat */
 	bool quiet;
 	enum tern_stats_format stats_format;

@@ -93,6 +93,7 @@ void tern_stats_from_transport(const struct tern_ep *ep, const struct tern_peer_
 		.paths = peer->paths,
 		.failed_paths = peer->failed_paths,
 	};
+	snprintf(stats->cipher, sizeof(stats->cipher), "%s", tern_cipher_name(peer->cipher));
 	tern_device_format(&ep->domain->device, peer->addr.bytes, stats->address,
 			   sizeof(stats->address));
 }

@@ -69,29 +69,12 @@ static const struct field total_fields[] = {
 };
 
 static const struct field peer_fields[] = {
-	PEER(connected),
-	PEER(tx_pkts),
-	PEER(tx_bytes),
-	PEER(rx_pkts),
-	PEER(rx_bytes),
-	PEER(resent_pkts),
-	PEER(spurious_pkts),
-	PEER(rtt_ns),
-	PEER(min_rtt_ns),
-	PEER(window_pkts),
-	PEER(datagram_size),
-	PEER(waiting_connection),
-	PEER(waiting_credit),
-	PEER(waiting_fence),
-	PEER(waiting_window),
-	PEER(waiting_ack),
-	PEER(waiting_match),
-	PEER(waiting_reply),
-	PEER(waiting_payload),
-	PEER(local),
-	PEER(paths),
-	PEER(failed_paths),
-	{ 0 },
+	PEER(connected),      PEER(tx_pkts),	   PEER(tx_bytes),	  PEER(rx_pkts),
+	PEER(rx_bytes),	      PEER(resent_pkts),   PEER(spurious_pkts),	  PEER(rtt_ns),
+	PEER(min_rtt_ns),     PEER(window_pkts),   PEER(datagram_size),	  PEER(waiting_connection),
+	PEER(waiting_credit), PEER(waiting_fence), PEER(waiting_window),  PEER(waiting_ack),
+	PEER(waiting_match),  PEER(waiting_reply), PEER(waiting_payload), PEER(local),
+	PEER(paths),	      PEER(failed_paths),  PEER(cipher),	  { 0 },
 };
 
 static const struct field operation_fields[] = {

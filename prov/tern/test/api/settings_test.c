@@ -72,6 +72,7 @@ Test(settings, a_bad_one_hides_the_provider_and_is_named)
 		{ "FI_TERN_TRAFFIC_CLASS", "256" },
 		{ "FI_TERN_SHM", "2" },
 		{ "FI_TERN_SINGLE_COPY", "sometimes" },
+		{ "FI_TERN_ENCRYPT", "yes please" },
 		{ "FI_TERN_FAULTS", "drop=5" },
 		{ "FI_TERN_PEER_TIMEOUT", "2 days" },
 		{ "FI_TERN_IDLE_TIMEOUT", "x" },

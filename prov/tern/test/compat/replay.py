@@ -54,6 +54,7 @@ class ReleasedPeer:
         self.probed_size = 0
         self.window_kib = 64
         self.ended = False
+        self.refusal: Packet | None = None
 
     def send(self, packet: Packet) -> None:
         if packet.hello:
@@ -71,6 +72,8 @@ class ReleasedPeer:
                 self.delivered.add(wire.seq_index(packet.header.seq))
         self.udp.sendto(wire.encode(packet), self.live.address)
         self.ended |= packet.type in ENDINGS
+        if packet.type == Type.REFUSE:
+            self.refusal = packet
 
     def _acknowledge(self, header: wire.Header, control: wire.Control | None) -> None:
         early = {index - self.heard.in_sequence for index in self.heard.early}
@@ -101,6 +104,8 @@ class ReleasedPeer:
         limit = self.hello.max_datagram if self.hello else wire.DATAGRAM_MIN
         require(len(data) <= limit, "a datagram is larger than was agreed")
         self._check_identity(packet)
+        if packet.type == Type.REQUEST and self.refusal:
+            self.send(self.refusal)  # the released tern refuses every copy
         if packet.header:
             self._check_ack(packet.header, packet.control)
         if packet.header and not packet.control:
