@@ -1,6 +1,7 @@
 /*
  * Fuzzes a connected endpoint whose peer may send anything. The input is a script that mixes the
- * application's calls with packets, most of them well-formed enough to pass the first checks.
+ * application's calls with packets, most of them well-formed enough to pass the first checks. For
+ * half of all inputs the connection is encrypted, and the packets are sealed as its peer's.
  */
 #include "fuzz/fuzz.h"
 #include "ops/group.h"
@@ -135,7 +136,7 @@ static size_t write_challenge(uint8_t *body)
 static void send_anything(void)
 {
 	struct tern_header header = take_header();
-	uint8_t type = take(1) % 16, body[PAYLOAD_MAX] = { 0 };
+	uint8_t type = take(1) % (TERN_PKT_GONE + 1), body[PAYLOAD_MAX] = { 0 };
 	size_t len = take(1);
 
 	for (size_t i = 0; i < len; i++)
@@ -291,7 +292,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	script = data;
 	script_end = data + size;
 	application = (struct application){ 0 };
-	sim_impostor_open_with_rails(size % 2 * 2);
+	sim_impostor_open_with(size % 2 * 2, size & 2);
 
 	struct sim_process *process = sim_at(0);
 	struct sim_region *read_only = &application.regions[REGIONS - 1];

@@ -69,7 +69,18 @@ static void check_packet(const uint8_t *packet, size_t len)
 	struct tern_header header;
 	struct tern_hello hello;
 	struct tern_reset reset;
+	struct tern_key_share share;
+	struct tern_query query;
 
+	if (tern_wire_get_share(packet, len, &share)) {
+		tern_wire_put_share(copy, &share);
+		assert(!memcmp(copy + TERN_HELLO_SIZE, packet + TERN_HELLO_SIZE,
+			       TERN_SHARE_SIGNED_SIZE - TERN_HELLO_SIZE));
+	}
+	if (tern_wire_get_query(packet, len, &query)) {
+		tern_wire_put_query(copy, &query);
+		expect_copy(packet, query.name.bytes + query.name.len);
+	}
 	if (tern_wire_get_hello(packet, len, &hello)) {
 		tern_wire_put_hello(copy, &hello);
 		expect_copy(packet, hello.name.bytes + hello.name.len);

@@ -8,6 +8,7 @@ ops_tests = any_channel_tests + files(
 
 memory_channel_test = executable(
   'memory-channel-test', any_channel_tests, '../sim/memory_channel.c',
+  '../../src/transport/wire.c', # for the simulator's adversary
   c_args: '-DSIM_MEMORY_CHANNEL', dependencies: [simulator_without_transport, criterion],
   override_options: sim_options)
 test('ops-over-memory', memory_channel_test, suite: 'unit', timeout: 300)

@@ -1,5 +1,6 @@
 #include "sim/health.h"
 
+#include "sim/adversary.h"
 #include "sim/ledger.h"
 
 /* Several of the longest waits: for a neighbour to resolve, and for a rate-limited probe. */
@@ -10,6 +11,8 @@
 #define DATAGRAMS_PER_PEER_SECOND 16
 /* Any of them may need a handshake, and its back-off. */
 #define DATAGRAMS_PER_OPERATION 16
+/* One from a new address earns both addresses their challenges. */
+#define DATAGRAMS_PER_ATTACK 12
 
 static bool transmitted(const void *process)
 {
@@ -44,6 +47,7 @@ void sim_health_check_work(void)
 {
 	uint64_t allowed = DATAGRAMS_PER_FRESH * sim_network.sent_fresh +
 			   DATAGRAMS_PER_PEER_SECOND * sim_active_peer_ns / TERN_SECOND +
+			   DATAGRAMS_PER_ATTACK * sim_adversary.attacks +
 			   DATAGRAMS_PER_OPERATION * (uint64_t)sim_ledger_draw_id();
 
 	SIM_CHECK(sim_network.sent <= allowed,

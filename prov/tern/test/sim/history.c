@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "sim/adversary.h"
 #include "sim/memory.h"
 
 struct history {
 	bool started, closed, crashed, other_version, rejected, out_of_room;
 	const char *key;
+	bool encrypts, must_encrypt;
 	uint64_t peer_timeout_ns;
 	uint64_t up_since_ns; /* TERN_NEVER while it has no running process */
 	bool was_down;
@@ -29,6 +31,8 @@ void sim_history_started(const struct sim_process *process)
 	history->was_down = history->started || sim_now_ns;
 	history->started = true;
 	history->key = process->config.key;
+	history->encrypts = process->config.key && process->config.ciphers;
+	history->must_encrypt = process->config.must_encrypt;
 	history->peer_timeout_ns = process->config.peer_timeout_ns;
 	history->up_since_ns = sim_now_ns;
 }
@@ -94,12 +98,24 @@ bool sim_history_ended_since(const struct sim_host *host, uint64_t since_ns)
 	return was_down(&histories[host->index], since_ns, 0);
 }
 
+static bool has_other_key(const struct history *ours, const struct history *theirs)
+{
+	return theirs->started && (ours->key && theirs->key ? strcmp(ours->key, theirs->key) != 0
+							    : ours->key != theirs->key);
+}
+
+static bool refuses_plaintext(const struct history *one, const struct history *other)
+{
+	return one->must_encrypt && other->started && !other->encrypts;
+}
+
 bool sim_history_keys_differ(const struct sim_process *process, const struct sim_host *peer)
 {
-	const char *ours = process->config.key, *theirs = histories[peer->index].key;
+	const struct history *ours = &histories[process->host->index];
+	const struct history *theirs = &histories[peer->index];
 
-	return histories[peer->index].started &&
-	       (ours && theirs ? strcmp(ours, theirs) != 0 : ours != theirs);
+	return has_other_key(ours, theirs) || refuses_plaintext(ours, theirs) ||
+	       refuses_plaintext(theirs, ours);
 }
 
 bool sim_history_justifies(const struct sim_process *process, const struct sim_host *peer,
@@ -117,7 +133,16 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 	bool ended = gone && (theirs->closed || theirs->crashed);
 	bool was_away = ours->peer_timeout_ns &&
 			was_down(theirs, since_ns, news_ns + ours->peer_timeout_ns / 2);
+	/* A forged refusal counts once an attempt has had no real answer for a second. */
+	bool refused = sim_adversary.attacks &&
+		       sim_now_ns >= sim_adversary.first_attack_ns + 999 * TERN_MS &&
+		       (outage_ns || theirs->was_down || !theirs->started || gone ||
+			sim_network.ever_lost || sim_memory.failures);
 
+	/* A forged ICMP report changes only what a timeout is called. */
+	if (sim_adversary.attacks && (we_waited || was_away) &&
+	    (kind == TERN_CAUSE_NEVER_LISTENED || kind == TERN_CAUSE_PORT_CLOSED))
+		return true;
 	switch (kind) {
 	case TERN_CAUSE_TIMED_OUT:
 		/* An offer takes several allocations, and one may fail for every request. */
@@ -137,9 +162,13 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 	case TERN_CAUSE_WITHDRAWN:
 		return gone && theirs->closed;
 	case TERN_CAUSE_WRONG_KEY:
-		return sim_history_keys_differ(process, peer);
+		return has_other_key(ours, theirs) || refused;
+	case TERN_CAUSE_PEER_CANNOT_ENCRYPT:
+		return refuses_plaintext(ours, theirs);
+	case TERN_CAUSE_PEER_MUST_ENCRYPT:
+		return refuses_plaintext(theirs, ours);
 	case TERN_CAUSE_WRONG_VERSION:
-		return theirs->other_version;
+		return theirs->other_version || refused;
 	case TERN_CAUSE_PEER_OUT_OF_ROOM:
 		return theirs->out_of_room || we_waited || was_away;
 	default:

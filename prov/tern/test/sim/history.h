@@ -36,5 +36,5 @@ bool sim_history_justifies(const struct sim_process *process, const struct sim_h
 bool sim_history_troubled(const struct sim_process *process, const struct sim_host *peer,
 			  uint64_t since_ns);
 
-/* Whether the host's processes have another job key. */
+/* Whether the host's processes have another job key, or only one of the two will encrypt. */
 bool sim_history_keys_differ(const struct sim_process *process, const struct sim_host *peer);

@@ -1,17 +1,20 @@
 #include "sim/impostor.h"
 
-#include "transport/state.h"
+#include "transport/seal.h"
 
 void sim_impostor_open(void)
 {
-	sim_impostor_open_with_rails(0);
+	sim_impostor_open_with(0, false);
 }
 
-void sim_impostor_open_with_rails(uint8_t rails)
+void sim_impostor_open_with(uint8_t rails, bool encrypted)
 {
+	struct sim_process_config config = sim_process_defaults();
+
+	config.key = encrypted ? "the job's key" : NULL;
 	sim_open(1, 2);
 	sim_host(0)->rail_count = rails;
-	sim_start_all(NULL);
+	sim_start_all(&config);
 	sim_move(1, 0, 0, 1);
 	sim_process_crash(sim_at(1));
 }
@@ -36,6 +39,22 @@ struct tern_header sim_impostor_header(void)
 				     .window_kib = 1024 };
 }
 
+/* In place, as host 1 would have. */
+static void seal_as_peer(const struct tern_conn *conn, struct sim_datagram *packet)
+{
+	struct tern_session session = *conn->session;
+	struct tern_seal seal = { .tx_epoch = UINT64_MAX,
+				  .cipher = tern_cipher_find(conn->cipher),
+				  .session = &session };
+	struct sim_datagram *plain = sim_datagram_copy(packet);
+
+	packet->data[1] |= TERN_PKT_SEALED;
+	session.tx_side = session.rx_side;
+	session.tx_counter = session.rx_counter;
+	tern_seal_packet(&seal, packet->data, plain->data, packet->len);
+	sim_free(plain);
+}
+
 void sim_impostor_send(uint8_t type, const struct tern_header *header, const void *body, size_t len)
 {
 	const struct tern_conn *conn = sim_impostor_conn();
@@ -44,12 +63,14 @@ void sim_impostor_send(uint8_t type, const struct tern_header *header, const voi
 		return;
 
 	struct sim_datagram *packet =
-		sim_datagram_new(sim_host(1), sim_host(0), NULL, TERN_HEADER_SIZE + len);
+		sim_datagram_new(sim_host(1), sim_host(0), NULL, tern_conn_overhead(conn) + len);
 
 	tern_wire_put_prefix(packet->data, type, packet->len,
 			     tern_wire_pair_id(conn->local_id, conn->remote_id));
 	tern_wire_put_header(packet->data, header);
 	memcpy(packet->data + TERN_HEADER_SIZE, body, len);
+	if (conn->session && type >= TERN_PKT_DATA && type <= TERN_PKT_ANSWER)
+		seal_as_peer(conn, packet);
 	sim_network_forge(packet);
 	sim_run_for(sim_network.delay_ns + 5 * TERN_US);
 }

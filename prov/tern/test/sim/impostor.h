@@ -7,8 +7,8 @@
 /* Opens a world in which the two have connected, and then takes host 1's place. */
 void sim_impostor_open(void);
 
-/* Likewise, and host 0 has so many rails. */
-void sim_impostor_open_with_rails(uint8_t rails);
+/* Likewise, and host 0 has so many rails. If they encrypt, the impostor has their session. */
+void sim_impostor_open_with(uint8_t rails, bool encrypted);
 
 /* What host 0 knows of the connection, or NULL once that has ended. */
 const struct tern_conn *sim_impostor_conn(void);

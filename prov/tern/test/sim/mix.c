@@ -1,5 +1,6 @@
 #include "sim/mix.h"
 
+#include "sim/adversary.h"
 #include "sim/sim.h"
 
 #define CROWD_MAX 1000
@@ -114,7 +115,7 @@ static struct sim_process_config draw_common_config(void)
 		config.idle_timeout_ns = 0;
 	if (sim_chance(0.2))
 		config.linger_ns = sim_scale(0, TERN_SECOND);
-	config.key = sim_chance(0.2) ? "the job's key" : NULL;
+	config.key = sim_chance(0.3) ? "the job's key" : NULL;
 	config.contexts = sim_chance(0.2) ? sim_between(2, 1 << SIM_CONTEXT_BITS) : 1;
 	return config;
 }
@@ -141,6 +142,23 @@ static void draw_config(struct sim_process_config *config)
 	config->latency_ns = sim_scale(100, sim_chance(0.2) ? 5 * TERN_MS : 20 * TERN_US);
 }
 
+/* Hosts that all have one key: either some do not encrypt, or there may be an adversary. */
+static void draw_encryption(struct sim_mix *mix)
+{
+	bool mixed = sim_chance(0.35);
+
+	for (uint32_t i = 0; i < sim_network.host_count; i++) {
+		struct sim_process_config *config = &mix->configs[i];
+
+		if (mixed && sim_chance(0.6))
+			config->ciphers = 0;
+		else if (sim_chance(0.1))
+			config->ciphers = 1 << TERN_CIPHER_CHACHA20_POLY1305;
+		config->must_encrypt = config->ciphers && sim_chance(0.15);
+	}
+	sim_adversary.share = mixed ? 0 : sometimes(0.6, 0.5);
+}
+
 static void draw_hosts(struct sim_mix *mix)
 {
 	struct sim_process_config common = draw_common_config();
@@ -160,6 +178,8 @@ static void draw_hosts(struct sim_mix *mix)
 	}
 	if (sim_chance(0.04))
 		mix->configs[1].key = common.key && sim_chance(0.5) ? NULL : "another key";
+	else if (common.key)
+		draw_encryption(mix);
 }
 
 static void draw_weights(struct sim_mix *mix)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sim/adversary.h"
+#include "sim/cipher.h"
 #include "sim/link.h"
 #include "sim/memory.h"
 #include "transport/wire.h"
@@ -88,6 +90,7 @@ static void drop(struct sim_datagram *datagram, const char *why)
 {
 	SIM_TRACE("  %u>%u %u bytes %s", datagram->from->index, datagram->to->index, datagram->len,
 		  why);
+	sim_network.ever_lost = true;
 	sim_free(datagram);
 }
 
@@ -229,8 +232,9 @@ static bool is_fresh_data(const struct sim_datagram *datagram)
 {
 	struct tern_header header;
 
-	return tern_wire_get_header(datagram->data, datagram->len, &header) &&
-	       datagram->data[1] == TERN_PKT_DATA &&
+	return (datagram->data[1] & ~TERN_PKT_SEALED) == TERN_PKT_DATA &&
+	       (sim_cipher_recall(datagram->data, datagram->len, &header) ||
+		tern_wire_get_header(datagram->data, datagram->len, &header)) &&
 	       !(header.flags & (TERN_HDR_RESEND | TERN_HDR_PROBE));
 }
 
@@ -251,6 +255,8 @@ void sim_network_send(struct sim_datagram *datagram, uint64_t leaves_ns)
 		sim_network.sent_fresh++;
 		datagram->from->fresh_at_ns = datagram->to->fresh_at_ns = sim_now_ns;
 	}
+	if (sim_adversary.share > 0)
+		sim_adversary_see(datagram);
 	if (sim_network.tap && !sim_network.tap(datagram)) {
 		drop(datagram, "dropped by the tap");
 	} else if (leaves_ns > sim_now_ns) {

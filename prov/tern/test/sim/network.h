@@ -70,6 +70,7 @@ struct sim_network {
 	/* Sees each datagram that a link sends, may change it, and returns false to drop it. */
 	bool (*tap)(struct sim_datagram *datagram);
 
+	bool ever_lost;
 	uint64_t sent, sent_bytes, overflows;
 	uint64_t sent_fresh; /* data packets that were no resends */
 };

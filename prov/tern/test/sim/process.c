@@ -27,6 +27,7 @@ struct sim_process_config sim_process_defaults(void)
 			  .has_ports = true },
 		.keepalive_ns = 10 * TERN_SECOND,
 		.paths = 8,
+		.ciphers = SIM_ALL_CIPHERS,
 		.peer_timeout_ns = 60 * TERN_SECOND,
 		.idle_timeout_ns = 600 * TERN_SECOND,
 		.linger_ns = 5 * TERN_SECOND,
@@ -233,6 +234,7 @@ static int open_engine(struct sim_process *process)
 		.linger_ns = own->linger_ns,
 		.key = own->key,
 		.key_len = own->key ? strlen(own->key) : 0,
+		.must_encrypt = own->must_encrypt,
 	};
 	struct tern_engine_config config = {
 		.seed = sim_random(),
@@ -256,6 +258,9 @@ static int open_engine(struct sim_process *process)
 			return -FI_ENOMEM;
 		config.inbox = process->inbox;
 	}
+	for (int id = TERN_CIPHER_NONE + 1; id < TERN_CIPHER_COUNT; id++)
+		transport_config.ciphers[id] =
+			own->key && own->ciphers >> id & 1 ? sim_cipher(id) : NULL;
 	process->transport = tern_transport_open(&transport_config);
 	if (!process->transport)
 		return -FI_ENOMEM;

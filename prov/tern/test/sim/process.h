@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "ops/address_book.h"
+#include "sim/cipher.h"
 #include "sim/directory.h"
 #include "sim/link.h"
 #include "transport/transport.h"
@@ -17,7 +18,9 @@ struct sim_process_config {
 	uint8_t paths;
 	uint64_t unexpected_limit_bytes, min_multi_recv;
 	uint64_t caps;
-	const char *key;   /* or NULL */
+	const char *key; /* or NULL */
+	uint8_t ciphers; /* a bit for each that it has, if it has a key */
+	bool must_encrypt;
 	uint64_t clock_ns; /* what its clock shows at the start */
 	int32_t clock_drift_ppm;
 	uint64_t latency_ns; /* it wakes up to this much late */

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "sim/adversary.h"
 #include "sim/collective.h"
 #include "sim/deferred.h"
 
@@ -23,6 +24,8 @@ void sim_open(uint64_t seed, uint32_t host_count)
 	sim_network_open(host_count);
 	sim_processes = NULL;
 	sim_active_peer_ns = 0;
+	sim_adversary = (struct sim_adversary){ 0 };
+	sim_ciphers_open();
 	sim_history_open();
 	sim_ledger_open();
 	sim_messages_open();
@@ -36,6 +39,7 @@ void sim_heal(void)
 	SIM_TRACE("the world heals");
 	sim_network.loss = 0;
 	sim_network.tap = NULL;
+	sim_adversary.share = 0;
 	sim_memory.failure_share = 0;
 	for (uint32_t i = 0; i < sim_network.host_count; i++) {
 		struct sim_host *host = &sim_network.hosts[i];
