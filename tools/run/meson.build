@@ -1,4 +1,4 @@
-tern_run = executable('tern-run', 'environment.c', 'launcher.c', 'main.c', 'provider.c',
+tern_run = executable('tern-run', 'environment.c', 'key.c', 'launcher.c', 'main.c', 'provider.c',
   c_args: ['-DTERN_VERSION="@0@"'.format(meson.project_version()),
            '-DTERN_PROVIDER_DIR="@0@"'.format(prefix / provider_dir)],
   include_directories: public_include, dependencies: libfabric, install: true)

@@ -29,6 +29,15 @@ char *provider_search_path(void);
 /* Opens an endpoint as the job would, and says if its interface is not the best. */
 void provider_check(void);
 
+/* key.c: a key for one job. */
+
+/* Makes its file in the folder, or with NULL in $HOME, and sets the variables. Exit removes it. */
+void key_make(const char *folder);
+
+/* Returns in a child, which must not call exit. The parent passes on signals, and ends as it does.
+ */
+void key_guard_job(void);
+
 /* launcher.c: the command. */
 
 bool launcher_is_open_mpi_4(const char *program);

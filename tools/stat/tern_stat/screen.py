@@ -109,6 +109,10 @@ def peer_columns(summary: Summary, layout: Layout) -> list[Column[Peer]]:
         used, failed = number(row.fields, "paths"), number(row.fields, "failed_paths")
         return f"{used} of {used + failed}" if failed else f"{used}" if any_paths else ""
 
+    def cipher(row: Peer) -> str:
+        return string(row.fields, "cipher") if any_cipher else ""
+
+    any_cipher = any(string(peer.fields, "cipher") not in ("", "none") for peer in summary.peers)
     any_paths = any(number(peer.fields, "paths") > 1 or number(peer.fields, "failed_paths")
                     for peer in summary.peers)
     any_local = any(number(peer.fields, "local") for peer in summary.peers)
@@ -122,6 +126,7 @@ def peer_columns(summary: Summary, layout: Layout) -> list[Column[Peer]]:
         Column("MIN RTT", lambda row: duration(number(row.fields, "min_rtt_ns"))),
         Column("WINDOW", lambda row: string(row.fields, "window_pkts")),
         Column("PATHS", paths),
+        Column("CIPHER", cipher, left=True),
         Column("WAITING FOR", lambda row: waits(waits_of(row.fields)), left=True),
     ]
 

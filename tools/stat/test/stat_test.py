@@ -114,6 +114,11 @@ class Findings(unittest.TestCase):
         self.assertRegex(text, r"PEERS +SHM .*\n.* 2 +1 ")
         self.assertNotIn("VIA", run("-", stdin=record(1, traffic(2, local=0))))
 
+    def test_ciphers_are_named_once_any_peer_has_one(self) -> None:
+        text = run("-", stdin=record(1, traffic(1, cipher="aes-256-gcm"), traffic(2, cipher="none")))
+        self.assertRegex(text, r"(?s)CIPHER(?=.* aes-256-gcm\n)(?=.* none\n)")
+        self.assertNotIn("CIPHER", run("-", stdin=record(1, traffic(2, cipher="none"))))
+
 
 class Formats(unittest.TestCase):
     def test_prometheus_gets_types_seconds_escapes_and_new_fields(self) -> None:
