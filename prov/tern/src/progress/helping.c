@@ -67,6 +67,29 @@ void tern_helping_take_turn(const struct tern_lane *own)
 	}
 }
 
+bool tern_helping_serve_all(const struct tern_lane *own)
+{
+	const struct tern_lanes *lanes = own->lanes;
+	uint32_t count = lanes->count;
+	bool arrived = false;
+	uint64_t now_ns = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct tern_lane *lane = lanes->all[i];
+
+		if (lane == own || !try_to_enter(lane, &now_ns))
+			continue;
+		if (lane->poller.count && lane->poller.waiting.thread != TERN_THREAD_ASLEEP &&
+		    tern_lane_progress(lane)) {
+			/* Or else its thread would have to be woken to send them. */
+			tern_poller_send_acks(&lane->poller);
+			arrived = true;
+		}
+		tern_lock_release(&lane->lock);
+	}
+	return arrived;
+}
+
 void tern_helping_hand_over(const struct tern_lane *own)
 {
 	const struct tern_lanes *lanes = own->lanes;

@@ -33,5 +33,11 @@ static inline void tern_lane_help_others(const struct tern_lane *own)
 		tern_helping_take_turn(own);
 }
 
+/*
+ * For a blocking call that has nothing to do: a round for each other lane that has had traffic of
+ * late, since what it waits for may come from there. True if anything arrived.
+ */
+bool tern_helping_serve_all(const struct tern_lane *own);
+
 /* Call before sleeping: sends the other lanes' held posts, and leaves them to their threads. */
 void tern_helping_hand_over(const struct tern_lane *own);

@@ -234,7 +234,8 @@ static int drive(struct tern_wait_obj *wait, bool (*done)(void *argument), void 
 			left_ns = tern_excess(deadline_ns, tern_clock_ns());
 		if (!left_ns)
 			return -FI_ETIMEDOUT;
-		if (busy || (poller && !tern_poller_arm(poller)))
+		if (busy || (poller && (tern_helping_serve_all(tern_lane_of(&wait->member)) ||
+					!tern_poller_arm(poller))))
 			pause_unlocked(wait, NULL, 0);
 		else
 			ret = sleep_once(wait, left_ns);
