@@ -39,7 +39,7 @@ static struct fid_cntr *open_counter(const struct node *node)
 	return cntr;
 }
 
-TEST(each_endpoint_with_a_cq_of_its_own_gets_a_lane_up_to_the_limit)
+TEST_WITH(UDP_LINK, each_endpoint_with_a_cq_of_its_own_gets_a_lane_up_to_the_limit)
 {
 	set("FI_TERN_LANES", "3");
 	struct node *first = OPEN(), *last = NULL;

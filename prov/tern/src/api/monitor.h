@@ -2,7 +2,7 @@
  * The monitor: one thread for the whole process, which answers tern-stat and writes the periodic
  * statistics. It sleeps until either is due, and nothing is prepared for it meanwhile.
  *
- * It takes a domain's lock while it holds its own, so call these without the domain's.
+ * It takes a lane's lock while it holds its own, so call these without any lane's.
  */
 #pragma once
 #include "util/list.h"
