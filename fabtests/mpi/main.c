@@ -8,6 +8,10 @@
 
 #define TALK_SECONDS 30
 
+/* eavesdrop.py looks for these. */
+#define SECRET "a secret payload"
+#define SECRET_TAG 0x5ec2e7
+
 int rank, ranks, left, right;
 
 void *allocate(size_t len)
@@ -56,6 +60,21 @@ static void keep_talking(void)
 	}
 }
 
+/* A short message and a long one. */
+static void tell_secrets(void)
+{
+	static char out[4096][sizeof(SECRET)], in[sizeof(out)];
+	const int lengths[] = { sizeof(SECRET), sizeof(out) };
+
+	for (size_t i = 0; i < COUNT_OF(out); i++)
+		memcpy(out[i], SECRET, sizeof(SECRET));
+	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+		MPI_Sendrecv(out, lengths[i], MPI_BYTE, right, SECRET_TAG, in, lengths[i], MPI_BYTE,
+			     left, SECRET_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		CHECK(!memcmp(in, out, lengths[i]));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
@@ -65,6 +84,10 @@ int main(int argc, char **argv)
 	left = (rank + ranks - 1) % ranks;
 	right = (rank + 1) % ranks;
 
+	if (argc > 1 && !strcmp(argv[1], "--secrets")) {
+		tell_secrets();
+		return MPI_Finalize();
+	}
 	if (argc > 1 && !strcmp(argv[1], "--keep-talking"))
 		keep_talking();
 	run_cases(point_to_point_cases);

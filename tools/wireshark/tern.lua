@@ -8,15 +8,19 @@
 local tern = Proto("tern", "tern reliable datagrams")
 
 local VERSION, PREFIX_SIZE, NAME_SIZE, MAC_SIZE = 1, 12, 32, 32
-local REQUEST, REFUSE = 1, 2
+local PUBLIC_KEY_SIZE, COUNTER_SIZE, SEAL_TAG_SIZE, ENCRYPTS = 32, 8, 16, 32
+local REQUEST, REFUSE, FIRST_WITH_HEADER, LAST_WITH_HEADER, SEALED = 1, 2, 6, 15, 0x80
 local PADDING, KIND, TAGGED, HAS_DATA, ON_MATCH, WITHDRAWN = 0, 0x0f, 0x10, 0x20, 0x40, 0x80
 local RETURNING = 0x80000000
 local AF_INET, AF_INET6 = 2, 10
 
 local packet_names = {
 	"REQUEST", "REFUSE", "RESPONSE", "CONFIRM", "RESET", "DATA", "PIECE", "ACK", "GOODBYE",
-	"GOODBYE_ACK", "RETIRE", "RETIRE_YES", "RETIRE_NO", "CHALLENGE", "ANSWER",
+	"GOODBYE_ACK", "RETIRE", "RETIRE_YES", "RETIRE_NO", "CHALLENGE", "ANSWER", "QUERY", "GONE",
 }
+for plain = FIRST_WITH_HEADER, LAST_WITH_HEADER do
+	packet_names[SEALED + plain] = "SEALED_" .. packet_names[plain]
+end
 local frame_names = {
 	"BULK", "SHORT", "LONG", "GRANT", "CREDIT", "RETURN", "WRITE", "READ", "ATOMIC", "REPLY",
 	"COLLECTIVE_SHORT", "COLLECTIVE_LONG",
@@ -61,6 +65,7 @@ flag("features.match_grant", "Grants on a match when asked", 32, 2)
 flag("features.local", "Has a local channel", 32, 4)
 flag("features.collectives", "Knows collectives", 32, 8)
 flag("features.paths", "Knows paths", 32, 16)
+flag("features.encrypts", "Offers encryption", 32, ENCRYPTS)
 integer("features.port", "Source port number", 4, base.DEC, nil, 0x0f00)
 integer("features.rail", "Rail", 4, base.DEC, nil, 0x7000)
 integer("max_datagram", "Largest datagram", 2)
@@ -68,6 +73,14 @@ integer("reason", "Reason", 1, base.DEC, { "wrong version", "wrong key" })
 integer("name.length", "Name length", 1)
 fields.name = ProtoField.string("tern.name", "Name")
 fields.mac = ProtoField.bytes("tern.mac", "MAC")
+integer("ciphers", "Ciphers", 1, base.HEX)
+flag("ciphers.aes", "AES-256-GCM", 8, 2)
+flag("ciphers.chacha", "ChaCha20-Poly1305", 8, 4)
+fields.public_key = ProtoField.bytes("tern.public_key", "Public key")
+fields.ciphertext = ProtoField.bytes("tern.ciphertext", "Ciphertext")
+integer("counter", "Counter", 8)
+fields.seal = ProtoField.bytes("tern.seal", "Authentication tag")
+integer("query.port", "Source port number", 1)
 
 integer("flags", "Flags", 2, base.HEX)
 local header_flags = {}
@@ -293,14 +306,35 @@ local function read_mac(r)
 	r.tree:add(fields.mac, r:take(MAC_SIZE))
 end
 
+local function read_padded_name(r)
+	local length = read_name(r)
+	r.at = r.at + NAME_SIZE - length
+end
+
 local function read_hello(r)
 	r:integers("hello.id", "incarnation", "age")
-	r:integer("features", { "features.keyed", "features.match_grant", "features.local",
-		"features.collectives", "features.paths", "features.port", "features.rail" })
+	local features = r:integer("features", { "features.keyed", "features.match_grant",
+		"features.local", "features.collectives", "features.paths", "features.encrypts",
+		"features.port", "features.rail" })
 	r:integer("max_datagram")
-	local name_length = read_name(r)
-	r.at = r.at + NAME_SIZE - name_length
+	read_padded_name(r)
 	read_mac(r)
+	if bit.band(features, ENCRYPTS) ~= 0 then
+		r:integer("ciphers", { "ciphers.aes", "ciphers.chacha" })
+		r.tree:add(fields.public_key, r:take(PUBLIC_KEY_SIZE))
+		read_mac(r)
+	end
+end
+
+local function read_sealed(r)
+	local trailer_at = r.limit - COUNTER_SIZE - SEAL_TAG_SIZE
+	if trailer_at <= r.at then
+		error(BROKEN)
+	end
+	reader(r.tvb, r.tree, r.at, trailer_at):rest("ciphertext")
+	r.at = trailer_at
+	r:integer("counter")
+	r.tree:add(fields.seal, r:take(SEAL_TAG_SIZE))
 end
 
 local function read_header(r, summary)
@@ -340,6 +374,15 @@ local packet_readers = {
 		r:integers("incarnation", "age")
 		read_name(r)
 	end,
+	QUERY = function(r)
+		r:integers("nonce", "query.port")
+		read_name(r)
+	end,
+	GONE = function(r)
+		r:integers("incarnation", "age")
+		read_padded_name(r)
+		read_mac(r)
+	end,
 	DATA = function(r, summary)
 		read_header(r, summary)
 		while r.at < r.limit and r:peek(1):uint() ~= PADDING do
@@ -367,7 +410,7 @@ local function read_packet(datagram, summary)
 		summary:add_once("version=" .. version)
 		return r:rest("payload")
 	end
-	local read_body = packet_readers[name] or read_control
+	local read_body = packet_type > SEALED and read_sealed or packet_readers[name] or read_control
 	read_body(r, summary)
 	r:rest("padding")
 end

@@ -12,6 +12,10 @@
 #define KEY 0x4b4559
 #define TAG 0x1122334455667788
 #define CQ_DATA 0x0102030405060708
+/* These must not show in the capture. */
+#define SECRET "a secret payload"
+#define SECRET_KEY 0x5ec2e7c0ffee0001
+#define SECRET_TAG 0x5ec2e7c0ffee0002
 #define BURST 3000
 
 /* nftables matches on the packet's type, which is the second byte after the UDP header. */
@@ -20,6 +24,7 @@
 #define ACK "8"
 #define GOODBYE "9"
 #define RETIRE "11"
+#define SEALED_GOODBYE "137"
 
 /* Drops arrivals, after the capture has seen them, until the next call. NULL drops none. */
 static void drop(const char *match)
@@ -141,6 +146,30 @@ static void retirement(void)
 	WAIT_UNTIL(!node_stats(b).peers);
 }
 
+/* It ends with a restart, which takes a query to confirm. */
+static void encrypted(void)
+{
+	OK(setenv("FI_TERN_ENCRYPT", "on", true));
+	PAIR(a, b, .job_key = JOB_KEY);
+	struct op *ops = zeroed(3 * sizeof(*ops));
+	struct name name = b->name;
+	struct message *send;
+
+	node_expose(b, zeroed(SMALL), SMALL, REMOTE_ACCESS, SECRET_KEY);
+	POST(fi_trecv(b->ep, zeroed(SMALL), SMALL, NULL, FI_ADDR_UNSPEC, SECRET_TAG, 0, &ops[0]));
+	POST(fi_tsend(a->ep, SECRET, sizeof(SECRET), NULL, a->peer, SECRET_TAG, &ops[1]));
+	POST(fi_write(a->ep, SECRET, sizeof(SECRET), NULL, a->peer, 0, SECRET_KEY, &ops[2]));
+	AWAIT_ALL(ops, 3);
+	await_idle(a, b);
+	drop(TYPE SEALED_GOODBYE);
+	node_close(b);
+	drop(NULL);
+	OPEN(.name = name, .job_key = JOB_KEY);
+	send = post_send(a, SMALL, 1);
+	WAIT_UNTIL(send->op.done);
+	OK(setenv("FI_TERN_ENCRYPT", "off", true));
+}
+
 /* Only the setup crosses the network. */
 static void shared_memory(void)
 {
@@ -152,12 +181,13 @@ static void shared_memory(void)
 
 int main(void)
 {
-	static void (*const scenes[])(void) = { keyed_job, bad_path, restart, retirement,
-						shared_memory };
+	static void (*const scenes[])(void) = { keyed_job, bad_path,   restart,
+						encrypted, retirement, shared_memory };
 
 	if (!getenv("TERN_PRIVATE_NETWORK"))
 		FAIL("this runs only in a private network");
 	OK(setenv("FI_TERN_SHM", "off", true));
+	OK(setenv("FI_TERN_ENCRYPT", "off", true));
 	OK(setenv("FI_TERN_LINGER", "500", true));
 	for (size_t i = 0; i < COUNT_OF(scenes); i++) {
 		scenes[i]();
