@@ -3,6 +3,20 @@
 #include "transport/offer.h"
 #include "transport/output.h"
 #include "transport/reset.h"
+#include "transport/retry.h"
+
+#define QUERY_AFTER_NS (250 * TERN_MS)
+/* Where many peers are silent, a busy machine is the likelier cause for this long. */
+#define CROWD_QUERY_AFTER_NS (1500 * TERN_MS)
+
+bool tern_query_joins_probe(const struct tern_active_conn *active)
+{
+	const struct tern_transport *transport = active->transport;
+
+	return active->conn->session && active->retry.probes &&
+	       transport->now_ns - active->liveness.silent_since_ns >
+		       (tern_retry_crowded(transport) ? CROWD_QUERY_AFTER_NS : QUERY_AFTER_NS);
+}
 
 bool tern_query_send(struct tern_active_conn *active, struct tern_path *path)
 {

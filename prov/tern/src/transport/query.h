@@ -5,8 +5,11 @@
 #pragma once
 #include "transport/arrival.h"
 
-/* A peer that has restarted may be unable to hint at it: it cannot read our name in a packet. */
-#define TERN_QUERY_AFTER_NS (250 * TERN_MS)
+/*
+ * Whether the probe that is due takes a query along. A peer that has restarted may be unable to hint
+ * at it, since it cannot read our name in a packet.
+ */
+bool tern_query_joins_probe(const struct tern_active_conn *active);
 
 /* False if the link is full. */
 bool tern_query_send(struct tern_active_conn *active, struct tern_path *path);

@@ -38,8 +38,7 @@ static void probe(struct tern_active_conn *active)
 	}
 	if (active->conn->state != TERN_CONN_CLOSING)
 		tern_failover_search(active);
-	if (active->conn->session && active->retry.probes &&
-	    now_ns - active->liveness.silent_since_ns > TERN_QUERY_AFTER_NS)
+	if (tern_query_joins_probe(active))
 		tern_schedule_control(active, TERN_PENDING_QUERY);
 	tern_retry_set_back_off(active, (uint64_t)active->retry.probes + 1);
 	tern_retry_probe(active, data_suffices ? 0 : TERN_PENDING_PROBE);
