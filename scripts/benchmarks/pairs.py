@@ -61,11 +61,14 @@ def compare(other: str, ours: list[Slice], theirs: list[Slice], better: str) -> 
     return found
 
 
-def select(found: list[Comparison]) -> list[Comparison]:
-    """Of one provider's settings, the best at each distance. Few pairs count only if all are few."""
-    found = [each for each in found if each.interval] or found
-    groups = ([each for each in found if each.cores == cores] for cores in ("near", "far"))
-    return [min(group, key=lambda each: each.ratio) for group in groups if group]
+def select(found: list[Comparison], settings: int) -> list[Comparison]:
+    """Of one provider's settings, the best at each distance. If one is missing, none is certain."""
+    best = []
+    for cores in ("near", "far"):
+        if group := [each for each in found if each.cores == cores]:
+            least = min(group, key=lambda each: each.ratio)
+            best.append(least if len(group) == settings else least._replace(interval=None))
+    return best
 
 
 def number(value: float) -> str:
@@ -97,7 +100,8 @@ def rows(samples: Iterable[str], group: str, better: str, names: list[str]) -> l
     table = []
     for settings in filter(None, providers):
         found = select([each for name in settings
-                        for each in compare(name, slices[ours], slices[name], better)])
+                        for each in compare(name, slices[ours], slices[name], better)],
+                       len(settings))
         table += [cells(each) for each in found] or [[settings[0], *"-----", "0", "too few pairs"]]
     return table + [[name, *"------", "FAILED"] for name in names if series[name, "failed"]]
 

@@ -43,7 +43,15 @@ class Pairs(unittest.TestCase):
                                 "bbr": steady(30, *[60] * 6) + steady(160, *[20] * 6)}),
                          ["cubic near 90.0 100 0.90 0.90-0.90 6 SLOWER",
                           "bbr far 30.0 20.0 1.50 1.50-1.50 6 faster",
-                          "rxd near 90.0 90.0 1.00 0.50-2.00 6 level"])
+                          "rxd near 90.0 90.0 1.00 0.50-2.00 6 level",
+                          "rxd far 30.0 3.00 10.0 - 1 too few pairs"])
+
+    def test_a_better_tcp_with_few_pairs_gives_no_verdict(self) -> None:
+        ours, cubic = steady(30, *[100] * 6), steady(30, *[10] * 6)
+        self.assertEqual(table({"tern": ours, "cubic": cubic, "bbr": steady(30, *[200] * 5)}),
+                         ["bbr near 100 200 0.50 - 5 too few pairs"])
+        self.assertEqual(table({"tern": ours, "cubic": cubic, "bbr": steady(160, 200)}),
+                         ["cubic near 100 10.0 10.0 - 6 too few pairs"])
 
     def test_few_pairs_and_failures_are_shown(self) -> None:
         self.assertEqual(table({"tern": steady(30, 2, 2), "bbr": steady(30, 1), "rxd": []},
