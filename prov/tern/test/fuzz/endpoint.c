@@ -109,7 +109,16 @@ static void send_bulk(void)
 	bulk.offset = take_len();
 	bulk.len = take_len() % PAYLOAD_MAX;
 	bulk.withdrawn = take(1) == 1;
+	sim_impostor_start_joining();
 	sim_impostor_send_bulk(header, &bulk);
+	for (uint64_t followers = take(1) % SIM_JOINED_MAX; followers; followers--) {
+		header.seq++;
+		if (take(1) == 1)
+			header = take_header();
+		bulk.offset = take(1) == 1 ? take_len() : bulk.offset + bulk.len;
+		sim_impostor_send_bulk(header, &bulk);
+	}
+	sim_impostor_send_joined(take(1) == 1 ? take_len() : 0, 0);
 }
 
 /* An empty control body, and a list of rails that chance would hardly hit on. */

@@ -2,6 +2,13 @@
 
 #include "transport/seal.h"
 
+/* The datagram that packets are being joined into. */
+static struct {
+	bool open;
+	uint32_t len, packets;
+	uint8_t bytes[SIM_JOINED_MAX * TERN_DATAGRAM_MAX];
+} joined;
+
 void sim_impostor_open(void)
 {
 	sim_impostor_open_with(0, false);
@@ -50,9 +57,34 @@ static void seal_as_peer(const struct tern_conn *conn, struct sim_datagram *pack
 
 	packet->data[1] |= TERN_PKT_SEALED;
 	session.tx_side = session.rx_side;
-	session.tx_counter = session.rx_counter;
+	session.tx_counter = session.rx_counter + joined.packets;
 	tern_seal_packet(&seal, packet->data, plain->data, packet->len);
 	sim_free(plain);
+}
+
+static void deliver(struct sim_datagram *datagram)
+{
+	sim_network_forge(datagram);
+	sim_run_for(sim_network.delay_ns + 5 * TERN_US);
+}
+
+void sim_impostor_start_joining(void)
+{
+	joined.open = true;
+}
+
+void sim_impostor_send_joined(uint32_t cut_bytes, uint32_t rx_flags)
+{
+	uint32_t len = tern_excess(joined.len, cut_bytes);
+	struct sim_datagram *datagram;
+
+	joined.open = false;
+	joined.len = joined.packets = 0;
+	if (!len)
+		return;
+	datagram = sim_datagram_new(sim_host(1), sim_host(0), joined.bytes, len);
+	datagram->flags = rx_flags;
+	deliver(datagram);
 }
 
 void sim_impostor_send(uint8_t type, const struct tern_header *header, const void *body, size_t len)
@@ -71,8 +103,14 @@ void sim_impostor_send(uint8_t type, const struct tern_header *header, const voi
 	memcpy(packet->data + TERN_HEADER_SIZE, body, len);
 	if (conn->session && type >= TERN_PKT_DATA && type <= TERN_PKT_ANSWER)
 		seal_as_peer(conn, packet);
-	sim_network_forge(packet);
-	sim_run_for(sim_network.delay_ns + 5 * TERN_US);
+	if (!joined.open) {
+		deliver(packet);
+		return;
+	}
+	SIM_CHECK(joined.packets++ < SIM_JOINED_MAX, "too many packets are joined");
+	memcpy(joined.bytes + joined.len, packet->data, packet->len);
+	joined.len += packet->len;
+	sim_free(packet);
 }
 
 void sim_impostor_send_record(struct tern_header header, const struct tern_record *record)

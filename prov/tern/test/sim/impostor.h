@@ -21,3 +21,9 @@ void sim_impostor_send(uint8_t type, const struct tern_header *header, const voi
 		       size_t len);
 void sim_impostor_send_record(struct tern_header header, const struct tern_record *record);
 void sim_impostor_send_bulk(struct tern_header header, const struct tern_bulk *bulk);
+
+#define SIM_JOINED_MAX 8
+
+/* Packets sent between these two calls arrive as GRO joins them, less cut_bytes at the end. */
+void sim_impostor_start_joining(void);
+void sim_impostor_send_joined(uint32_t cut_bytes, uint32_t rx_flags);

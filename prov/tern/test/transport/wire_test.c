@@ -237,12 +237,12 @@ Test(wire, ranges_that_are_empty_or_descend_are_refused)
 	cr_assert_not(tern_wire_get_control(packet, len, 0, &control, ranges));
 }
 
-static void put_bulk_packet(uint8_t *packet, uint32_t seq, uint32_t stamp, uint64_t offset)
+static void put_bulk_packet(uint8_t *start, uint32_t seq, uint32_t stamp, uint64_t offset)
 {
-	uint8_t *at = packet + TERN_HEADER_SIZE;
+	uint8_t *at = start + TERN_HEADER_SIZE;
 
-	tern_wire_put_prefix(packet, TERN_PKT_DATA, TERN_HEADER_SIZE + TERN_BULK_HEAD_SIZE, 7);
-	tern_wire_put_header(packet, &(struct tern_header){ .seq = seq, .stamp = stamp });
+	tern_wire_put_prefix(start, TERN_PKT_DATA, TERN_HEADER_SIZE + TERN_BULK_HEAD_SIZE, 7);
+	tern_wire_put_header(start, &(struct tern_header){ .seq = seq, .stamp = stamp });
 	tern_wire_put_bulk_head(&at, &(struct tern_bulk){ .id = 3, .offset = offset });
 }
 
