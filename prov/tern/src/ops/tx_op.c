@@ -157,8 +157,13 @@ static void await_answer(struct tern_active_peer *active, struct tern_tx_op *tx_
 	tern_rx_sink_register(active, sink, tx_op->item.id | TERN_ID_RETURNING);
 }
 
-static uint32_t eager_len(struct tern_active_peer *active, uint64_t len, uint32_t credit)
+static uint32_t eager_len(struct tern_active_peer *active, const struct tern_tx_op *tx_op,
+			  uint32_t credit)
 {
+	/* A collective's record cannot ask for the grant that would show a late receive. */
+	bool posted = active->receives_posted && !is_collective(tx_op);
+	uint64_t len = tx_op->completion.len;
+
 	if (len <= TERN_EAGER_MAX)
 		return len <= credit ? len : 0;
 	/*
@@ -167,19 +172,17 @@ static uint32_t eager_len(struct tern_active_peer *active, uint64_t len, uint32_
 	if (active->ungranted_count ||
 	    tern_channel_queued_bytes(tern_active_peer_channel(active)) >= FIRST_PART_BYTES)
 		return 0;
-	return tern_min(tern_min(credit, len),
-			active->receives_posted ? POSTED_FIRST_PART_BYTES : FIRST_PART_BYTES);
+	return tern_min(tern_min(credit, len), posted ? POSTED_FIRST_PART_BYTES : FIRST_PART_BYTES);
 }
 
 static void start_long(struct tern_active_peer *active, struct tern_tx_op *tx_op)
 {
 	uint32_t *credit = &active->peer->credit[TERN_BYTES].spendable;
-	uint32_t eager = eager_len(active, tx_op->completion.len, *credit);
+	uint32_t eager = eager_len(active, tx_op, *credit);
 
 	*credit -= eager;
-	/* A send must still wait for its match. A peer that sets TERN_REC_POSTED knows this flag.
-	 */
-	if (eager > TERN_EAGER_MAX && !is_collective(tx_op))
+	/* It must still wait for its match. A peer that sets TERN_REC_POSTED knows this flag. */
+	if (eager > TERN_EAGER_MAX)
 		tx_op->item.type |= TERN_REC_ON_MATCH;
 	tx_op->item.limit = eager;
 	/* Not so for a write: one that is cancelled must leave only its own bytes in the region. */

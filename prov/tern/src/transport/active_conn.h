@@ -112,7 +112,7 @@ struct tern_active_conn {
 		bool crossed;	   /* the data that awaits it came while some of ours was unacked */
 		uint8_t last_path; /* the index of the one that last brought data */
 		uint64_t sprayed_until_ns; /* gaps are normal until then */
-		uint64_t crossed_until_ns; /* see ack.c */
+		uint64_t crossed_until_ns; /* until then, such data is acked at once */
 		uint32_t share_epoch;
 		uint32_t largest_len; /* of the datagrams that counted for a share */
 		uint64_t data_at_ns, due_ns;

@@ -31,9 +31,9 @@
 #define POLL_EVERY_LONE_POSTS 32
 #define CATCH_UP_ROUNDS 64
 
-static void give_turn(struct tern_active_conn *active, bool full_batches_only)
+static void give_turn(struct tern_active_conn *active, bool posting)
 {
-	if (!tern_send_turn(active, full_batches_only))
+	if (!tern_send_turn(active, posting))
 		active->transport->blocked = true;
 }
 

@@ -390,13 +390,13 @@ static enum turn take_turn(struct tern_active_conn *active)
 										   : turn;
 }
 
-bool tern_send_turn(struct tern_active_conn *active, bool full_batches_only)
+bool tern_send_turn(struct tern_active_conn *active, bool posting)
 {
 	enum turn turn;
 
 	tern_transport_clock(active->transport);
 	active->send.held_posts = 0;
-	active->send.posting = full_batches_only;
+	active->send.posting = posting;
 	turn = take_turn(active);
 	tern_audit(active);
 	tern_schedule_end_turn(active, turn != TURN_DONE);

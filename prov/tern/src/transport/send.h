@@ -6,11 +6,11 @@
 #define TERN_BATCH_BYTES (UINT64_C(64) << 10)
 
 /*
- * Gives the connection one bounded turn. It stays on the ready list if it could send more. With
- * full_batches_only, new data that would make a partial batch is held. False if the link is full or
+ * Gives the connection one bounded turn. It stays on the ready list if it could send more. While
+ * posting, new data that would make a partial batch is held. False if the link is full or
  * memory is short.
  */
-bool tern_send_turn(struct tern_active_conn *active, bool full_batches_only);
+bool tern_send_turn(struct tern_active_conn *active, bool posting);
 
 /* Counts a post that is held for packing. Returns how many have been since the last turn. */
 static inline uint32_t tern_send_hold_post(struct tern_active_conn *active)

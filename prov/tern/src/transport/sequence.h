@@ -28,8 +28,9 @@ void tern_sequence_deliver_held(struct tern_active_conn *active);
 void tern_sequence_clear(struct tern_active_conn *active);
 
 /*
- * packet has just been received, and up to limit more of its length lie behind it. Takes those that
- * only continue its payload in order, and returns how many. Acking them is left to a later packet.
+ * packet has just been admitted and received, and is not sealed. Up to limit more of its length lie
+ * behind it. Takes those that only continue its payload in order, and returns how many. Acking them
+ * is left to a later packet.
  */
 uint32_t tern_sequence_receive_followers(struct tern_active_conn *active,
 					 const struct tern_header *header, const uint8_t *packet,

@@ -18,7 +18,7 @@
 #define LIGHT_POLL_GAP_NS (50 * TERN_US)
 #define LIGHT_CALLS 3
 
-/* A socket that was empty so recently holds one datagram at most: do not look for a second. */
+/* A socket that was empty so recently rarely holds two datagrams: do not look for a second. */
 #define JUST_EMPTY_NS (2 * TERN_US)
 
 /* Beside a dedicated socket, a quiet shared one is polled about once a round trip. */
@@ -108,7 +108,7 @@ static void on_failed_receive(struct tern_udp *udp, struct tern_udp_socket *sock
 	if (tern_likely(errno == EAGAIN)) {
 		batch->drained = true;
 		socket->errors_recent = false;
-		if (socket->light_calls)
+		if (socket->light_calls || socket->read_one_small)
 			socket->light_calls = LIGHT_CALLS;
 	} else if (errno != EINTR) {
 		socket->errors_queued = true;
@@ -132,6 +132,7 @@ static void receive_one(struct tern_udp *udp, struct tern_udp_socket *socket,
 	item->flags = TERN_RX_FROM;
 	item->waited_ns = 0;
 	batch->count = 1;
+	socket->read_one_small = false;
 	socket->light_calls = len < TERN_DATAGRAM_MIN ? socket->light_calls - 1 : 0;
 }
 
@@ -194,7 +195,9 @@ static void receive_many(struct tern_udp *udp, struct tern_udp_socket *socket, u
 	batch->count = count;
 	/* An ICMP error also cuts a batch short, and those come in bursts. */
 	batch->drained = count < slots && !socket->errors_recent;
-	socket->light_calls = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN ? LIGHT_CALLS : 0;
+	socket->read_one_small = count == 1 && udp->items[0].len < TERN_DATAGRAM_MIN;
+	/* With one slot, only the next call shows whether it came singly. */
+	socket->light_calls = socket->read_one_small && slots > 1 ? LIGHT_CALLS : 0;
 }
 
 static void receive_from(struct tern_udp *udp, struct tern_udp_socket *socket, uint64_t now_ns,

@@ -37,6 +37,7 @@ struct tern_udp_socket {
 	bool errors_recent; /* it did, and the socket has not been seen empty since */
 	bool errors_had_turn;
 	bool unmarked;	     /* its datagrams are not ECN-capable */
+	bool read_one_small; /* with recvmmsg, and nothing since */
 	uint8_t light_calls; /* recvfrom is used while this is not 0; see receive.c */
 	uint64_t polled_ns, drained_ns;
 };
