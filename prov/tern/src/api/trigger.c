@@ -79,7 +79,7 @@ ssize_t tern_post_triggered(struct fid_ep *fid, const struct tern_operation *ope
 	struct tern_ep *ep = tern_ep_of(&fid->fid);
 	struct tern_request request = *operation->request;
 	struct tern_operation later = *operation;
-	struct tern_condition condition;
+	struct tern_condition condition = { 0 };
 	struct tern_engine *engine;
 	int ret = read_condition(ep, &request, &condition);
 

@@ -74,7 +74,7 @@ void tern_engine_close_tx(struct tern_engine *engine)
 
 	engine->config.tx_queue = NULL;
 	counters[TERN_COUNT_SEND] = counters[TERN_COUNT_READ] = counters[TERN_COUNT_WRITE] = NULL;
-	tern_trigger_drop_side(engine, false);
+	tern_trigger_drop(engine, FI_TRANSMIT);
 	tern_peer_for_each_active(engine, close_tx_ops);
 }
 
@@ -87,7 +87,7 @@ void tern_engine_close_rx(struct tern_engine *engine)
 	engine->config.holds_remote_access = false;
 	counters[TERN_COUNT_RECV] = NULL;
 	counters[TERN_COUNT_REMOTE_READ] = counters[TERN_COUNT_REMOTE_WRITE] = NULL;
-	tern_trigger_drop_side(engine, true);
+	tern_trigger_drop(engine, FI_RECV);
 	tern_peer_for_each_active(engine, tern_rx_msg_disown_all);
 	tern_receive_drop_all(engine);
 }

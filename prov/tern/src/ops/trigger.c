@@ -387,24 +387,24 @@ void tern_trigger_open(struct tern_engine *engine)
 	tern_task_init(&engine->start_triggers, start_due);
 }
 
-static void drop_listed(struct tern_list *list, const struct tern_engine *engine, bool receives)
+static bool is_on_side(const struct trigger *trigger, uint64_t sides)
 {
-	tern_list_for_each(link, list)
-		if (listed(link)->engine == engine &&
-		    (listed(link)->role == TERN_COUNT_RECV) == receives)
-			drop(listed(link));
+	return sides & (trigger->role == TERN_COUNT_RECV ? FI_RECV : FI_TRANSMIT);
 }
 
-void tern_trigger_drop_side(struct tern_engine *engine, bool receives)
+void tern_trigger_drop(struct tern_engine *engine, uint64_t sides)
 {
-	drop_listed(&engine->triggers, engine, receives);
-	drop_listed(&engine->config.domain->work, engine, receives);
+	tern_list_for_each(link, &engine->triggers)
+		if (is_on_side(listed(link), sides))
+			drop(listed(link));
+	tern_list_for_each(link, &engine->config.domain->work)
+		if (listed(link)->engine == engine && is_on_side(listed(link), sides))
+			drop(listed(link));
 }
 
 void tern_trigger_drop_all(struct tern_engine *engine)
 {
-	tern_trigger_drop_side(engine, false);
-	tern_trigger_drop_side(engine, true);
+	tern_trigger_drop(engine, FI_TRANSMIT | FI_RECV);
 	tern_task_cancel(&engine->start_triggers);
 	tern_hash_trim(&engine->trigger_contexts.table);
 }

@@ -39,5 +39,5 @@ void tern_trigger_flush_work(struct tern_domain_state *domain, const struct tern
 /* For the engine's and the domain's own use. */
 extern const size_t tern_trigger_size;
 void tern_trigger_open(struct tern_engine *engine);
-void tern_trigger_drop_side(struct tern_engine *engine, bool receives);
+void tern_trigger_drop(struct tern_engine *engine, uint64_t sides); /* FI_TRANSMIT, FI_RECV */
 void tern_trigger_drop_all(struct tern_engine *engine);

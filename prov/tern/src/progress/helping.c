@@ -14,10 +14,10 @@ static uintptr_t this_thread(void)
 /* It writes only what has changed, so that readers keep their copy of the line. */
 static void set_driver(struct tern_lane *lane, uintptr_t driver, uint64_t until_ns)
 {
-	if (atomic_load_explicit(&lane->driver, memory_order_relaxed) != driver)
-		atomic_store_explicit(&lane->driver, driver, memory_order_relaxed);
-	if (atomic_load_explicit(&lane->driven_until_ns, memory_order_relaxed) != until_ns)
-		atomic_store_explicit(&lane->driven_until_ns, until_ns, memory_order_relaxed);
+	if (atomic_load_explicit(&lane->driver.thread, memory_order_relaxed) != driver)
+		atomic_store_explicit(&lane->driver.thread, driver, memory_order_relaxed);
+	if (atomic_load_explicit(&lane->driver.until_ns, memory_order_relaxed) != until_ns)
+		atomic_store_explicit(&lane->driver.until_ns, until_ns, memory_order_relaxed);
 }
 
 /* The time of the progress thread's takeover moves about once a millisecond. */
@@ -29,10 +29,10 @@ void tern_helping_claim(struct tern_lane *lane)
 /* Takes the lock of a lane that no other thread drives. *now_ns is 0 until the clock is needed. */
 static bool try_to_enter(struct tern_lane *lane, uint64_t *now_ns)
 {
-	if (atomic_load_explicit(&lane->driver, memory_order_relaxed) != this_thread()) {
+	if (atomic_load_explicit(&lane->driver.thread, memory_order_relaxed) != this_thread()) {
 		if (!*now_ns)
 			*now_ns = tern_clock_ns();
-		if (*now_ns < atomic_load_explicit(&lane->driven_until_ns, memory_order_relaxed))
+		if (*now_ns < atomic_load_explicit(&lane->driver.until_ns, memory_order_relaxed))
 			return false;
 	}
 	if (!tern_lock_wanted(&lane->lock) && tern_lock_try(&lane->lock)) {

@@ -14,7 +14,15 @@
 /* Two cache lines, since processors fetch them in pairs. */
 #define TERN_LANE_ALIGNMENT 128
 
+/* Who makes a lane's rounds; see helping.h. Other threads read it often, so it has its own lines.
+ */
+struct tern_lane_driver {
+	_Alignas(TERN_LANE_ALIGNMENT) _Atomic uintptr_t thread;
+	_Atomic uint64_t until_ns;
+};
+
 struct tern_lane {
+	struct tern_lane_driver driver;
 	struct tern_lock lock;
 	struct tern_poller poller;
 	struct tern_domain_state state;
@@ -26,10 +34,6 @@ struct tern_lane {
 	/* Merged into another lane, whose lock guards its pools for as long as they are in use. */
 	bool merged;
 	struct tern_cause last_death; /* to explain a counter's errors, which have no cause */
-
-	/* A hint to other threads, which read it often: who makes its rounds. See helping.h. */
-	_Alignas(TERN_LANE_ALIGNMENT) _Atomic uintptr_t driver;
-	_Atomic uint64_t driven_until_ns;
 };
 
 /* A domain's. Lanes open on demand, and last as long as it does. */
