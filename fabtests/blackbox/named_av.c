@@ -233,11 +233,14 @@ TEST_WITH(UDP_LINK, a_vector_grows_for_all_and_survives_garbage)
 	for (uint64_t round = 0; round < 24; round++) {
 		struct name name = { .len = sizeof(name.bytes) };
 		fi_addr_t index = scramble(round) % 4000;
+		int ret;
 
 		for (size_t i = 0; i < len / sizeof(*words); i++)
 			words[i] = (uint32_t)scramble(round << 32 | i) >> (round + 8) % 32;
-		CHECK_THAT(fi_av_lookup(a->av, index, name.bytes, &name.len), <=, 0);
-		CHECK_THAT(fi_av_remove(a->av, &index, 1, 0), <=, 0);
+		ret = fi_av_lookup(a->av, index, name.bytes, &name.len);
+		CHECK(!ret || ret == -FI_EINVAL);
+		ret = fi_av_remove(a->av, &index, 1, 0);
+		CHECK(!ret || ret == -FI_EINVAL);
 		CHECK_EQ(fi_av_insert(b->av, a->name.bytes, 1, NULL, 0, NULL), 1);
 	}
 	CHECK_EQ(try_open(a, options.av_name, 0), -FI_EINVAL);
