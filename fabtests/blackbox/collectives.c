@@ -244,12 +244,70 @@ TEST(bad_calls_are_refused_as_the_query_says)
 	CHECK_EQ(fi_join_collective(no_eq->ep, group, others, 0, &mc, NULL), -FI_ENOEQ);
 	CHECK_EQ(fi_join_collective(node->ep, FI_ADDR_NOTAVAIL, others, 0, &mc, NULL), -FI_EINVAL);
 	CHECK_EQ(fi_join_collective(members[1].node->ep, group, others, 0, &mc, NULL), -FI_EINVAL);
+	CHECK_EQ(fi_join_collective(node->ep, 12345, others, 0, &mc, NULL), -FI_EINVAL);
 	OK(fi_join_collective(node->ep, group, others, 0, &mc, node));
 	OK(join_result(&(struct member){ node, mc }));
 	CHECK_EQ(fi_barrier(node->ep, fi_mc_addr(mc), NULL), -FI_EINVAL);
 	CHECK_EQ(fi_close(&node->ep->fid), -FI_EBUSY);
 	OK(fi_close(&mc->fid) || fi_close(&others->fid));
 	close_all(members);
+}
+
+TEST(a_set_that_holds_an_address_twice_is_refused)
+{
+	struct node *node = OPEN(COLLECTIVE);
+	struct fid_av_set *set;
+	struct fid_mc *mc;
+
+	node_insert(node, &node->name);
+	set = range_of(node, 0, node_insert(node, &node->name), 1);
+	CHECK_EQ(fi_join_collective(node->ep, FI_ADDR_NOTAVAIL, set, 0, &mc, NULL), -FI_EINVAL);
+	OK(fi_close(&set->fid));
+}
+
+TEST(members_that_swap_their_indices_fail_the_collective)
+{
+	struct member *members = open_group(DISPATCH);
+	struct node *node = members->node;
+	struct op barrier = { 0 };
+
+	OK(fi_av_remove(node->av, (fi_addr_t[]){ 2, 3 }, 2, 0));
+	CHECK_EQ(node_insert(node, &members[2].node->name), 2);
+	CHECK_EQ(node_insert(node, &members[1].node->name), 3);
+	OK(fi_barrier(node->ep, fi_mc_addr(members->mc), &barrier));
+	WAIT_UNTIL(barrier.done);
+	CHECK_EQ(barrier.entry.err, FI_EINVAL);
+	close_all(members);
+}
+
+TEST(cancelling_a_collective_spares_those_before_it)
+{
+	struct member *members = open_group(DISPATCH);
+	struct op firsts[MEMBERS] = { 0 }, second = { 0 };
+
+	OK(fi_barrier(members->node->ep, fi_mc_addr(members->mc), &firsts[0]));
+	OK(fi_barrier(members->node->ep, fi_mc_addr(members->mc), &second));
+	OK(fi_cancel(&members->node->ep->fid, &second));
+	for (size_t i = 1; i < MEMBERS; i++)
+		OK(fi_barrier(members[i].node->ep, fi_mc_addr(members[i].mc), &firsts[i]));
+	AWAIT_ALL(firsts, MEMBERS);
+	WAIT_UNTIL(second.done);
+	CHECK_EQ(second.entry.err, FI_ECANCELED);
+	close_all(members);
+}
+
+/* Starts to join as rank 0, with another process in the role. */
+static struct process *open_pair(struct member *self, const char *role)
+{
+	use_short_timeout();
+	self->node = OPEN(COLLECTIVE);
+	node_insert(self->node, &self->node->name);
+
+	struct process *other =
+		process_start(role, self->node, &(struct node_options){ COLLECTIVE });
+
+	self->mc = join(self->node, range_of(self->node, 0, 1, 1));
+	return other;
 }
 
 ROLE(joins_and_idles)
@@ -266,14 +324,9 @@ ROLE(joins_and_idles)
 TEST(a_killed_member_fails_the_collective_and_the_next_join)
 {
 	struct member self;
-	struct process *other;
+	struct process *other = open_pair(&self, "joins_and_idles");
 	struct op barrier = { 0 };
 
-	use_short_timeout();
-	self.node = OPEN(COLLECTIVE);
-	node_insert(self.node, &self.node->name);
-	other = START(joins_and_idles, self.node, COLLECTIVE);
-	self.mc = join(self.node, range_of(self.node, 0, 1, 1));
 	OK(join_result(&self));
 	process_meet(other);
 	OK(fi_barrier(self.node->ep, fi_mc_addr(self.mc), &barrier));
@@ -284,5 +337,37 @@ TEST(a_killed_member_fails_the_collective_and_the_next_join)
 	OK(fi_close(&self.mc->fid));
 	self.mc = join(self.node, range_of(self.node, 0, 1, 1));
 	CHECK_EQ(join_result(&self), FI_ETIMEDOUT);
+	OK(fi_close(&self.mc->fid));
+}
+
+ROLE(awaits_a_broadcast)
+{
+	struct member self = { node, NULL };
+	struct op op = { 0 };
+	int32_t value;
+
+	node_insert(node, &node->name);
+	self.mc = join(node, range_of(node, 0, 1, 1));
+	OK(join_result(&self));
+	OK(fi_broadcast(node->ep, &value, 1, NULL, fi_mc_addr(self.mc), 0, FI_INT32, 0, &op));
+	settle();
+	process_meet(parent);
+	serve_forever();
+}
+
+TEST_WITH(NETWORK_PATH, a_broadcast_that_asks_for_delivery_fails_if_its_receiver_is_dead)
+{
+	struct member self;
+	struct process *other = open_pair(&self, "awaits_a_broadcast");
+	struct op op = { 0 };
+	int32_t value = 7;
+
+	OK(join_result(&self));
+	process_meet(other);
+	process_kill(other);
+	OK(fi_broadcast(self.node->ep, &value, 1, NULL, fi_mc_addr(self.mc), 0, FI_INT32,
+			FI_DELIVERY_COMPLETE, &op));
+	WAIT_UNTIL(op.done);
+	CHECK(op.entry.err == FI_ECONNREFUSED || op.entry.err == FI_ETIMEDOUT);
 	OK(fi_close(&self.mc->fid));
 }

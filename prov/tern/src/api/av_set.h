@@ -21,8 +21,15 @@ int tern_av_set_open(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_
 /* NULL, which is logged, unless it is a set of this address vector. */
 const struct tern_av_set *tern_av_set_in(const struct tern_av *av, const struct fid_av_set *fid);
 
-/* What fi_av_set_addr gives. */
+/* What fi_av_set_addr gives has a 1 in its top three bits, unlike a peer's address or a group's. */
+#define TERN_AV_SET_ADDR_SHIFT 61
+
 static inline fi_addr_t tern_av_set_addr(const struct tern_av_set *set)
 {
-	return (uintptr_t)set;
+	return UINT64_C(1) << TERN_AV_SET_ADDR_SHIFT | (uintptr_t)set >> 3;
+}
+
+static inline bool tern_is_av_set_addr(fi_addr_t addr)
+{
+	return addr >> TERN_AV_SET_ADDR_SHIFT == 1;
 }

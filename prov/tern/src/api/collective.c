@@ -2,7 +2,7 @@
 #include "api/join.h"
 #include "api/post.h"
 
-/* A completion meets every level. Older versions of fi_broadcast took a direction. */
+/* Older versions of fi_broadcast took a direction. */
 #define ALLOWED_FLAGS                                                                              \
 	(FI_COMPLETION | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |        \
 	 FI_MORE | FI_SEND | FI_RECV)

@@ -105,6 +105,9 @@ static int start_join(struct tern_mc *mc, const struct fi_collective_addr *addr)
 	mc->rank = config.rank;
 	if (config.rank < config.size) {
 		ret = tern_group_join(ep->polled.engine, &config, &mc->group);
+		if (ret == -FI_EINVAL)
+			return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
+					 "fi_join_collective: the set holds one address twice\n");
 		return ret ? TERN_FAIL(-ret, FI_LOG_EP_CTRL, "fi_join_collective: %s\n",
 				       fi_strerror(-ret))
 			   : 0;
@@ -114,6 +117,9 @@ static int start_join(struct tern_mc *mc, const struct fi_collective_addr *addr)
 		return TERN_FAIL(
 			FI_EINVAL, FI_LOG_EP_CTRL,
 			"fi_join_collective: the endpoint's own address is not in the set\n");
+	if (!tern_is_av_set_addr(addr->coll_addr) && !tern_mc_at(ep, addr->coll_addr))
+		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
+				 "fi_join_collective: coll_addr is of no group or set\n");
 	return on_joined(mc, 0) ? 0 : -FI_ENOMEM;
 }
 

@@ -13,6 +13,7 @@ struct collective {
 	struct tern_completion *entry; /* NULL for the join */
 	struct tern_counter *counter;
 	bool wants_entry;
+	bool awaits_acks; /* even of the sends that are copied */
 };
 
 static struct collective *collective_of(struct tern_list *link)
@@ -147,7 +148,7 @@ static bool post_receive(struct tern_group *group, struct tern_neighbour *source
 }
 
 static bool post_send(struct tern_group *group, struct tern_neighbour *dest,
-		      struct tern_request *request)
+		      struct tern_request *request, bool awaits_ack)
 {
 	struct tern_active_peer *active;
 	struct tern_tx_op *unused;
@@ -159,7 +160,7 @@ static bool post_send(struct tern_group *group, struct tern_neighbour *dest,
 	active = tern_peer_activate(group->engine, dest->peer);
 	if (!active)
 		return false;
-	if (tern_iov_len(request->iov, request->iov_count) > TERN_INJECT_SIZE)
+	if (awaits_ack || tern_iov_len(request->iov, request->iov_count) > TERN_INJECT_SIZE)
 		return tern_request_collective(active, request, false,
 					       &new_transfer(group, dest, request)->send) ||
 		       take_back_transfer(group);
@@ -193,8 +194,9 @@ static bool take_step(struct tern_group *group, const struct collective *collect
 		tern_group_fail_from(group, 0, FI_EINVAL, NULL);
 	if (ret)
 		return ret == -FI_EINVAL;
-	return (step->kind == TERN_STEP_SEND ? post_send : post_receive)(group, neighbour,
-									 &request);
+	if (step->kind == TERN_STEP_SEND)
+		return post_send(group, neighbour, &request, collective->awaits_acks);
+	return post_receive(group, neighbour, &request);
 }
 
 /* Sees to it that each unfinished receive ends. A send does by itself. False without memory. */
@@ -330,19 +332,50 @@ static struct collective *new_collective(const struct tern_group *group,
 	return NULL;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct tern_addr));
+}
+
+/* 0, -FI_ENOMEM, or -FI_EINVAL if an address is unknown or has two ranks. */
+static int name_members(struct tern_group *group, const fi_addr_t *indices)
+{
+	const struct tern_directory *directory = group->engine->config.directory;
+	uint32_t size = group->config.size;
+	struct tern_addr *names = malloc(size * sizeof(*names));
+	bool valid = true;
+
+	if (!names)
+		return -FI_ENOMEM;
+	for (uint32_t rank = 0; rank < size && valid; rank++) {
+		valid = directory->lookup(directory, indices[rank], &names[rank]);
+		if (valid)
+			group->members[rank] = (struct tern_member){ indices[rank], names[rank] };
+	}
+	if (valid)
+		qsort(names, size, sizeof(*names), compare_names);
+	for (uint32_t i = 1; i < size && valid; i++)
+		valid = compare_names(&names[i - 1], &names[i]) != 0;
+	free(names);
+	return valid ? 0 : -FI_EINVAL;
+}
+
 int tern_group_join(struct tern_engine *engine, const struct tern_group_config *config,
 		    struct tern_group **joining)
 {
-	struct tern_group *group = calloc(1, sizeof(*group) + config->size * sizeof(fi_addr_t));
+	struct tern_group *group =
+		calloc(1, sizeof(*group) + config->size * sizeof(*group->members));
 	struct collective *join;
-	int ret = -FI_ENOMEM;
+	int ret;
 
 	if (!group)
-		return ret;
+		return -FI_ENOMEM;
 	group->engine = engine;
 	group->config = *config;
-	group->config.members =
-		memcpy(group->members, config->members, config->size * sizeof(fi_addr_t));
+	group->config.members = NULL;
+	ret = name_members(group, config->members);
+	if (ret)
+		goto err_free;
 	group->fails_from = UINT64_MAX;
 	group->copied_sends =
 		(struct tern_observer){ .ended = on_copied_send_ended, .silent = true };
@@ -351,8 +384,10 @@ int tern_group_join(struct tern_engine *engine, const struct tern_group_config *
 	tern_list_init(&group->collectives);
 	tern_task_init(&group->task, run_task);
 	join = new_collective(group, &(struct tern_collective_args){ .kind = FI_BARRIER });
-	if (!join)
+	if (!join) {
+		ret = -FI_ENOMEM;
 		goto err_free;
+	}
 	join->message = TERN_GROUP_JOIN;
 	tern_list_append(&group->collectives, &join->link);
 	ret = tern_membership_add(group);
@@ -379,11 +414,14 @@ void tern_group_close(struct tern_group *group)
 
 bool tern_group_cancel(struct tern_group *group, const void *context)
 {
+	uint64_t number = group->number;
+
 	tern_list_for_each(link, &group->collectives) {
 		if (collective_of(link)->entry && collective_of(link)->entry->context == context) {
-			tern_group_fail_from(group, 0, FI_ECANCELED, NULL);
+			tern_group_fail_from(group, number, FI_ECANCELED, NULL);
 			return true;
 		}
+		number++;
 	}
 	return false;
 }
@@ -392,9 +430,9 @@ uint32_t tern_group_rank_of(const struct tern_group *group, fi_addr_t index)
 {
 	uint32_t rank = 0;
 
-	if (index < group->config.size && group->members[index] == index)
+	if (index < group->config.size && group->members[index].index == index)
 		return index;
-	while (rank < group->config.size && group->members[rank] != index)
+	while (rank < group->config.size && group->members[rank].index != index)
 		rank++;
 	return rank;
 }
@@ -426,6 +464,7 @@ int tern_group_post(struct tern_group *group, const struct tern_collective_args 
 	collective->entry = entry;
 	collective->counter = counter;
 	collective->wants_entry = flags & FI_COMPLETION;
+	collective->awaits_acks = flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
 	tern_list_append(&group->collectives, &collective->link);
 	tern_group_wake(group);
 	return 0;

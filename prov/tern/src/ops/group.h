@@ -22,7 +22,7 @@ struct tern_group_config {
 
 struct tern_group;
 
-/* 0, -FI_EINVAL for an unknown address, -FI_ENOSPC at TERN_MEMBERSHIPS_LIMIT, or -FI_ENOMEM. */
+/* 0, -FI_EINVAL for an unknown or repeated address, -FI_ENOSPC at a limit, or -FI_ENOMEM. */
 int tern_group_join(struct tern_engine *engine, const struct tern_group_config *config,
 		    struct tern_group **joining);
 
@@ -34,7 +34,7 @@ uint32_t tern_group_rank_of(const struct tern_group *group, fi_addr_t index);
 
 /*
  * The arguments must be valid. The completion goes to the transmit queue, and to counter unless
- * that is NULL. flags may hold FI_COMPLETION. 0, -FI_EAGAIN or -FI_ENOMEM.
+ * that is NULL. flags may hold FI_COMPLETION and a completion level. 0, -FI_EAGAIN or -FI_ENOMEM.
  */
 int tern_group_post(struct tern_group *group, const struct tern_collective_args *args,
 		    struct tern_counter *counter, void *context, uint64_t flags);

@@ -41,6 +41,11 @@ struct tern_transfer {
 	bool withdrawn; /* the receive has ended, yet the transfer waits for the sender's reason */
 };
 
+struct tern_member {
+	fi_addr_t index;
+	struct tern_addr name; /* what the index held at the join */
+};
+
 struct tern_group {
 	struct tern_engine *engine;
 	struct tern_group_config config;
@@ -63,7 +68,7 @@ struct tern_group {
 	uint32_t copied_send_count;
 	uint32_t transfer_count, unfinished_transfers;
 	struct tern_transfer transfers[TERN_ROUND_MAX];
-	fi_addr_t members[];
+	struct tern_member members[];
 };
 
 static inline uint64_t tern_group_data(uint32_t generation, uint32_t message)

@@ -198,10 +198,17 @@ static struct tern_neighbour *get_neighbour(struct tern_group *group, struct ter
 
 int tern_neighbour_at(struct tern_group *group, uint32_t rank, struct tern_neighbour **found)
 {
-	int ret = tern_peer_resolve(group->engine, group->members[rank]);
+	const struct tern_directory *directory = group->engine->config.directory;
+	const struct tern_member *member = &group->members[rank];
+	int ret = tern_peer_resolve(group->engine, member->index);
+	struct tern_addr name;
 
 	if (ret)
 		return ret;
+	/* The index may have been removed, and given to another address. */
+	if (!directory->lookup(directory, member->index, &name) ||
+	    memcmp(&name, &member->name, sizeof(name)) != 0)
+		return -FI_EINVAL;
 	*found = get_neighbour(group, group->engine->recent);
 	return *found ? 0 : -FI_EAGAIN;
 }
@@ -282,7 +289,8 @@ bool tern_membership_leave(struct tern_group *group)
 	tern_list_for_each(link, &group->neighbours) {
 		struct tern_neighbour *neighbour = neighbour_of(link);
 
-		if (neighbour->told || neighbour->gone.kind != TERN_CAUSE_NONE)
+		/* One that we gave up on may have come back, and be watching us. */
+		if (neighbour->told || (neighbour->gone.kind != TERN_CAUSE_NONE && !neighbour->met))
 			continue;
 		if (!send_left(tern_peer_activate(engine, neighbour->peer), group->tag,
 			       group->generation, reason))
@@ -292,15 +300,24 @@ bool tern_membership_leave(struct tern_group *group)
 	return true;
 }
 
+static bool has_member(const struct tern_group *group, const struct tern_addr *name)
+{
+	for (uint32_t rank = 0; rank < group->config.size; rank++)
+		if (!memcmp(&group->members[rank].name, name, sizeof(*name)))
+			return true;
+	return false;
+}
+
 static enum tern_verdict on_left(struct tern_group *group, struct tern_active_peer *active,
 				 const struct tern_record *record)
 {
-	const struct tern_directory *directory = group->engine->config.directory;
 	struct tern_cause cause =
 		tern_peer_cause(group->engine, active->peer, TERN_CAUSE_MEMBER_LEFT);
 	struct tern_neighbour *neighbour = find_neighbour(group, active->peer);
 	const uint8_t *at = record->payload;
 
+	if (!neighbour && !has_member(group, &cause.peer))
+		return TERN_REJECTED;
 	if (record->len >= LEFT_SIZE) {
 		uint64_t number = tern_get(&at, 8);
 		uint32_t rank = tern_get(&at, 4);
@@ -309,9 +326,10 @@ static enum tern_verdict on_left(struct tern_group *group, struct tern_active_pe
 		first.detail = tern_get(&at, 4);
 		/* A later release may know more causes. */
 		if (rank < group->config.size && first.kind != TERN_CAUSE_NONE &&
-		    first.kind != TERN_CAUSE_UNKNOWN_SOURCE && first.kind < TERN_CAUSE_COUNT &&
-		    directory->lookup(directory, group->members[rank], &first.peer))
+		    first.kind != TERN_CAUSE_UNKNOWN_SOURCE && first.kind < TERN_CAUSE_COUNT) {
+			first.peer = group->members[rank].name;
 			cause = first;
+		}
 		tern_group_fail_from(group, number, 0, &cause);
 	}
 	if (neighbour)
@@ -367,7 +385,8 @@ enum tern_verdict tern_membership_on_record(struct tern_active_peer *active,
 
 	if ((record->type & ~TERN_REC_KIND_MASK) != (TERN_REC_TAGGED | TERN_REC_HAS_DATA) ||
 	    message > TERN_GROUP_LEFT ||
-	    (message > TERN_GROUP_DATA && tern_record_kind(record->type) != TERN_REC_SHORT))
+	    (message != TERN_GROUP_DATA && tern_record_kind(record->type) != TERN_REC_SHORT) ||
+	    (message == TERN_GROUP_JOIN && record->len))
 		return TERN_REJECTED;
 	if (message == TERN_GROUP_LEFT)
 		return group ? on_left(group, active, record) : TERN_TAKEN;

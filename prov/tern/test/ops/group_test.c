@@ -154,7 +154,27 @@ Test(group, steps_grow_with_the_logarithm_of_the_size)
 	}
 }
 
-#ifndef SIM_MEMORY_CHANNEL /* it has every feature */
+#ifndef SIM_MEMORY_CHANNEL /* it has every feature, and loses nothing */
+Test(group, a_member_that_was_given_up_on_and_came_back_is_told_of_the_failure)
+{
+	struct sim_group *group = group_of(2);
+	struct tern_completion last;
+
+	sim_group_plan(group, FI_BARRIER, 0, 0);
+	/* Rank 1 joins late, so only rank 0 has met the other. */
+	step_all_but(group, 2, 1);
+	step_all_but(group, 2, 0);
+	sim_partition(sim_host(HOSTS - 2), 65 * TERN_SECOND, true, true);
+	cr_assert_eq(sim_await(sim_offer(HOSTS - 1, HOSTS - 2, 8)), FI_ETIMEDOUT);
+	sim_run_for(10 * TERN_SECOND);
+	sim_move(HOSTS - 1, HOSTS - 2, 8, 1);
+	step_all_but(group, 2, 0);
+	step_all_but(group, 2, 1);
+	sim_run_for(TERN_SECOND);
+	cr_assert(sim_group_ended(group, 0, &last) && last.err);
+	cr_assert(sim_group_ended(group, 1, &last) && last.err);
+}
+
 Test(group, a_peer_without_the_feature_is_sent_nothing)
 {
 	struct sim_group *group = group_of(2);
