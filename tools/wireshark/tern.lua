@@ -120,6 +120,7 @@ integer("frame.kind", "Kind", 1, base.DEC, frame_names, KIND)
 flag("frame.tagged", "Tagged", 8, TAGGED)
 flag("frame.has_data", "Has CQ data", 8, HAS_DATA)
 flag("frame.on_match", "Grant on a match", 8, ON_MATCH)
+flag("frame.posted", "The receive was posted first", 8, ON_MATCH)
 flag("frame.withdrawn", "Withdrawn", 8, WITHDRAWN)
 integer("frame.length", "Length", 2)
 integer("tag", "Tag", 8, base.HEX)
@@ -264,8 +265,8 @@ local function read_frame(packet, summary)
 
 	r.tree:set_text(name)
 	summary:add(name)
-	r:integer("frame.kind",
-		{ "frame.tagged", "frame.has_data", "frame.on_match", "frame.withdrawn" })
+	r:integer("frame.kind", { "frame.tagged", "frame.has_data",
+		name == "GRANT" and "frame.posted" or "frame.on_match", "frame.withdrawn" })
 	r:integer("frame.length")
 	if bit.band(frame_type, TAGGED) ~= 0 then
 		r:integer("tag")
