@@ -117,6 +117,15 @@ struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern
 	return conn;
 }
 
+bool tern_conn_reserve_session(struct tern_conn_table *table, const struct tern_conn *conn)
+{
+	struct tern_conn_chunk *chunk = &table->chunks[conn->channel.slot / TERN_CHUNK_CONNS];
+
+	if (!chunk->sessions)
+		chunk->sessions = malloc(TERN_CHUNK_CONNS * sizeof(*chunk->sessions));
+	return chunk->sessions;
+}
+
 void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn)
 {
 	uint32_t chunk_index = conn->channel.slot / TERN_CHUNK_CONNS;
@@ -130,7 +139,8 @@ void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn)
 	chunk->used &= ~(UINT64_C(1) << conn->channel.slot % TERN_CHUNK_CONNS);
 	if (!chunk->used) {
 		free(chunk->conns);
-		chunk->conns = NULL;
+		free(chunk->sessions);
+		*chunk = (struct tern_conn_chunk){ 0 };
 	}
 	table->first_with_room = tern_min(table->first_with_room, chunk_index);
 	table->count--;

@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "transport/path.h"
+#include "transport/session.h"
 #include "transport/transport.h"
 
 enum tern_conn_state {
@@ -22,9 +23,8 @@ enum tern_conn_state {
 struct tern_conn {
 	/* lifecycle */
 	uint64_t local_id, remote_id;
-	struct tern_session *session; /* while it is connected and encrypted; seal counts in it */
-	uint64_t incarnation;	      /* of the connected peer */
-	uint32_t idle_since_ms;	      /* when it was last active, modulo 2^32 */
+	uint64_t incarnation;	/* of the connected peer */
+	uint32_t idle_since_ms; /* when it was last active, modulo 2^32 */
 	uint8_t state;
 	uint8_t features;	/* TERN_FEATURE_* that both ends of the connection have */
 	uint8_t trailer_size;	/* after the body of each packet that has a header */
@@ -48,7 +48,8 @@ struct tern_conn {
 	uint8_t context_index; /* the connected peer's, in its scalable endpoint */
 
 	/* lifecycle */
-	uint8_t cipher; /* of the last connection: enum tern_cipher_id */
+	uint8_t cipher;	    /* of the last connection: enum tern_cipher_id */
+	bool encrypted : 1; /* it is connected, and has a session */
 
 	/* handshake */
 	bool unconfirmed : 1; /* the peer may still lack our proof of the key */
@@ -65,8 +66,9 @@ struct tern_conn {
 #define TERN_CHUNK_CONNS 64
 
 struct tern_conn_chunk {
-	uint64_t used; /* a bit for each slot */
-	char *conns;   /* NULL while none is used */
+	uint64_t used;		       /* a bit for each slot */
+	char *conns;		       /* NULL while none is used */
+	struct tern_session *sessions; /* by slot too; NULL until one is needed */
 };
 
 struct tern_conn_table {
@@ -93,6 +95,15 @@ static inline struct tern_conn *tern_conn_at(const struct tern_conn_table *table
 	chunk = &table->chunks[slot / TERN_CHUNK_CONNS];
 	slot %= TERN_CHUNK_CONNS;
 	return chunk->used >> slot & 1 ? (void *)(chunk->conns + slot * table->conn_size) : NULL;
+}
+
+/* Apart from the connection, so that an endpoint whose peers do not encrypt pays nothing for it. */
+static inline struct tern_session *tern_conn_session(const struct tern_conn_table *table,
+						     const struct tern_conn *conn)
+{
+	uint32_t slot = conn->channel.slot;
+
+	return &table->chunks[slot / TERN_CHUNK_CONNS].sessions[slot % TERN_CHUNK_CONNS];
 }
 
 static inline bool tern_conn_connected(const struct tern_conn *conn)
@@ -129,6 +140,9 @@ struct tern_conn *tern_conn_find(const struct tern_conn_table *table, const stru
 
 /* A zeroed entry for a new address. NULL without memory, or with all 2^22 slots in use. */
 struct tern_conn *tern_conn_add(struct tern_conn_table *table, const struct tern_addr *addr);
+
+/* Makes room for the connection's session, for as long as it exists. False without memory. */
+bool tern_conn_reserve_session(struct tern_conn_table *table, const struct tern_conn *conn);
 
 /* A table that has emptied owns no memory. */
 void tern_conn_remove(struct tern_conn_table *table, struct tern_conn *conn);

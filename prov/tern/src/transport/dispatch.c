@@ -114,7 +114,7 @@ static const uint8_t *unseal(struct tern_transport *transport, struct tern_conn 
 		refuse_sealed(transport, arrival);
 		return NULL;
 	}
-	if (tern_likely(arrival->sealed && conn->session && len >= tern_conn_overhead(conn)))
+	if (tern_likely(arrival->sealed && conn->encrypted && len >= tern_conn_overhead(conn)))
 		opened = tern_seal_open(transport, conn, arrival->bytes, transport->rx_plain, len);
 	if (tern_likely(opened == TERN_OPENED)) {
 		active = tern_lifecycle_active(transport, conn);
@@ -125,7 +125,8 @@ static const uint8_t *unseal(struct tern_transport *transport, struct tern_conn 
 	}
 	tern_transport_drop(transport,
 			    opened == TERN_OPENED_REPLAY ? TERN_DROP_DUPLICATE : TERN_DROP_AUTH);
-	if (conn->session && conn->session->forgeries >= TERN_FORGERIES_MAX &&
+	if (conn->encrypted &&
+	    tern_conn_session(&transport->conns, conn)->forgeries >= TERN_FORGERIES_MAX &&
 	    (active = tern_lifecycle_active(transport, conn)))
 		tern_lifecycle_lose(active, TERN_CAUSE_FORGERIES, 0, TERN_MOVE_UNSENT);
 	return NULL;
@@ -144,7 +145,7 @@ admit(struct tern_transport *transport, const struct tern_arrival *arrival, stru
 	const uint8_t *bytes = arrival->bytes;
 	struct tern_active_conn *active;
 
-	if ((arrival->sealed || (conn && conn->session)) &&
+	if ((arrival->sealed || (conn && conn->encrypted)) &&
 	    !(bytes = unseal(transport, conn, arrival)))
 		return NULL;
 	if (tern_unlikely(!parse(arrival, bytes, conn ? tern_conn_overhead(conn) : TERN_HEADER_SIZE,

@@ -58,26 +58,25 @@ static struct tern_key_share own_share(const struct tern_transport *transport,
 	return share;
 }
 
-/* *session stays NULL for a connection in the clear. False, having counted the drop, on failure. */
+/* Does nothing for a connection in the clear. False, having counted the drop, on failure. */
 static bool agree(struct tern_transport *transport, const struct tern_conn *conn,
-		  const struct tern_conn_params *params, struct tern_session **session)
+		  const struct tern_conn_params *params, struct tern_session *session)
 {
 	const struct tern_ephemeral *ephemeral = tern_offer_ephemeral(conn, params->local_id);
+	struct tern_party ours = { .id = params->local_id, .incarnation = transport->incarnation };
+	struct tern_party theirs = { params->remote_id, params->incarnation, params->share };
 
-	*session = NULL;
 	if (!params->cipher)
 		return true;
-	if (ephemeral) {
-		struct tern_party ours = { params->local_id, transport->incarnation,
-					   own_share(transport, ephemeral) };
-		struct tern_party theirs = { params->remote_id, params->incarnation,
-					     params->share };
-
-		*session = tern_session_agree(&transport->auth, ephemeral, &ours, &theirs);
-	}
-	if (!*session)
+	if (!ephemeral || !tern_conn_reserve_session(&transport->conns, conn)) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
-	return *session;
+		return false;
+	}
+	ours.share = own_share(transport, ephemeral);
+	if (tern_session_agree(session, &transport->auth, ephemeral, &ours, &theirs))
+		return true;
+	tern_transport_drop(transport, TERN_DROP_AUTH);
+	return false;
 }
 
 /* request is NULL for a request, and otherwise the one that is being answered. */
@@ -336,7 +335,7 @@ static void take_response(struct tern_active_conn *active, uint64_t id,
 	struct tern_conn *conn = active->conn;
 	struct tern_conn_params params = params_of(transport, hello, share);
 	uint64_t asked_ns = active->liveness.silent_since_ns;
-	struct tern_session *session;
+	struct tern_session session;
 
 	params.local_id = id;
 	params.alias = conn->path_info.dest.local;
@@ -349,7 +348,7 @@ static void take_response(struct tern_active_conn *active, uint64_t id,
 		return;
 	if (!label_of(hello))
 		tern_rtt_note_handshake(&conn->path_info.rtt, transport->now_ns - asked_ns);
-	establish(active, &params, session, asked_ns);
+	establish(active, &params, &session, asked_ns);
 	conn->unconfirmed = transport->auth.keyed;
 	if (conn->unconfirmed)
 		tern_schedule_control(active, TERN_PENDING_CONFIRM);
@@ -389,7 +388,7 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 	struct tern_auth_context context = { params.remote_id, params.incarnation, params.local_id,
 					     transport->incarnation };
 	struct tern_active_conn *active;
-	struct tern_session *session;
+	struct tern_session session;
 
 	if (transport->auth.keyed &&
 	    (arrival->prefix.type != TERN_PKT_CONFIRM ||
@@ -420,11 +419,11 @@ bool tern_handshake_accept(struct tern_transport *transport, struct tern_offer *
 		tern_reset_replaced(active, params.incarnation, params.born_by_ns);
 	/* Nothing may fail once the offer is used up, as the peer would then get a reset. */
 	if (params.from_elsewhere && !tern_multipath_set(active)) {
-		tern_session_free(session);
+		tern_session_wipe(&session);
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 		return false;
 	}
-	establish(active, &params, session, offer->made_ns);
+	establish(active, &params, &session, offer->made_ns);
 	if (params.from_elsewhere)
 		tern_multipath_doubt_name(active);
 	return true;

@@ -168,9 +168,13 @@ void tern_lifecycle_establish(struct tern_active_conn *active,
 	conn->features = params->features;
 	conn->context_index = params->context_index;
 	conn->path_info.dest.local = params->alias;
-	conn->session = session;
+	conn->encrypted = params->cipher;
+	if (conn->encrypted) {
+		*tern_conn_session(&active->transport->conns, conn) = *session;
+		tern_session_wipe(session);
+	}
 	conn->cipher = params->cipher;
-	conn->trailer_size = session ? TERN_SEAL_SIZE : 0;
+	conn->trailer_size = conn->encrypted ? TERN_SEAL_SIZE : 0;
 	conn->unconfirmed = conn->on_shortcut = false;
 	conn->tx_seq = conn->rx_seq = TERN_FIRST_SEQ;
 	conn->tx_order = conn->rx_order = TERN_FIRST_ORDER;
@@ -188,11 +192,12 @@ void tern_lifecycle_resume(struct tern_active_conn *active)
 	enter_connected(active, TERN_PENDING_PROBE);
 }
 
-static void disconnect(struct tern_conn *conn)
+static void disconnect(struct tern_transport *transport, struct tern_conn *conn)
 {
 	conn->state = TERN_CONN_UNCONNECTED;
-	tern_session_free(conn->session);
-	conn->session = NULL;
+	if (conn->encrypted)
+		tern_session_wipe(tern_conn_session(&transport->conns, conn));
+	conn->encrypted = false;
 }
 
 void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind kind,
@@ -206,7 +211,7 @@ void tern_lifecycle_lose(struct tern_active_conn *active, enum tern_cause_kind k
 	/* A late response must not complete an attempt that has already been reported as failed. */
 	if (conn->state == TERN_CONN_CONNECTING)
 		tern_offer_discard_spare_id(conn);
-	disconnect(conn);
+	disconnect(transport, conn);
 	conn->path_info.resume_window = 0;
 	conn->advertised_kib = 0;
 	conn->path_info.rtt = (struct tern_rtt){ 0 };
@@ -234,7 +239,7 @@ void tern_lifecycle_abort_all(struct tern_transport *transport)
 
 		if (!conn)
 			continue;
-		disconnect(conn);
+		disconnect(transport, conn);
 		conn->channel.refs = 0;
 		if (tern_conn_active(conn))
 			tern_lifecycle_deactivate(tern_conn_active(conn));

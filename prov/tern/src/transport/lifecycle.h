@@ -31,7 +31,8 @@ void tern_lifecycle_deactivate(struct tern_active_conn *active);
 /* Enters CONNECTING, RETIRING or CLOSING, and repeats that state's packet until it is answered. */
 void tern_lifecycle_begin(struct tern_active_conn *active, enum tern_conn_state state);
 
-/* Starts a new connection with these parameters. It takes the session, which may be NULL. */
+/* Starts a new connection with these parameters. With a cipher it copies the session into room that
+ * is reserved, and wipes it. */
 void tern_lifecycle_establish(struct tern_active_conn *active,
 			      const struct tern_conn_params *params, struct tern_session *session);
 

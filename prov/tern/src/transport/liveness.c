@@ -48,7 +48,7 @@ void tern_liveness_on_port_closed(struct tern_active_conn *active)
 static bool port_stays_closed(const struct tern_active_conn *active)
 {
 	return active->liveness.port_closed && tern_conn_connected(active->conn) &&
-	       !active->conn->session &&
+	       !active->conn->encrypted &&
 	       active->retry.probe_from_ns >=
 		       active->liveness.port_closed_ns + PORT_CLOSED_GRACE_NS &&
 	       tern_retry_due_ns(active) <= active->transport->backlog.read_until_ns;

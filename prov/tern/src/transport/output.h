@@ -24,7 +24,7 @@ static inline bool tern_output_reserve(struct tern_output *output, struct tern_a
 
 	output->seal = NULL;
 	output->plain = NULL;
-	if (conn->session) {
+	if (conn->encrypted) {
 		output->seal = tern_seal_of(active);
 		output->plain = active->transport->tx_plain;
 		if (tern_unlikely(!output->seal))

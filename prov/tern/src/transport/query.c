@@ -13,7 +13,7 @@ bool tern_query_joins_probe(const struct tern_active_conn *active)
 {
 	const struct tern_transport *transport = active->transport;
 
-	return active->conn->session && active->retry.probes &&
+	return active->conn->encrypted && active->retry.probes &&
 	       transport->now_ns - active->liveness.silent_since_ns >
 		       (tern_retry_crowded(transport) ? CROWD_QUERY_AFTER_NS : QUERY_AFTER_NS);
 }
@@ -75,7 +75,7 @@ bool tern_query_on_gone(struct tern_transport *transport, const struct tern_arri
 	    !tern_wire_get_reset(arrival->bytes, arrival->prefix.len, &reset))
 		return false;
 	if (link->ops->import(link, reset.name.bytes, reset.name.len, &named) &&
-	    (conn = tern_conn_find(&transport->conns, &named)) && conn->session &&
+	    (conn = tern_conn_find(&transport->conns, &named)) && conn->encrypted &&
 	    tern_conn_tx_id(conn) == arrival->prefix.id)
 		active = tern_conn_active(conn);
 	if (!active || !active->query.nonce) {

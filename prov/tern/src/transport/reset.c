@@ -199,7 +199,7 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 	if (!resetter(transport, arrival, &reset.name, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if ((conn = quoted_conn(transport, &sender, arrival->prefix.id))) {
-		if (!conn->session)
+		if (!conn->encrypted)
 			tern_reset_believe(transport, conn, &reset);
 		else if (tern_lifecycle_active(transport, conn))
 			tern_schedule_control(tern_conn_active(conn), TERN_PENDING_QUERY);

@@ -13,7 +13,7 @@ struct tern_seal *tern_seal_make(struct tern_active_conn *active)
 	seal = (void *)(block + -(uintptr_t)block % alignment);
 	seal->tx_epoch = seal->rx_epoch = UINT64_MAX;
 	seal->cipher = active->transport->config.ciphers[active->conn->cipher];
-	seal->session = active->conn->session;
+	seal->session = tern_conn_session(&active->transport->conns, active->conn);
 	seal->block = block;
 	tern_replay_init(&seal->replay, seal->session->rx_counter);
 	return active->seal.state = seal;
@@ -94,7 +94,7 @@ enum tern_opened tern_seal_open(const struct tern_transport *transport,
 	const struct tern_cipher *cipher = transport->config.ciphers[conn->cipher];
 	const struct tern_active_conn *active = tern_conn_active(conn);
 	struct tern_seal *seal = active ? active->seal.state : NULL;
-	struct tern_session *session = conn->session;
+	struct tern_session *session = tern_conn_session(&transport->conns, conn);
 	const uint8_t *tag = packet + len - TERN_CIPHER_TAG_SIZE;
 	uint64_t counter = counter_of(packet, len);
 	struct tern_cipher_job job;

@@ -1,7 +1,6 @@
 #include "transport/session.h"
 
 #include <sodium.h>
-#include <stdlib.h>
 
 _Static_assert(crypto_scalarmult_BYTES == TERN_PUBLIC_KEY_SIZE &&
 		       crypto_scalarmult_SCALARBYTES == TERN_PUBLIC_KEY_SIZE,
@@ -34,19 +33,15 @@ static void put_party(uint8_t *at, const struct tern_party *party)
 	tern_put(&at, party->share.ciphers, 1);
 }
 
-struct tern_session *tern_session_agree(const struct tern_auth *auth,
-					const struct tern_ephemeral *ephemeral,
-					const struct tern_party *ours,
-					const struct tern_party *theirs)
+bool tern_session_agree(struct tern_session *session, const struct tern_auth *auth,
+			const struct tern_ephemeral *ephemeral, const struct tern_party *ours,
+			const struct tern_party *theirs)
 {
-	struct tern_session *session = malloc(sizeof(*session));
 	uint8_t own[PARTY_SIZE], other[PARTY_SIZE], input[TERN_PUBLIC_KEY_SIZE + 2 * PARTY_SIZE];
 	int order;
 
-	if (!session || crypto_scalarmult(input, ephemeral->secret, theirs->share.public_key)) {
-		free(session);
-		return NULL;
-	}
+	if (crypto_scalarmult(input, ephemeral->secret, theirs->share.public_key))
+		return false;
 	put_party(own, ours);
 	put_party(other, theirs);
 	/* Crossed handshakes have no initiator, so the sides go by the order of their bytes. */
@@ -60,14 +55,12 @@ struct tern_session *tern_session_agree(const struct tern_auth *auth,
 	crypto_generichash(session->secret, sizeof(session->secret), input, sizeof(input),
 			   auth->psk, sizeof(auth->psk));
 	sodium_memzero(input, sizeof(input));
-	return session;
+	return true;
 }
 
-void tern_session_free(struct tern_session *session)
+void tern_session_wipe(struct tern_session *session)
 {
-	if (session)
-		sodium_memzero(session, sizeof(*session));
-	free(session);
+	sodium_memzero(session, sizeof(*session));
 }
 
 void tern_session_key(const struct tern_session *session, const struct tern_cipher *cipher,

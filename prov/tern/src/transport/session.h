@@ -24,7 +24,7 @@ struct tern_party {
 	struct tern_key_share share;
 };
 
-/* All that an idle connection keeps. With malloc's word it takes 64 bytes. */
+/* All that an idle connection keeps. */
 struct tern_session {
 	uint8_t secret[32];
 	uint64_t tx_counter; /* the next to use */
@@ -39,17 +39,13 @@ void tern_session_draw(struct tern_ephemeral *ephemeral, uint64_t (*random)(void
 /* The best cipher that two shares' masks have in common, or TERN_CIPHER_NONE. */
 enum tern_cipher_id tern_session_cipher(uint8_t ours, uint8_t theirs);
 
-/*
- * Both ends get the same secret, whichever of them asked. NULL without memory, or if the peer's
- * public key is of low order.
+/* Both ends get the same secret, whichever of them asked. False if the peer's key is of low order.
  */
-struct tern_session *tern_session_agree(const struct tern_auth *auth,
-					const struct tern_ephemeral *ephemeral,
-					const struct tern_party *ours,
-					const struct tern_party *theirs);
+bool tern_session_agree(struct tern_session *session, const struct tern_auth *auth,
+			const struct tern_ephemeral *ephemeral, const struct tern_party *ours,
+			const struct tern_party *theirs);
 
-/* Wipes and frees it. It may be NULL. */
-void tern_session_free(struct tern_session *session);
+void tern_session_wipe(struct tern_session *session);
 
 /* The key of one side's packet with this counter. */
 void tern_session_key(const struct tern_session *session, const struct tern_cipher *cipher,

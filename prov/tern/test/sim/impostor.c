@@ -49,7 +49,7 @@ struct tern_header sim_impostor_header(void)
 /* In place, as host 1 would have. */
 static void seal_as_peer(const struct tern_conn *conn, struct sim_datagram *packet)
 {
-	struct tern_session session = *conn->session;
+	struct tern_session session = *tern_conn_session(&sim_at(0)->transport->conns, conn);
 	struct tern_seal seal = { .tx_epoch = UINT64_MAX,
 				  .cipher = tern_cipher_find(conn->cipher),
 				  .session = &session };
@@ -101,7 +101,7 @@ void sim_impostor_send(uint8_t type, const struct tern_header *header, const voi
 			     tern_wire_pair_id(conn->local_id, conn->remote_id));
 	tern_wire_put_header(packet->data, header);
 	memcpy(packet->data + TERN_HEADER_SIZE, body, len);
-	if (conn->session && type >= TERN_PKT_DATA && type <= TERN_PKT_ANSWER)
+	if (conn->encrypted && type >= TERN_PKT_DATA && type <= TERN_PKT_ANSWER)
 		seal_as_peer(conn, packet);
 	if (!joined.open) {
 		deliver(packet);

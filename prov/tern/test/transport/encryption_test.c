@@ -52,9 +52,11 @@ static void open_encrypted(uint32_t host_count)
 	sim_start_all(&config);
 }
 
-static struct tern_conn *conn_of(uint32_t at, uint32_t peer)
+static struct tern_session *session_of(uint32_t at, uint32_t peer)
 {
-	return tern_conn_find(&sim_at(at)->transport->conns, &sim_host(peer)->addr);
+	const struct tern_conn_table *conns = &sim_at(at)->transport->conns;
+
+	return tern_conn_session(conns, tern_conn_find(conns, &sim_host(peer)->addr));
 }
 
 static void expect_undisturbed(void)
@@ -356,8 +358,8 @@ Test(encryption, keys_change_in_flight_under_reordering)
 	sim_move(0, 1, 8, 1);
 	sim_network.reordering = 0.3;
 	for (uint64_t epoch = 1; epoch <= 10; epoch++) {
-		conn_of(0, 1)->session->tx_counter = tern_max(
-			conn_of(0, 1)->session->tx_counter, (epoch << TERN_KEY_EPOCH_SHIFT) - 100);
+		session_of(0, 1)->tx_counter = tern_max(session_of(0, 1)->tx_counter,
+							(epoch << TERN_KEY_EPOCH_SHIFT) - 100);
 		sim_move(0, 1, 512 * SIM_KIB, 1);
 	}
 	cr_assert_geq(sim_cipher_keys_used(), 12);
@@ -373,7 +375,7 @@ Test(encryption, a_connection_ends_at_the_ciphers_limit_on_forgeries, .fini = fo
 	sim_run_for(TERN_MS);
 	sim_network.tap = record;
 	sim_move(0, 1, 8, 1);
-	conn_of(1, 0)->session->forgeries = TERN_FORGERIES_MAX - 2;
+	session_of(1, 0)->forgeries = TERN_FORGERIES_MAX - 2;
 	recorded[0]->data[recorded[0]->len - TERN_CIPHER_TAG_SIZE - 1]++;
 	for (uint64_t deaths = 0; deaths < 2; deaths++) {
 		sim_network_forge(sim_datagram_copy(recorded[0]));
@@ -419,8 +421,7 @@ Test(encryption, an_idle_peer_takes_at_most_320_bytes)
 	bytes = sim_memory.bytes;
 	sim_process_crash(sim_at(0));
 	start(0, SIM_ALL_CIPHERS, false);
-	/* The simulator does not count malloc's own word before each session. */
-	bytes = (bytes - sim_memory.bytes) / peers + sizeof(size_t);
+	bytes = (bytes - sim_memory.bytes) / peers;
 	cr_assert_leq(bytes, 320, "%zu bytes", bytes);
 	sim_close();
 }

@@ -54,13 +54,10 @@ static struct end bob(void)
 
 static struct tern_session agree(const struct end *ours, const struct end *theirs)
 {
-	struct tern_session *made =
-		tern_session_agree(&ours->auth, &ours->ephemeral, &ours->party, &theirs->party);
 	struct tern_session session;
 
-	cr_assert_not_null(made);
-	session = *made;
-	tern_session_free(made);
+	cr_assert(tern_session_agree(&session, &ours->auth, &ours->ephemeral, &ours->party,
+				     &theirs->party));
 	return session;
 }
 
@@ -99,6 +96,7 @@ Test(session, a_public_key_of_low_order_is_refused)
 {
 	struct end a = alice();
 	struct tern_party zero = { 0 };
+	struct tern_session session;
 
-	cr_assert_null(tern_session_agree(&a.auth, &a.ephemeral, &a.party, &zero));
+	cr_assert_not(tern_session_agree(&session, &a.auth, &a.ephemeral, &a.party, &zero));
 }
