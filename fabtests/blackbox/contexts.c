@@ -540,6 +540,18 @@ TEST(a_scalable_endpoint_can_transmit_on_its_own_and_share_its_receives)
 	close_sharers(sharers);
 }
 
+/* As Sandia OpenSHMEM does. */
+TEST(a_shared_transmit_context_may_be_bound_late_and_closed_early)
+{
+	PAIR(a, b);
+	struct fid_stx *stx;
+
+	OK(fi_stx_context(a->domain, NULL, &stx, NULL));
+	OK(fi_ep_bind(a->ep, &stx->fid, 0));
+	OK(fi_close(&stx->fid));
+	exchange(a, b);
+}
+
 TEST(a_shared_context_refuses_misuse_and_logs_it)
 {
 	set("FI_LOG_LEVEL", "warn");
@@ -549,7 +561,7 @@ TEST(a_shared_context_refuses_misuse_and_logs_it)
 	struct fid_av *av;
 
 	CHECK_EQ(fi_close(&srx->fid), -FI_EBUSY);
-	CHECK_EQ(fi_close(&sharers->stx->fid), -FI_EBUSY);
+	CHECK_EQ(fi_ep_bind(sharers->eps[0].ep, &sharers->stx->fid, 0), -FI_EINVAL);
 	CHECK_EQ(fi_recv(sharers->eps[0].ep, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL), -FI_EOPNOTSUPP);
 	CHECK_EQ(logged("receives go to its shared context"), 1);
 	CHECK_EQ(fi_inject(srx, NULL, 0, 0), -FI_EOPNOTSUPP);

@@ -61,11 +61,11 @@ struct tern_ep {
 	struct tern_av *av;
 	struct tern_cntr *counters[TERN_COUNT_ROLES];
 	struct tern_eq *eq;
-	struct tern_stx *stx;	 /* or NULL */
 	struct tern_srx *srx;	 /* or NULL */
 	struct tern_list on_srx; /* on its list, while there is an engine */
 	struct tern_sep *sep;	 /* the scalable endpoint whose contexts it serves, or NULL */
 	uint8_t context_index;
+	bool has_stx;
 	bool only_transmits; /* the scalable endpoint has no receive context with its index */
 	uint64_t caps;
 	uint64_t tagged_rx_flags; /* the op_flags that its tagged receives may have */

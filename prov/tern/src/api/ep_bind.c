@@ -105,10 +105,9 @@ static int bind_stx(struct tern_ep *ep, uint8_t sides, struct tern_stx *stx)
 {
 	if (stx->domain != ep->domain)
 		return wrong_domain();
-	if (ep->stx || !(sides & TERN_TX_SIDE))
+	if (ep->has_stx || !(sides & TERN_TX_SIDE))
 		return refuse("it has a transmit context already");
-	ep->stx = stx;
-	stx->users++;
+	ep->has_stx = true;
 	return 0;
 }
 
@@ -189,9 +188,7 @@ void tern_ep_unbind_sides(struct tern_ep *ep, uint8_t sides)
 		unbind_side(&ep->rx);
 	if (sides & TERN_TX_SIDE) {
 		unbind_side(&ep->tx);
-		if (ep->stx)
-			ep->stx->users--;
-		ep->stx = NULL;
+		ep->has_stx = false;
 	}
 	for (int role = 0; role < TERN_COUNT_ROLES; role++) {
 		if (ep->counters[role] && sides & tern_side_of_role(role)) {

@@ -7,11 +7,10 @@ static void stx_destroy(struct fid *fid)
 	free(tern_stx_of(fid));
 }
 
+/* No endpoint needs it, and Sandia OpenSHMEM closes it before one that is bound to it. */
 static int stx_close(struct fid *fid)
 {
-	struct tern_stx *stx = tern_stx_of(fid);
-
-	return tern_domain_close_child(stx->domain, fid, &stx->users, stx_destroy);
+	return tern_domain_close_child(tern_stx_of(fid)->domain, fid, NULL, stx_destroy);
 }
 
 static struct fi_ops fid_ops =

@@ -11,7 +11,6 @@
 struct tern_stx {
 	struct fid_stx fid;
 	struct tern_domain *domain;
-	size_t users;
 };
 
 int tern_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **fid,
