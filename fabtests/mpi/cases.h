@@ -15,7 +15,8 @@ struct test_case {
 	}
 
 /* Each list ends with a NULL name. */
-extern const struct test_case point_to_point_cases[], collective_cases[], window_cases[];
+extern const struct test_case point_to_point_cases[], collective_cases[], window_cases[],
+	thread_cases[];
 
 /* The ranks form a ring. */
 extern int rank, ranks, left, right;

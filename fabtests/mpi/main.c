@@ -77,7 +77,11 @@ static void tell_secrets(void)
 
 int main(int argc, char **argv)
 {
-	MPI_Init(&argc, &argv);
+	bool threaded = argc > 1 && !strcmp(argv[1], "--threads");
+	int wanted = threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
+
+	MPI_Init_thread(&argc, &argv, wanted, &provided);
+	CHECK_THAT(provided, >=, wanted);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	CHECK_THAT(ranks, >=, 2);
@@ -90,9 +94,13 @@ int main(int argc, char **argv)
 	}
 	if (argc > 1 && !strcmp(argv[1], "--keep-talking"))
 		keep_talking();
-	run_cases(point_to_point_cases);
-	run_cases(collective_cases);
-	run_cases(window_cases);
+	if (threaded) {
+		run_cases(thread_cases);
+	} else {
+		run_cases(point_to_point_cases);
+		run_cases(collective_cases);
+		run_cases(window_cases);
+	}
 	MPI_Finalize();
 	if (rank == 0)
 		puts("all passed");
