@@ -26,6 +26,11 @@ executable('scale', 'bench/scale.c', 'bench/scale_local.c', 'bench/scale_message
   'bench/scale_objects.c', link_with: job, dependencies: [perf_common, cc.find_library('m')])
 slices = executable('slices', 'bench/distance.c', 'bench/slices.c', 'bench/workload.c',
   link_with: job, dependencies: [perf_common, threads])
+openssl = dependency('openssl', version: '>= 3.0', required: false)
+if openssl.found()
+  executable('tls-slices', 'bench/distance.c', 'bench/slices.c', 'bench/tls_workload.c',
+    'tool/tcp.c', link_with: job, dependencies: [perf_common, threads, openssl])
+endif
 open_mpi = dependency('ompi-c', required: false, include_type: 'system')
 if open_mpi.found()
   executable('mpi-collectives', 'bench/mpi_collectives.c', dependencies: [perf_common, open_mpi])

@@ -14,7 +14,8 @@ calculate() {
 # provider_of CONTENDER
 provider_of() {
 	case $1 in
-	tern | core | */*) echo tern ;;
+	tern | core | encrypted | sodium | */*) echo tern ;;
+	tls) echo "$HOST_A" ;;
 	rxd) echo 'udp;ofi_rxd' ;;
 	cubic | bbr) echo tcp ;;
 	esac
@@ -34,6 +35,11 @@ use_libfabric() {
 prepare() {
 	case $1 in
 	core) export FI_TERN_LINK=core FI_TERN_CORE_PROVIDER=udp ;;
+	encrypted | sodium)
+		export FI_TERN_ENCRYPT=on FI_TERN_AUTH_KEY_FILE=$RESULTS/job.key
+		[[ $1 != sodium ]] || export FI_PROVIDER_PATH=$SODIUM_PROVIDER
+		;;
+	tls) use_congestion_control cubic || return ;;
 	cubic | bbr) use_congestion_control "$1" || return ;;
 	*/*) export FI_PROVIDER_PATH=$1 ;;
 	esac

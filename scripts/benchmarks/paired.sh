@@ -25,9 +25,9 @@ print_pair_cells() {
 	printf '| %-44s | %-7s | %-5s | %7s | %7s | %5s | %11s | %5s | %-13s |\n' "$@"
 }
 
-# measure_paired PROFILE METRIC
+# measure_paired PROFILE METRIC [GROUP_PREFIX]
 measure_paired() {
-	local group=paired-$1-$2 turns=$((5 * ROUNDS)) seconds kind size window peers label cells
+	local group=${3:-paired}-$1-$2 turns=$((5 * ROUNDS)) seconds kind size window peers label cells
 	local better=higher unit=MB/s
 
 	IFS=: read -r kind size window peers <<<"$2"

@@ -27,6 +27,8 @@ function verdict(x) {
 
 {
 	figure[$1] = $2
+	if ($1 == "encrypted" && !("tern" in figure))
+		figure["tern"] = $2
 	print shown($2)
 	if ($1 ~ /^(rxd|cubic|bbr)$/ && known($2))
 		if (best == "" || (better == "lower" ? $2 < best : $2 > best))

@@ -3,11 +3,12 @@
 
 # start_slices INDEX CONTENDER ARGUMENT...: adds it to the arrays of take_slices.
 start_slices() {
-	local fifo=$RESULTS/slices.$BASHPID request reply
+	local fifo=$RESULTS/slices.$BASHPID request reply program=slices
 
+	[[ $2 != tls ]] || program=tls-slices
 	mkfifo "$fifo"
 	exec {reply}< <(exec <"$fifo" && prepare "$2" && exec ip netns exec b taskset -c "$CORE_B" \
-		"$PROGRAMS/slices" "$(provider_of "$2")" "${@:3}" /run/netns/a "$CORE_A")
+		"$PROGRAMS/$program" "$(provider_of "$2")" "${@:3}" /run/netns/a "$CORE_A")
 	pids[$1]=$!
 	# Open for reading too, so that a request to a contender that has died raises no SIGPIPE.
 	exec {request}<>"$fifo"

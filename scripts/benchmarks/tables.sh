@@ -8,7 +8,7 @@ begin_tables() {
 
 end_tables() {
 	printf '\nTargets: %d met, %d missed. Every sample is in %s\n' "$MET" "$MISSED" "$SAMPLES"
-	! grep -qE $'/failed\t(tern|core)\t' "$SAMPLES"
+	! grep -qE $'/failed\t(tern|core|encrypted|sodium)\t' "$SAMPLES"
 }
 
 # record GROUP CONTENDER: reads "NAME VALUE" lines.
@@ -27,7 +27,7 @@ median() {
 			sorted[i] = $3 + 0
 		}
 		END {
-			if (failures && (!n || who == "tern")) print "failed"
+			if (failures && (!n || who ~ /^(tern|encrypted)$/)) print "failed"
 			else print n ? (sorted[int((n + 1) / 2)] + sorted[int(n / 2) + 1]) / 2 : "-"
 		}' "$SAMPLES"
 }

@@ -36,12 +36,10 @@ static void meet(void)
 {
 	static uint64_t meetings;
 
-	load.fabric.idle_since_ns = 0; /* sleeping between slices is no stall */
-	while (load.out.in_flight)
-		transfer_wait(&load.fabric);
+	workload_finish_sends(&load);
 	shared->arrivals++;
 	for (meetings++; shared->arrivals < 2 * meetings;)
-		transfer_wait(&load.fabric);
+		workload_poll(&load);
 }
 
 static double lead_for(uint64_t duration_ns)

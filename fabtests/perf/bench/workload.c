@@ -92,6 +92,18 @@ void workload_step(struct workload *load)
 	}
 }
 
+void workload_finish_sends(struct workload *load)
+{
+	load->fabric.idle_since_ns = 0; /* sleeping between slices is no stall */
+	while (load->out.in_flight)
+		workload_poll(load);
+}
+
+void workload_poll(struct workload *load)
+{
+	transfer_wait(&load->fabric);
+}
+
 double workload_figure(const struct workload *load, uint64_t steps, uint64_t elapsed_ns)
 {
 	struct batch out = batch_of(load, true), back = batch_of(load, false);

@@ -29,5 +29,9 @@ void workload_open(struct workload *load, const char *provider, struct control *
 
 void workload_step(struct workload *load);
 
+/* For the time between steps. */
+void workload_finish_sends(struct workload *load);
+void workload_poll(struct workload *load);
+
 /* Microseconds one way for latency, otherwise MB/s summed over all peers and both directions. */
 double workload_figure(const struct workload *load, uint64_t steps, uint64_t elapsed_ns);

@@ -6,8 +6,8 @@
 #include "transport/arrival.h"
 
 /*
- * Whether the probe that is due takes a query along. A peer that has restarted may be unable to hint
- * at it, since it cannot read our name in a packet.
+ * Whether the probe that is due takes a query along. A peer that has restarted may be unable to
+ * hint at it, since it cannot read our name in a packet.
  */
 bool tern_query_joins_probe(const struct tern_active_conn *active);
 
