@@ -17,6 +17,7 @@ tern_perf = executable('tern-perf',
 # The other programs of scripts/bench.
 executable('udp-floor', 'bench/udp_floor.c', dependencies: perf_common)
 executable('delay-line', 'bench/delay_line.c', dependencies: perf_common)
+executable('threads', 'bench/threads.c', dependencies: [perf_common, threads])
 job = static_library('perf-job', 'bench/job.c', dependencies: perf_common)
 foreach name : ['all_to_all', 'beside_tcp', 'gather', 'hosts_off', 'incast']
   executable(name.replace('_', '-'), 'bench' / name + '.c', link_with: job,
