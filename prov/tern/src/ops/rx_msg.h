@@ -5,10 +5,13 @@
 
 /* A message that arrived before a matching receive was posted. */
 struct tern_unexpected {
-	struct tern_arrived arrived; /* its source is the origin, which it holds */
-	struct tern_engine *engine;  /* that it came to */
-	struct tern_peer *sender;    /* of that engine; held too */
-	struct tern_hash_node claim; /* in the inbox's table, once claimed */
+	union {
+		struct tern_arrived arrived; /* its source is the origin, which it holds */
+		struct tern_hash_node
+			claim; /* once claimed, in the inbox's table; the source stays */
+	};
+	struct tern_engine *engine; /* that it came to */
+	struct tern_peer *sender;   /* of that engine; held too */
 	struct tern_envelope envelope;
 	union {
 		struct tern_rx_msg *rx_msg; /* NULL once all its payload is here */
@@ -24,6 +27,9 @@ struct tern_unexpected {
 	bool broken; /* it was claimed, and then its payload failed to arrive */
 	uint8_t inline_payload[];
 };
+
+_Static_assert(offsetof(struct tern_arrived, source) >= sizeof(struct tern_hash_node),
+	       "claiming a message leaves its source");
 
 /* A message whose payload is still arriving, or that has a grant to send. */
 struct tern_rx_msg {
