@@ -1,6 +1,7 @@
 /* Scalable endpoints, and shared transmit and receive contexts. */
 #include <netinet/in.h>
 #include <pthread.h>
+#include <rdma/fi_trigger.h>
 #include <stdlib.h>
 
 #include "harness/test.h"
@@ -252,6 +253,232 @@ TEST(a_receive_context_closes_in_mid_transfer_and_opens_again)
 	close_scalable(scalable);
 }
 
+TEST(rma_waits_for_a_receive_context_that_has_closed)
+{
+	struct scalable *scalable = open_scalable(0);
+	struct node *writer = open_home(0);
+	char *target = zeroed(SMALL);
+	struct op write = { 0 };
+
+	node_expose(scalable->home, target, SMALL, FI_REMOTE_WRITE, KEY);
+	aim(writer, scalable, 1);
+	undress(&scalable->rx[1]);
+	POST(fi_write(writer->ep, "x", 1, NULL, writer->peer, 0, KEY, &write));
+	settle();
+	CHECK(!write.done);
+	open_rx(scalable, 1);
+	AWAIT(&write);
+	node_withdraw(scalable->home);
+	CHECK_EQ(*target, 'x');
+	close_scalable(scalable);
+}
+
+TEST(fenced_injects_leave_after_their_context_has_closed)
+{
+	struct scalable *scalable = open_scalable(0);
+	struct node *peer = open_home(0), *tx = &scalable->tx[1];
+	fi_addr_t to_peer = node_insert(scalable->home, &peer->name);
+	char *target = zeroed(SMALL);
+	struct fi_msg_rma flag = { &(struct iovec){ "b", 1 },	      NULL, 1,	  to_peer,
+				   &(struct fi_rma_iov){ 1, 1, KEY }, 1,    NULL, 0 };
+
+	node_expose(peer, target, SMALL, FI_REMOTE_WRITE, KEY);
+	OK(fi_inject_write(tx->ep, "a", 1, to_peer, 0, KEY));
+	OK(fi_writemsg(tx->ep, &flag, FI_INJECT | FI_FENCE));
+	OK(fi_tinject(tx->ep, NULL, 0, to_peer, 1));
+	undress(tx);
+	AWAIT_MESSAGE(post_receive(peer, 0, 1));
+	close_scalable(scalable);
+	node_withdraw(peer);
+	CHECK(strcmp(target, "ab") == 0);
+}
+
+/* Deferred work that starts at once, and counts on done. */
+static void defer(struct node *node, enum fi_op_type type, void *buf, size_t len, uint64_t tag,
+		  struct fid_cntr *done)
+{
+	struct fi_deferred_work *work = zeroed(sizeof(*work));
+	struct fi_op_tagged op = {
+		node->ep, { &(struct iovec){ buf, len }, NULL, 1, node->peer, tag, 0, NULL, 0 }, 0
+	};
+
+	*work = (struct fi_deferred_work){
+		.triggering_cntr = done, .completion_cntr = done, .op_type = type, .op.tagged = &op
+	};
+	OK(fi_control(&node->domain->fid, FI_QUEUE_WORK, work));
+}
+
+TEST(deferred_work_counts_nothing_when_its_context_closes)
+{
+	struct scalable *scalable = open_scalable(FI_TRIGGER);
+	struct node *peer = open_home(0), *rx = &scalable->rx[1], *tx = &scalable->tx[2];
+	struct op send = { 0 };
+	struct fid_cntr *done;
+
+	OK(fi_cntr_open(rx->domain, &(struct fi_cntr_attr){ 0 }, &done, NULL));
+	aim(peer, scalable, 1);
+	defer(rx, FI_OP_TRECV, zeroed(SMALL), SMALL, 1, done);
+	defer(rx, FI_OP_TRECV, mirrored(ENDLESS, 0), ENDLESS, 2, done);
+	POST(fi_tsend(peer->ep, mirrored(ENDLESS, 0), ENDLESS, NULL, peer->peer, 2, &send));
+	await_bulk(rx);
+	undress(rx);
+	CHECK_EQ(fi_cntr_read(done), 0);
+	CHECK_EQ(fi_cntr_readerr(done), 0);
+	OK(fi_cancel(&peer->ep->fid, &send));
+	AWAIT_ERROR(&send, FI_ECANCELED);
+
+	tx->peer = node_insert(scalable->home, &peer->name);
+	defer(tx, FI_OP_TSEND, zeroed(LARGE), LARGE, 3, done);
+	await_unexpected(peer, 1);
+	undress(tx);
+	settle();
+	CHECK_EQ(fi_cntr_read(done), 0);
+	CHECK_EQ(fi_cntr_readerr(done), 0);
+	OK(fi_close(&done->fid));
+	close_scalable(scalable);
+}
+
+TEST(an_alias_keeps_only_its_own_context_open)
+{
+	struct scalable *scalable = open_scalable(0);
+	struct fid_ep *alias = NULL, *second = NULL, *of_sep = NULL;
+
+	OK(fi_ep_alias(scalable->tx[0].ep, &alias, FI_TRANSMIT));
+	OK(fi_ep_alias(alias, &second, FI_TRANSMIT));
+	OK(fi_ep_alias(scalable->sep, &of_sep, FI_TRANSMIT));
+	undress(&scalable->rx[0]);
+	OK(fi_close(&alias->fid));
+	CHECK_EQ(fi_close(&scalable->tx[0].ep->fid), -FI_EBUSY);
+	OK(fi_close(&second->fid));
+	for (int i = 0; i < CONTEXTS; i++) {
+		undress(&scalable->tx[i]);
+		undress(&scalable->rx[i]);
+	}
+	CHECK_EQ(fi_close(&scalable->sep->fid), -FI_EBUSY);
+	OK(fi_close(&of_sep->fid));
+	close_scalable(scalable);
+}
+
+TEST(a_context_has_the_capabilities_that_it_asks_for_and_no_more_than_its_endpoint)
+{
+	struct scalable *scalable = open_bare(open_home(SOURCES), CONTEXTS, CONTEXTS);
+	struct node *peer = open_home(0), *rx = &scalable->rx[1];
+	struct fi_rx_attr attr = { .caps = FI_TAGGED | FI_TRIGGER };
+	fi_addr_t other = node_insert(scalable->home, &scalable->name);
+	struct op write = { 0 }, read = { 0 };
+	struct message *receive;
+	char byte = 0;
+
+	CHECK_EQ(fi_rx_context(scalable->sep, 1, &attr, &rx->ep, NULL), -FI_EINVAL);
+	CHECK_EQ(fi_tx_context(scalable->sep, 1, &(struct fi_tx_attr){ .caps = attr.caps }, &rx->ep,
+			       NULL),
+		 -FI_EINVAL);
+	attr.caps = FI_TAGGED | FI_RMA | FI_REMOTE_READ;
+	OK(fi_rx_context(scalable->sep, 1, &attr, &rx->ep, NULL));
+	CHECK_EQ(attr.caps, FI_TAGGED | FI_RECV | FI_RMA | FI_REMOTE_READ);
+	CHECK_EQ(attr.iov_limit, scalable->home->info->rx_attr->iov_limit);
+	dress(rx, scalable->home, FI_RECV);
+	node_expose(scalable->home, zeroed(SMALL), SMALL, REMOTE_ACCESS, KEY);
+	aim(peer, scalable, 1);
+	receive = post_receive_from(rx, other, SMALL, 1);
+	AWAIT(&post_send(peer, SMALL, 1)->op);
+	AWAIT_MESSAGE(receive);
+	POST(fi_read(peer->ep, &byte, 1, NULL, peer->peer, 0, KEY, &read));
+	AWAIT(&read);
+	POST(fi_write(peer->ep, &byte, 1, NULL, peer->peer, 0, KEY, &write));
+	AWAIT_ERROR(&write, FI_EACCES);
+
+	undress(rx);
+	attr = (struct fi_rx_attr){ 0 };
+	OK(fi_rx_context(scalable->sep, 1, &attr, &rx->ep, NULL));
+	CHECK_EQ(attr.caps, scalable->home->info->rx_attr->caps);
+	dress(rx, scalable->home, FI_RECV);
+	write.done = false;
+	POST(fi_write(peer->ep, &byte, 1, NULL, peer->peer, 0, KEY, &write));
+	AWAIT(&write);
+	close_scalable(scalable);
+}
+
+TEST(contexts_take_the_attributes_of_mpich)
+{
+	struct scalable *scalable = open_bare(open_home(FI_DIRECTED_RECV), 1, 1);
+	struct node *home = scalable->home, *tx = scalable->tx, *rx = scalable->rx;
+	struct fi_tx_attr tx_attr = *home->info->tx_attr;
+	struct fi_rx_attr rx_attr = *home->info->rx_attr;
+
+	tx_attr.op_flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+	tx_attr.caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_NAMED_RX_CTX;
+	rx_attr.caps = tx_attr.caps | FI_DIRECTED_RECV | FI_MULTI_RECV | REMOTE_ACCESS;
+	OK(fi_tx_context(scalable->sep, 0, &tx_attr, &tx->ep, NULL));
+	OK(fi_rx_context(scalable->sep, 0, &rx_attr, &rx->ep, NULL));
+	CHECK_EQ(tx_attr.caps, home->info->tx_attr->caps);
+	CHECK_EQ(tx_attr.op_flags, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+	CHECK_EQ(rx_attr.caps, home->info->rx_attr->caps);
+	dress(tx, home, FI_TRANSMIT);
+	dress(rx, home, FI_RECV);
+	aim(tx, scalable, 0);
+	transfer(tx, rx, LARGE);
+	close_scalable(scalable);
+}
+
+TEST_WITH(OWN_NETWORK | UDP_LINK, a_transmit_context_has_its_own_class_if_it_precedes_the_ports)
+{
+	use_short_timeout();
+	struct scalable *scalable = zeroed(sizeof(*scalable));
+	struct node *home = open_home(0), *peer = OPEN(.tclass = FI_TC_SCAVENGER);
+	struct fi_tx_attr attr = { .tclass = FI_TC_NETWORK_CTRL + 1 };
+	struct node *early = &scalable->tx[1], *late = &scalable->tx[0];
+
+	home->info->ep_attr->tx_ctx_cnt = 2;
+	home->info->tx_attr->tclass = FI_TC_BULK_DATA;
+	OK(fi_scalable_ep(home->domain, home->info, &scalable->sep, NULL));
+	OK(fi_scalable_ep_bind(scalable->sep, &home->av->fid, 0));
+	CHECK_EQ(fi_tx_context(scalable->sep, 1, &attr, &early->ep, NULL), -FI_EINVAL);
+	attr.tclass = FI_TC_SCAVENGER;
+	OK(fi_tx_context(scalable->sep, 1, &attr, &early->ep, NULL));
+	CHECK_EQ(attr.tclass, FI_TC_SCAVENGER);
+	dress(early, home, FI_TRANSMIT);
+	OK(fi_tx_context(scalable->sep, 0, &attr, &late->ep, NULL));
+	CHECK_EQ(attr.tclass, FI_TC_BULK_DATA);
+	dress(late, home, FI_TRANSMIT);
+	drop_packets("input", "ip dscp != 8");
+	early->peer = node_insert(home, &peer->name);
+	transfer(early, peer, SMALL);
+	close_scalable(scalable);
+}
+
+TEST_WITH(UDP_LINK, a_context_that_the_peer_lacks_is_not_taken_for_its_neighbour)
+{
+	set("FI_TERN_PORT_RANGE", "21000-21999");
+	struct node *sender = open_home(0), *home = open_home(0), *neighbour;
+	struct name name = home->name;
+	struct sockaddr_in *addr = (struct sockaddr_in *)name.bytes;
+	struct scalable *scalable;
+	struct message *receive, *send;
+	struct op write = { 0 };
+	char *target = zeroed(SMALL);
+
+	((struct sockaddr_in *)home->info->src_addr)->sin_port = htons(22000);
+	scalable = open_bare(home, 2, 2);
+	addr->sin_port = htons(22002);
+	neighbour = OPEN(.name = name);
+	node_expose(neighbour, target, SMALL, FI_REMOTE_WRITE, KEY);
+	receive = post_receive(neighbour, SMALL, 1);
+	aim(sender, scalable, 2);
+	send = post_send(sender, SMALL, 1);
+	AWAIT_ERROR(&send->op, FI_EINVAL);
+	CHECK(strstr(send->op.error_text, "not the receive context that was named"));
+	/* This one finds the connection made. */
+	POST(fi_write(sender->ep, "x", 1, NULL, sender->peer, 0, KEY, &write));
+	AWAIT_ERROR(&write, FI_EINVAL);
+	CHECK(!receive->op.done);
+	AWAIT(&post_send_to(sender, node_insert(sender, &name), SMALL, 1)->op);
+	AWAIT_MESSAGE(receive);
+	node_withdraw(neighbour);
+	CHECK_EQ(*target, 0);
+	close_scalable(scalable);
+}
+
 TEST_WITH(UDP_LINK, contexts_take_consecutive_ports_of_the_range)
 {
 	set("FI_TERN_PORT_RANGE", "21000-21003");
@@ -493,6 +720,68 @@ TEST(one_shared_multi_receive_buffer_takes_the_messages_of_all)
 	}
 	CHECK(strcmp(buffer.iov_base, "abc") == 0);
 	close_sharers(sharers);
+}
+
+/* Leaves a shared buffer with room for one byte, after a message to this endpoint. */
+static void nearly_fill(struct sharers *sharers, struct node *sender, struct node *to,
+			struct op *op)
+{
+	struct iovec buffer = { zeroed(3), 3 };
+	struct op entry;
+
+	OK(fi_recvmsg(sharers->inbox.ep, &(struct fi_msg){ &buffer, NULL, 1, 0, op, 0 },
+		      FI_MULTI_RECV));
+	POST(fi_inject(sender->ep, "ab", 2, node_insert(sender, &to->name)));
+	NEXT_ENTRY(to, &entry);
+	CHECK(!(entry.entry.flags & FI_MULTI_RECV));
+}
+
+TEST(a_shared_buffer_that_is_too_full_is_released_where_its_last_message_came)
+{
+	struct sharers *sharers = open_sharers(0);
+	struct node *sender = OPEN(), *eps = sharers->eps;
+	struct op first = { 0 }, second = { 0 };
+
+	leave_entries(sharers);
+	OK(fi_setopt(&sharers->inbox.ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
+		     &(size_t){ 1 }, sizeof(size_t)));
+	nearly_fill(sharers, sender, &eps[2], &first);
+	nearly_fill(sharers, sender, &eps[1], &second);
+	await_on(&eps[2], &first);
+	CHECK_EQ(first.entry.flags, FI_MULTI_RECV);
+	undress(&eps[1]);
+	POST(fi_inject(sender->ep, "ab", 2, node_insert(sender, &eps[2].name)));
+	await_on(&eps[0], &second);
+	CHECK_EQ(second.entry.flags, FI_MULTI_RECV);
+	close_sharers(sharers);
+}
+
+TEST(a_shared_context_takes_directed_receives_before_its_endpoint_is_enabled)
+{
+	set("FI_LOG_LEVEL", "warn");
+	struct node *home = open_home(SOURCES), *sender = OPEN(), inbox = { 0 }, node = { 0 };
+	fi_addr_t source = node_insert(home, &sender->name);
+	struct message *receive;
+	struct name name;
+
+	OK(fi_srx_context(home->domain, home->info->rx_attr, &inbox.ep, NULL));
+	/* The first endpoint is never enabled, and the second is bound in the other order. */
+	for (int i = 0; i < 2; i++) {
+		if (node.ep)
+			OK(fi_close(&node.ep->fid));
+		CHECK_EQ(fi_recv(inbox.ep, NULL, 0, NULL, source, NULL), -FI_EINVAL);
+		OK(fi_endpoint(home->domain, home->info, &node.ep, NULL));
+		OK(fi_ep_bind(node.ep, i ? &inbox.ep->fid : &home->av->fid, 0));
+		OK(fi_ep_bind(node.ep, i ? &home->av->fid : &inbox.ep->fid, 0));
+		receive = post_receive_from(&inbox, source, SMALL, i);
+	}
+	CHECK_EQ(logged("needs an endpoint with an address vector"), 2);
+	dress(&node, home, FI_TRANSMIT | FI_RECV);
+	name = name_of(node.ep);
+	AWAIT(&post_send_to(sender, node_insert(sender, &name), SMALL, 1)->op);
+	AWAIT_MESSAGE(receive);
+	undress(&node);
+	OK(fi_close(&inbox.ep->fid));
 }
 
 TEST(an_endpoint_that_closes_takes_only_its_own_messages_and_returns_the_buffers)

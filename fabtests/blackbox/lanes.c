@@ -78,6 +78,7 @@ static void receive_from_another_lane(bool sleeping)
 	}
 }
 
+/* By helping or by the threads. The API's unit tests hold those back, to see helping alone. */
 TEST(reading_one_cq_keeps_the_whole_domain_going)
 {
 	receive_from_another_lane(false);
@@ -190,8 +191,9 @@ static void *work(void *argument)
 	return NULL;
 }
 
-/* meddle is called again and again, with a count, while the workers work. */
-static void work_beside(void (*meddle)(struct worker *workers, unsigned int turn))
+/* meddle is called again and again, with a count, while the workers work; then check, or NULL. */
+static void work_beside(void (*meddle)(struct worker *workers, unsigned int turn),
+			void (*check)(struct worker *workers))
 {
 	struct worker workers[WORKERS] = { 0 };
 	uint64_t *sum = zeroed(sizeof(*sum));
@@ -219,6 +221,8 @@ static void work_beside(void (*meddle)(struct worker *workers, unsigned int turn
 	}
 	for (int i = 0; i < WORKERS; i++)
 		OK(pthread_join(workers[i].thread, NULL));
+	if (check)
+		check(workers);
 	node_withdraw(workers[0].to);
 	CHECK_EQ(*sum, WORKERS * ROUNDS);
 	for (int i = WORKERS; i--;) {
@@ -252,7 +256,7 @@ static void open_insert_and_close(struct worker *workers, unsigned int turn)
 
 TEST(threads_work_apart_while_another_opens_inserts_removes_and_closes)
 {
-	work_beside(open_insert_and_close);
+	work_beside(open_insert_and_close, NULL);
 }
 
 static struct fid_cntr *shared_counter;
@@ -267,9 +271,21 @@ static void bind_one_counter_to_all(struct worker *workers, unsigned int turn)
 	CHECK_THAT(fi_cntr_read(shared_counter), <=, 2 * WORKERS * ROUNDS);
 }
 
+static void check_that_each_is_counted(struct worker *workers)
+{
+	for (struct worker *each = workers; each < workers + WORKERS; each++) {
+		uint64_t before = fi_cntr_read(shared_counter);
+
+		POST(fi_atomic(each->from->ep, &(uint64_t){ 0 }, 1, NULL, each->from->peer, 0,
+			       SUM_KEY, FI_UINT64, FI_SUM, each));
+		await_own(each, each->from);
+		CHECK_EQ(fi_cntr_read(shared_counter), before + 1);
+	}
+}
+
 TEST(a_counter_joins_endpoints_while_threads_poll_and_sleep_on_them)
 {
-	work_beside(bind_one_counter_to_all);
+	work_beside(bind_one_counter_to_all, check_that_each_is_counted);
 }
 
 TEST(a_regions_counter_counts_writes_through_every_endpoint)

@@ -16,6 +16,9 @@ TERN_UNSUPPORTED(int, av_lookup_auth_key, struct fid_av *av, fi_addr_t index, vo
 /* An index takes the other half of an fi_addr_t. */
 #define CONTEXT_BITS_MAX 32
 
+/* Addresses for each taking of the domain's lock: a few microseconds of work. */
+#define BATCH 64
+
 /* One insert call of any form. */
 struct insertion {
 	struct tern_av *av;
@@ -72,38 +75,58 @@ static int resolved_address(const struct insertion *insertion, size_t i, struct 
 	return tern_device_import(device, resolved.bytes, device->name_len, addr);
 }
 
-/* Locks for each address, so that a slow name server or a long list stalls no other thread. */
+/* Needs the domain's lock. */
 static int add(struct tern_av *av, const struct tern_addr *addr, const fi_addr_t *user_id,
 	       fi_addr_t *index)
 {
-	if (av->shared)
-		return tern_shared_table_insert(av->shared, addr, index);
-	tern_lock_yield_to_waiters(&tern_domain_first_lane(av->domain)->lock);
-	tern_domain_lock(av->domain);
 	*index = tern_addr_table_insert(&av->table, addr);
 	if (*index != FI_ADDR_NOTAVAIL && user_id &&
 	    !tern_user_ids_set(&av->user_ids, *index, *user_id)) {
 		tern_addr_table_remove(&av->table, *index);
 		*index = FI_ADDR_NOTAVAIL;
 	}
-	tern_domain_unlock(av->domain);
 	return *index == FI_ADDR_NOTAVAIL ? -FI_ENOMEM : 0;
 }
 
-static int insert_one(const struct insertion *insertion, size_t i)
+/* A named table has a lock of its own, and may wait for another process. */
+static void begin_batch(struct tern_av *av)
 {
-	fi_addr_t index = FI_ADDR_NOTAVAIL;
-	struct tern_addr addr;
-	int ret = insertion->address(insertion, i, &addr);
+	if (av->shared)
+		return;
+	tern_lock_yield_to_waiters(&tern_domain_first_lane(av->domain)->lock);
+	tern_domain_lock(av->domain);
+}
 
-	if (!ret)
-		ret = add(insertion->av, &addr,
-			  insertion->flags & FI_AV_USER_ID ? &insertion->indices[i] : NULL, &index);
-	if (insertion->indices)
-		insertion->indices[i] = index;
-	if (insertion->flags & FI_SYNC_ERR)
-		((int *)insertion->context)[i] = -ret;
-	return ret;
+static void end_batch(struct tern_av *av)
+{
+	if (!av->shared)
+		tern_domain_unlock(av->domain);
+}
+
+/* Inserts the addresses from first on, and gives 0 or -FI_E* for each. */
+static void insert_batch(const struct insertion *insertion, size_t first, int results[BATCH])
+{
+	size_t count = tern_min(insertion->count - first, BATCH);
+	struct tern_av *av = insertion->av;
+	struct tern_addr addrs[BATCH];
+
+	/* Before locking, so that a slow name server stalls no other thread. */
+	for (size_t i = 0; i < count; i++)
+		results[i] = insertion->address(insertion, first + i, &addrs[i]);
+	begin_batch(av);
+	for (size_t i = 0; i < count; i++) {
+		fi_addr_t *place = insertion->indices ? &insertion->indices[first + i] : NULL;
+		fi_addr_t index = FI_ADDR_NOTAVAIL;
+
+		if (!results[i] && av->shared)
+			results[i] = tern_shared_table_insert(av->shared, &addrs[i], &index);
+		else if (!results[i])
+			results[i] = add(av, &addrs[i],
+					 insertion->flags & FI_AV_USER_ID ? place : NULL, &index);
+		if (place)
+			*place = index;
+	}
+	end_batch(av);
 }
 
 static int read_only(void)
@@ -143,6 +166,7 @@ static int insert_all(const struct insertion *insertion)
 {
 	struct fi_eq_entry event = { .fid = &insertion->av->fid.fid,
 				     .context = insertion->context };
+	int results[BATCH] = { 0 };
 	size_t inserted = 0;
 	struct tern_eq *eq;
 	int ret = check_insertion(insertion, &eq);
@@ -150,8 +174,13 @@ static int insert_all(const struct insertion *insertion)
 	if (ret)
 		return ret;
 	for (size_t i = 0; i < insertion->count; i++) {
-		int err = -insert_one(insertion, i);
+		int err;
 
+		if (i % BATCH == 0)
+			insert_batch(insertion, i, results);
+		err = -results[i % BATCH];
+		if (insertion->flags & FI_SYNC_ERR)
+			((int *)insertion->context)[i] = err;
 		if (!err) {
 			inserted++;
 			continue;
@@ -231,15 +260,10 @@ static int unknown_index(fi_addr_t index)
 
 static int remove_one(struct tern_av *av, fi_addr_t index)
 {
-	bool found;
-
 	if (av->shared)
 		return tern_shared_table_remove(av->shared, index);
-	tern_domain_lock(av->domain);
 	tern_user_ids_clear(&av->user_ids, index);
-	found = tern_addr_table_remove(&av->table, index);
-	tern_domain_unlock(av->domain);
-	return found ? 0 : -FI_EINVAL;
+	return tern_addr_table_remove(&av->table, index) ? 0 : -FI_EINVAL;
 }
 
 static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint64_t flags)
@@ -258,11 +282,15 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 	for (uint32_t i = 0; i < av->domain->lanes.count; i++)
 		tern_poller_send_acks(&av->domain->lanes.all[i]->poller);
 	tern_domain_unlock(av->domain);
-	for (size_t i = 0; i < count; i++) {
-		int err = remove_one(av, indices[i]);
+	for (size_t first = 0; first < count; first += BATCH) {
+		begin_batch(av);
+		for (size_t i = first; i < tern_min(first + BATCH, count); i++) {
+			int err = remove_one(av, indices[i]);
 
-		if (err && !ret)
-			ret = err == -FI_EINVAL ? unknown_index(indices[i]) : err;
+			if (err && !ret)
+				ret = err == -FI_EINVAL ? unknown_index(indices[i]) : err;
+		}
+		end_batch(av);
 	}
 	return ret;
 }

@@ -66,6 +66,7 @@ static int domain_close(struct fid *fid)
 
 	if (tern_fabric_inherited(domain->fabric))
 		return 0;
+	/* Whoever closed the last child may not have released the lock yet. */
 	tern_domain_lock(domain);
 	children = domain->children;
 	tern_domain_unlock(domain);

@@ -16,12 +16,12 @@ struct tern_domain {
 	struct tern_lanes lanes;
 	struct tern_fabric *fabric;
 	struct tern_link_domain *link_domain;
-	struct tern_eq *eq;   /* or NULL */
-	bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
-	bool string_names;    /* FI_ADDR_STR */
-	bool monitored;	      /* it keeps the monitor running; under the monitor's lock */
-	bool counts_regions;  /* a region has had a counter */
-	size_t children;
+	struct tern_eq *eq;	     /* or NULL */
+	atomic_bool wants_mr_events; /* FI_REG_MR: registrations complete on eq */
+	bool string_names;	     /* FI_ADDR_STR */
+	bool monitored;		     /* it keeps the monitor running; under the monitor's lock */
+	bool counts_regions;	     /* a region has had a counter */
+	atomic_size_t children;
 	struct tern_list registered;
 	uint64_t caps; /* for a shared context that names none */
 	int mr_mode;

@@ -105,15 +105,16 @@ static int check_bindings(const struct tern_ep *ep, uint8_t sides)
 {
 	bool has_cq_or_counter =
 		(sides & TERN_TX_SIDE && ep->tx.cq) || (sides & TERN_RX_SIDE && ep->rx.cq);
-	uint64_t completing = (sides & TERN_TX_SIDE ? FI_SEND | FI_READ | FI_WRITE : 0) |
-			      (sides & TERN_RX_SIDE ? FI_RECV : 0);
+	uint64_t completing =
+		(sides & TERN_TX_SIDE ? ep->tx_caps & (FI_SEND | FI_READ | FI_WRITE) : 0) |
+		(sides & TERN_RX_SIDE ? ep->rx_caps & FI_RECV : 0);
 
 	for (int role = 0; role < TERN_COUNT_ROLES; role++)
 		has_cq_or_counter |= ep->counters[role] && sides & tern_side_of_role(role);
 	if (!ep->av)
 		return TERN_FAIL(FI_ENOAV, FI_LOG_EP_CTRL,
 				 "fi_enable: no address vector is bound\n");
-	if (!has_cq_or_counter && ep->caps & completing)
+	if (!has_cq_or_counter && completing)
 		return TERN_FAIL(FI_ENOCQ, FI_LOG_EP_CTRL,
 				 "fi_enable: no completion queue or counter is bound\n");
 	return 0;
@@ -233,7 +234,7 @@ static int enable(struct tern_ep *ep, uint8_t sides)
 	if (sides & TERN_TX_SIDE)
 		tern_engine_open_tx(ep->polled.engine, queue_of(&ep->tx));
 	if (sides & TERN_RX_SIDE)
-		tern_engine_open_rx(ep->polled.engine, queue_of(&ep->rx), ep->caps);
+		tern_engine_open_rx(ep->polled.engine, queue_of(&ep->rx), ep->rx_caps);
 	ep->enabled_sides |= sides;
 	return 0;
 }

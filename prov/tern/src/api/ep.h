@@ -34,6 +34,8 @@ struct tern_ep_handle {
 	/* Atomic, since posting reads them before it takes the lock. */
 	_Atomic uint64_t tx_op_flags, rx_op_flags;
 	uint8_t sides;
+	struct tern_ep_handle *original; /* of an alias; or NULL */
+	size_t aliases;			 /* of an original */
 };
 
 /* The transmit or the receive side. */
@@ -67,13 +69,16 @@ struct tern_ep {
 	uint8_t context_index;
 	bool has_stx;
 	bool only_transmits; /* the scalable endpoint has no receive context with its index */
+	bool lends_av;	     /* to its shared receive context */
 	uint64_t caps;
-	uint64_t tagged_rx_flags; /* the op_flags that its tagged receives may have */
-	size_t users;		  /* its aliases and groups */
-	struct tern_mc **groups;  /* by address; a free slot is NULL */
+	uint64_t tx_caps, rx_caps; /* a context may have fewer than its endpoint */
+	uint64_t tagged_rx_flags;  /* the op_flags that its tagged receives may have */
+	size_t users;		   /* its groups; or the sharers of a receive context */
+	struct tern_mc **groups;   /* by address; a free slot is NULL */
 	size_t group_slots;
 	size_t min_multi_recv;
 	struct tern_addr local; /* the address that the link will bind to */
+	uint32_t tclass;
 	uint8_t dscp;
 	struct tern_key key; /* empty if the domain's applies */
 	struct tern_link_guard link_guard;
@@ -93,6 +98,17 @@ int tern_ep_new(struct tern_domain *domain, const struct fi_info *info, void *co
 
 /* Sets the caps, default flags and calls of a zeroed endpoint that has its domain. */
 void tern_ep_init(struct tern_ep *ep, uint64_t caps, uint64_t tx_op_flags, uint64_t rx_op_flags);
+
+/* Sets the caps of one side, or of both. */
+void tern_ep_set_caps(struct tern_ep *ep, uint8_t sides, uint64_t caps);
+
+/* The DSCP for a traffic class, after RFC 4594. -1 if libfabric defines no such class. */
+int tern_ep_dscp_of(uint32_t tclass, const struct tern_settings *settings);
+
+static inline uint64_t tern_ep_caps(const struct tern_ep *ep, enum tern_sides side)
+{
+	return side == TERN_TX_SIDE ? ep->tx_caps : ep->rx_caps;
+}
 
 /* ep_close.c */
 int tern_ep_close(struct fid *fid);

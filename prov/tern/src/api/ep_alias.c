@@ -22,7 +22,8 @@ static int set_op_flags(struct tern_ep_handle *handle, const uint64_t *flags)
 	if (!side)
 		return -FI_EINVAL;
 	allowed = (*flags & FI_RECV ? TERN_RX_OP_FLAGS : TERN_TX_OP_FLAGS) &
-		  (handle->ep->caps | ~FI_TRIGGER);
+		  (tern_ep_caps(handle->ep, *flags & FI_RECV ? TERN_RX_SIDE : TERN_TX_SIDE) |
+		   ~FI_TRIGGER);
 	ret = tern_check_flags("op_flags", *flags, allowed | FI_TRANSMIT | FI_RECV);
 	if (!ret)
 		*side = *flags & allowed;
@@ -41,7 +42,7 @@ static int get_op_flags(struct tern_ep_handle *handle, uint64_t *flags)
 
 static void alias_destroy(struct fid *fid)
 {
-	tern_ep_of(fid)->users--;
+	tern_ep_handle_of(fid)->original->aliases--;
 	free(tern_ep_handle_of(fid));
 }
 
@@ -64,8 +65,14 @@ static int open_alias(struct tern_ep_handle *parent, const struct fi_alias *attr
 	alias = malloc(sizeof(*alias));
 	if (!alias)
 		return -FI_ENOMEM;
-	*alias = (struct tern_ep_handle){ parent->fid, ep, parent->tx_op_flags, parent->rx_op_flags,
-					  parent->sides };
+	*alias = (struct tern_ep_handle){
+		.fid = parent->fid,
+		.ep = ep,
+		.tx_op_flags = parent->tx_op_flags,
+		.rx_op_flags = parent->rx_op_flags,
+		.sides = parent->sides,
+		.original = parent->original ? parent->original : parent,
+	};
 	alias->fid.fid.ops = &fid_ops;
 	ret = set_op_flags(alias, &attr->flags);
 	if (ret) {
@@ -73,7 +80,7 @@ static int open_alias(struct tern_ep_handle *parent, const struct fi_alias *attr
 		return ret;
 	}
 	tern_domain_lock(ep->domain);
-	ep->users++;
+	alias->original->aliases++;
 	ep->domain->children++;
 	tern_domain_unlock(ep->domain);
 	*attr->fid = &alias->fid.fid;

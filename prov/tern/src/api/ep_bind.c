@@ -36,6 +36,7 @@ static int bind_av(struct tern_ep *ep, struct tern_av *av)
 		(ep->sep ? ep->sep->eps[i] : ep)->av = av;
 		av->users++;
 	}
+	tern_srx_borrow_av(ep->sep ? ep->sep->eps[0] : ep);
 	return 0;
 }
 
@@ -121,6 +122,7 @@ static int bind_srx(struct tern_ep_handle *handle, struct tern_srx *srx)
 		return refuse("it has a receive context already");
 	ep->srx = srx;
 	srx->ep.users++;
+	tern_srx_borrow_av(ep);
 	return 0;
 }
 
@@ -200,6 +202,7 @@ void tern_ep_unbind_sides(struct tern_ep *ep, uint8_t sides)
 
 void tern_ep_unbind_all(struct tern_ep *ep)
 {
+	tern_srx_return_av(ep);
 	if (ep->av)
 		ep->av->users--;
 	if (ep->srx)

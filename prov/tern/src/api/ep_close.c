@@ -50,7 +50,7 @@ static int check_unused(struct tern_ep *ep)
 	size_t users;
 
 	tern_domain_lock(ep->domain);
-	users = ep->users;
+	users = ep->users + ep->handle.aliases;
 	tern_domain_unlock(ep->domain);
 	return users ? TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL,
 				 "the endpoint still has an alias or a group\n")

@@ -4,8 +4,7 @@
 
 #define MIN_MULTI_RECV_DEFAULT 64
 
-/* The DSCP for a traffic class, after RFC 4594. -1 if libfabric defines no such class. */
-static int dscp_of(uint32_t tclass, const struct tern_settings *settings)
+int tern_ep_dscp_of(uint32_t tclass, const struct tern_settings *settings)
 {
 	switch (tclass) {
 	case FI_TC_UNSPEC:
@@ -30,11 +29,21 @@ static int dscp_of(uint32_t tclass, const struct tern_settings *settings)
 static struct fi_ops fid_ops =
 	TERN_FID_OPS(tern_ep_close, tern_ep_bind, tern_ep_control, tern_stats_open);
 
+void tern_ep_set_caps(struct tern_ep *ep, uint8_t sides, uint64_t caps)
+{
+	if (sides & TERN_TX_SIDE)
+		ep->tx_caps = caps;
+	if (sides & TERN_RX_SIDE) {
+		ep->rx_caps = caps;
+		ep->tagged_rx_flags =
+			TERN_RX_OP_FLAGS & ~(caps & TERN_TAGGED_MULTI_RECV ? 0 : FI_MULTI_RECV);
+	}
+}
+
 void tern_ep_init(struct tern_ep *ep, uint64_t caps, uint64_t tx_op_flags, uint64_t rx_op_flags)
 {
 	ep->caps = caps;
-	ep->tagged_rx_flags =
-		TERN_RX_OP_FLAGS & ~(caps & TERN_TAGGED_MULTI_RECV ? 0 : FI_MULTI_RECV);
+	tern_ep_set_caps(ep, TERN_BOTH_SIDES, caps);
 	ep->min_multi_recv = MIN_MULTI_RECV_DEFAULT;
 	ep->handle.ep = ep;
 	ep->handle.tx_op_flags = tx_op_flags;
@@ -58,12 +67,13 @@ static int configure(struct tern_ep *ep, const struct fi_info *info)
 	const char *unmet = tern_profile_unmet(domain->fabric->fid.api_version, info);
 	uint32_t tclass =
 		info->tx_attr && info->tx_attr->tclass ? info->tx_attr->tclass : domain->tclass;
-	int dscp = dscp_of(tclass, &domain->settings), ret;
+	int dscp = tern_ep_dscp_of(tclass, &domain->settings), ret;
 
 	if (unmet || dscp < 0)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL,
 				 "fi_endpoint: the fi_info's %s cannot be met\n",
 				 unmet ? unmet : "tclass");
+	ep->tclass = tclass;
 	ep->dscp = dscp;
 	tern_ep_init(ep, tern_profile_caps(info), info->tx_attr ? info->tx_attr->op_flags : 0,
 		     info->rx_attr ? info->rx_attr->op_flags : 0);

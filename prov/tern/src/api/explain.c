@@ -45,6 +45,8 @@ static const struct {
 						      "turns off here" },
 	[TERN_CAUSE_FORGERIES] = { .summary = "too many forged packets: the operation's outcome is "
 					      "unknown" },
+	[TERN_CAUSE_NO_SUCH_CONTEXT] = { .summary = "not sent: it is another endpoint, and not the "
+						    "receive context that was named" },
 };
 
 #define SEE_THE_PEER "Look for the first error in that process's output"
@@ -73,6 +75,7 @@ static const char *const remedies[TERN_CAUSE_COUNT] = {
 	[TERN_CAUSE_SHARED_MEMORY] = "Look for a stray write in either process. FI_TERN_SHM=off "
 				     "uses the network instead",
 	[TERN_CAUSE_MEMBER_LEFT] = SEE_THE_PEER,
+	[TERN_CAUSE_NO_SUCH_CONTEXT] = "Give fi_rx_addr an index below the peer's rx_ctx_cnt",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

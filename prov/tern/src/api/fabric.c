@@ -44,12 +44,39 @@ static int try_one(struct fid *fid)
 	}
 }
 
+/* NULL for an event queue, which is in no lane. */
+static struct tern_wait_obj *wait_in_lane(struct fid *fid)
+{
+	if (fid->fclass == FI_CLASS_CQ)
+		return &tern_cq_of(fid)->wait;
+	return fid->fclass == FI_CLASS_CNTR ? &tern_cntr_of(fid)->wait : NULL;
+}
+
+static bool any_in_domain_of(const struct tern_wait_obj *wait, struct fid **fids, int count)
+{
+	for (int i = 0; i < count; i++) {
+		const struct tern_wait_obj *other = wait_in_lane(fids[i]);
+
+		if (other &&
+		    tern_lane_of(&other->member)->lanes == tern_lane_of(&wait->member)->lanes)
+			return true;
+	}
+	return false;
+}
+
 static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int count)
 {
 	int ret = 0;
 
 	for (int i = 0; i < count && !ret; i++)
 		ret = try_one(fids ? fids[i] : NULL);
+	/* This visits every lane, so only the last object of each domain does it. */
+	for (int i = 0; fids && i < count && !ret; i++) {
+		struct tern_wait_obj *wait = wait_in_lane(fids[i]);
+
+		if (wait && !any_in_domain_of(wait, fids + i + 1, count - i - 1))
+			tern_wait_obj_hand_over(wait);
+	}
 	return ret;
 }
 

@@ -38,7 +38,14 @@ static void mr_destroy(struct fid *fid)
 
 static int mr_close(struct fid *fid)
 {
-	return tern_domain_close_child(mr_of(fid)->domain, fid, NULL, mr_destroy);
+	struct tern_mr *mr = mr_of(fid);
+	struct tern_domain *domain = mr->domain;
+
+	if (mr->region.access || mr->cntr || tern_fabric_inherited(domain->fabric))
+		return tern_domain_close_child(domain, fid, NULL, mr_destroy);
+	free(mr);
+	domain->children--;
+	return 0;
 }
 
 static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
@@ -101,8 +108,8 @@ static int check_attr(const struct tern_domain *domain, const struct fi_mr_attr 
 	return 0;
 }
 
-/* Needs the lock. */
-static int publish(struct tern_mr *mr)
+/* Needs the lock, if the region is for peers or has an event. */
+static int publish(struct tern_mr *mr, bool has_event)
 {
 	struct tern_domain *domain = mr->domain;
 	struct fi_eq_entry event = { .fid = &mr->fid.fid, .context = mr->fid.fid.context };
@@ -117,7 +124,7 @@ static int publish(struct tern_mr *mr)
 		return TERN_FAIL(-ret, FI_LOG_MR, "a region already has key 0x%" PRIx64 "\n",
 				 mr->region.key);
 	mr->fid.key = mr->region.key;
-	if (domain->wants_mr_events)
+	if (has_event)
 		ret = tern_eq_add_event(domain->eq, FI_MR_COMPLETE, &event, 0);
 	if (ret && mr->region.access)
 		tern_region_remove(&domain->lanes.regions, &mr->region);
@@ -128,6 +135,7 @@ static int mr_regattr(struct fid *domain_fid, const struct fi_mr_attr *attr, uin
 		      struct fid_mr **fid)
 {
 	struct tern_domain *domain = tern_container_of(domain_fid, struct tern_domain, fid.fid);
+	bool has_event = domain->wants_mr_events, locks;
 	struct tern_mr *mr;
 	int ret;
 
@@ -152,13 +160,17 @@ static int mr_regattr(struct fid *domain_fid, const struct fi_mr_attr *attr, uin
 	if (domain->mr_mode & FI_MR_VIRT_ADDR)
 		mr->region.base = (uintptr_t)mr->region.iov[0].iov_base;
 
-	tern_domain_lock(domain);
-	ret = publish(mr);
+	/* Some programs register each local buffer, which must not stop the lanes. */
+	locks = mr->region.access || has_event;
+	if (locks)
+		tern_domain_lock(domain);
+	ret = publish(mr, has_event);
 	if (!ret) {
 		domain->children++;
 		*fid = &mr->fid;
 	}
-	tern_domain_unlock(domain);
+	if (locks)
+		tern_domain_unlock(domain);
 	if (ret)
 		free(mr);
 	return ret;

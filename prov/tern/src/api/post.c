@@ -10,8 +10,8 @@ static bool names_no_peer(const struct tern_ep *ep, const struct tern_request *r
 	struct tern_addr addr;
 
 	if (request->flags & FI_RECV &&
-	    (!tern_caps_direct(ep->caps, request->flags & FI_TAGGED) ||
-	     (request->addr == FI_ADDR_UNSPEC && !(ep->caps & TERN_EXACT_DIRECTED_RECV))))
+	    (!tern_caps_direct(ep->rx_caps, request->flags & FI_TAGGED) ||
+	     (request->addr == FI_ADDR_UNSPEC && !(ep->rx_caps & TERN_EXACT_DIRECTED_RECV))))
 		return false;
 	return !directory || !tern_directory_find(directory, request->addr, &addr);
 }
@@ -40,6 +40,9 @@ void tern_post_explain(const struct tern_ep *ep, const struct tern_request *requ
 	else if (request->flags & FI_RECV && request->addr == FI_ADDR_UNSPEC &&
 		 names_no_peer(ep, request))
 		TERN_WARN(FI_LOG_EP_DATA, "with FI_EXACT_DIRECTED_RECV a receive needs a source\n");
+	else if (names_no_peer(ep, request) && !ep->av)
+		TERN_WARN(FI_LOG_EP_DATA, "a directed receive needs an endpoint with an address "
+					  "vector to be bound to the shared context\n");
 	else if (names_no_peer(ep, request))
 		TERN_WARN(FI_LOG_EP_DATA, "the address vector has no address %" PRIu64 "\n",
 			  request->addr);

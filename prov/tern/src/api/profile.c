@@ -204,6 +204,16 @@ uint64_t tern_profile_caps(const struct fi_info *hints)
 	return caps | asked.domain->caps | COMM_CAPS | FI_FENCE;
 }
 
+bool tern_profile_narrow(uint64_t *caps, uint64_t asked, bool transmits)
+{
+	/* What is for the other side means nothing: MPICH gives both FI_NAMED_RX_CTX. */
+	if (asked & ~*caps & (transmits ? TX_CAPS : RX_CAPS))
+		return false;
+	if (asked)
+		*caps &= tern_profile_caps(&(struct fi_info){ .caps = asked });
+	return true;
+}
+
 static uint64_t tag_format(uint32_t api_version, uint64_t asked)
 {
 	if (!asked)
@@ -255,30 +265,41 @@ static void fill_domain(struct fi_domain_attr *domain, uint32_t api_version,
 		       sizeof(size_t));
 }
 
+struct fi_tx_attr tern_profile_tx_attr(uint64_t caps, const struct fi_tx_attr *asked)
+{
+	return (struct fi_tx_attr){
+		.caps = caps & TX_CAPS,
+		.op_flags = asked->op_flags,
+		.msg_order = ORDER,
+		.inject_size = TERN_INJECT_SIZE,
+		.size = tern_max(asked->size, QUEUE_SIZE),
+		.iov_limit = TERN_IOV_LIMIT,
+		.rma_iov_limit = TERN_RMA_IOV_LIMIT,
+		.tclass = asked->tclass,
+	};
+}
+
+struct fi_rx_attr tern_profile_rx_attr(uint64_t caps, const struct fi_rx_attr *asked,
+				       const struct tern_settings *settings)
+{
+	return (struct fi_rx_attr){
+		.caps = caps & RX_CAPS,
+		.op_flags = asked->op_flags,
+		.msg_order = ORDER,
+		.total_buffered_recv = settings->unexpected_limit_bytes,
+		.size = tern_max(asked->size, QUEUE_SIZE),
+		.iov_limit = TERN_IOV_LIMIT,
+	};
+}
+
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
 		       const struct tern_device *device, const struct tern_settings *settings)
 {
 	struct hint_attrs asked = attrs_of(hints);
 
 	info->caps = tern_profile_caps(hints);
-	*info->tx_attr = (struct fi_tx_attr){
-		.caps = info->caps & TX_CAPS,
-		.op_flags = asked.tx->op_flags,
-		.msg_order = ORDER,
-		.inject_size = TERN_INJECT_SIZE,
-		.size = tern_max(asked.tx->size, QUEUE_SIZE),
-		.iov_limit = TERN_IOV_LIMIT,
-		.rma_iov_limit = TERN_RMA_IOV_LIMIT,
-		.tclass = asked.tx->tclass,
-	};
-	*info->rx_attr = (struct fi_rx_attr){
-		.caps = info->caps & RX_CAPS,
-		.op_flags = asked.rx->op_flags,
-		.msg_order = ORDER,
-		.total_buffered_recv = settings->unexpected_limit_bytes,
-		.size = tern_max(asked.rx->size, QUEUE_SIZE),
-		.iov_limit = TERN_IOV_LIMIT,
-	};
+	*info->tx_attr = tern_profile_tx_attr(info->caps, asked.tx);
+	*info->rx_attr = tern_profile_rx_attr(info->caps, asked.rx, settings);
 	*info->ep_attr = (struct fi_ep_attr){
 		.type = FI_EP_RDM,
 		.protocol = FI_PROTO_TERN,

@@ -31,6 +31,15 @@ static inline size_t tern_profile_own_contexts(size_t asked)
 /* The capabilities that hints ask for, with those that they imply. */
 uint64_t tern_profile_caps(const struct fi_info *hints);
 
+/* Reduces an endpoint's caps to those that a context asks for, if any. False if it asks for more.
+ */
+bool tern_profile_narrow(uint64_t *caps, uint64_t asked, bool transmits);
+
+/* What a side with these caps gets, for attributes that can be met. */
+struct fi_tx_attr tern_profile_tx_attr(uint64_t caps, const struct fi_tx_attr *asked);
+struct fi_rx_attr tern_profile_rx_attr(uint64_t caps, const struct fi_rx_attr *asked,
+				       const struct tern_settings *settings);
+
 /* Fills in all but names, addresses, keys and open objects, for hints that can be met. */
 void tern_profile_fill(struct fi_info *info, uint32_t api_version, const struct fi_info *hints,
 		       const struct tern_device *device, const struct tern_settings *settings);

@@ -1,6 +1,7 @@
 #include "api/sep.h"
 
 #include "api/stats.h"
+#include "util/compat.h"
 
 /* How many first ports to try, where others have taken one of those that follow. */
 #define FIRST_PORT_TRIES 100
@@ -61,32 +62,62 @@ static void context_destroy(struct fid *fid)
 
 static int context_close(struct fid *fid)
 {
-	struct tern_ep *ep = tern_ep_of(fid);
+	struct tern_ep_handle *handle = tern_ep_handle_of(fid);
 
-	return tern_domain_close_child(ep->domain, fid, &ep->users, context_destroy);
+	return tern_domain_close_child(handle->ep->domain, fid, &handle->aliases, context_destroy);
 }
 
 static struct fi_ops context_ops =
 	TERN_FID_OPS(context_close, tern_ep_bind, tern_ep_control, tern_stats_open);
 
-/* False if the context is open already. */
-static bool take_side(struct tern_sep *sep, int index, enum tern_sides side)
+/* A link keeps the traffic class that it opened with. Needs the domain's lock. */
+static void choose_tclass(struct tern_ep *ep, const struct fi_tx_attr *attr)
 {
-	struct tern_domain *domain = sep->eps[0]->domain;
+	if (ep->polled.link)
+		return;
+	ep->tclass = attr && attr->tclass ? attr->tclass : ep->sep->tclass;
+	ep->dscp = tern_ep_dscp_of(ep->tclass, &ep->domain->settings);
+}
+
+/* False if the context is open already. */
+static bool take_side(struct tern_ep *ep, enum tern_sides side, const struct fi_info *attrs)
+{
+	uint8_t *open_sides = &ep->sep->open_sides[ep->context_index];
 	bool vacant;
 
-	tern_domain_lock(domain);
-	vacant = !(sep->open_sides[index] & side);
-	sep->open_sides[index] |= side;
-	sep->open_contexts += vacant;
-	domain->children += vacant;
-	tern_domain_unlock(domain);
+	tern_domain_lock(ep->domain);
+	vacant = !(*open_sides & side);
+	if (vacant) {
+		*open_sides |= side;
+		ep->sep->open_contexts++;
+		ep->domain->children++;
+		tern_ep_set_caps(ep, side, attrs->caps);
+		if (side == TERN_TX_SIDE)
+			choose_tclass(ep, attrs->tx_attr);
+	}
+	tern_domain_unlock(ep->domain);
 	return vacant;
 }
 
 static int refuse(const char *reason)
 {
 	return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "cannot open the context: %s\n", reason);
+}
+
+/* The name of an attribute that the context cannot have, or else NULL with attrs->caps set. */
+static const char *unmet_attr(const struct tern_ep *ep, struct fi_info *attrs)
+{
+	const struct fi_tx_attr *tx = attrs->tx_attr;
+	const struct fi_rx_attr *rx = attrs->rx_attr;
+
+	attrs->caps = ep->caps;
+	if (tx && !tern_profile_narrow(&attrs->caps, tx->caps, true))
+		return "tx_attr->caps";
+	if (rx && !tern_profile_narrow(&attrs->caps, rx->caps, false))
+		return "rx_attr->caps";
+	if (tx && tern_ep_dscp_of(tx->tclass, &ep->domain->settings) < 0)
+		return "tx_attr->tclass";
+	return tern_profile_unmet(ep->domain->fabric->fid.api_version, attrs);
 }
 
 /* attrs has the context's tx_attr or rx_attr, if it was given one. */
@@ -103,15 +134,14 @@ static int open_context(struct fid_ep *parent, int index, enum tern_sides side,
 	if (index < 0 || (size_t)index >= (side == TERN_TX_SIDE ? sep->tx_count : sep->rx_count))
 		return refuse("the endpoint has none with this index");
 	ep = sep->eps[index];
-	attrs.caps = ep->caps;
-	unmet = tern_profile_unmet(ep->domain->fabric->fid.api_version, &attrs);
+	unmet = unmet_attr(ep, &attrs);
 	if (unmet)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_CTRL, "the context's %s cannot be met\n",
 				 unmet);
 	handle = malloc(sizeof(*handle));
 	if (!handle)
 		return -FI_ENOMEM;
-	if (!take_side(sep, index, side)) {
+	if (!take_side(ep, side, &attrs)) {
 		free(handle);
 		return TERN_FAIL(FI_EBUSY, FI_LOG_EP_CTRL, "context %d is open already\n", index);
 	}
@@ -131,15 +161,39 @@ static int open_context(struct fid_ep *parent, int index, enum tern_sides side,
 int tern_tx_context_open(struct fid_ep *sep, int index, struct fi_tx_attr *attr,
 			 struct fid_ep **fid, void *context)
 {
-	return open_context(sep, index, TERN_TX_SIDE, (struct fi_info){ .tx_attr = attr }, fid,
-			    context);
+	uint32_t api_version = tern_ep_of(&sep->fid)->domain->fabric->fid.api_version;
+	/* The struct of an older program ends sooner. */
+	size_t size =
+		api_version < TERN_API_TCLASS ? offsetof(struct fi_tx_attr, tclass) : sizeof(*attr);
+	struct fi_tx_attr own = { 0 };
+	const struct tern_ep *ep;
+	int ret;
+
+	if (attr)
+		memcpy(&own, attr, size);
+	ret = open_context(sep, index, TERN_TX_SIDE,
+			   (struct fi_info){ .tx_attr = attr ? &own : NULL }, fid, context);
+	if (ret || !attr)
+		return ret;
+	ep = tern_ep_of(&(*fid)->fid);
+	own = tern_profile_tx_attr(ep->tx_caps, &own);
+	own.tclass = ep->tclass;
+	memcpy(attr, &own, size);
+	return 0;
 }
 
 int tern_rx_context_open(struct fid_ep *sep, int index, struct fi_rx_attr *attr,
 			 struct fid_ep **fid, void *context)
 {
-	return open_context(sep, index, TERN_RX_SIDE, (struct fi_info){ .rx_attr = attr }, fid,
-			    context);
+	int ret = open_context(sep, index, TERN_RX_SIDE, (struct fi_info){ .rx_attr = attr }, fid,
+			       context);
+	const struct tern_ep *ep;
+
+	if (ret || !attr)
+		return ret;
+	ep = tern_ep_of(&(*fid)->fid);
+	*attr = tern_profile_rx_attr(ep->rx_caps, attr, &ep->domain->settings);
+	return 0;
 }
 
 static int sep_close(struct fid *fid)
@@ -150,7 +204,7 @@ static int sep_close(struct fid *fid)
 
 	if (!inherited) {
 		tern_domain_lock(domain);
-		in_use = sep->open_contexts || sep->eps[0]->users;
+		in_use = sep->open_contexts || sep->handle.aliases;
 		tern_domain_unlock(domain);
 	}
 	if (in_use)
@@ -212,10 +266,14 @@ int tern_sep_open(struct fid_domain *domain_fid, struct fi_info *info, struct fi
 		return ret;
 	}
 	first = &sep->eps[0]->handle;
-	sep->handle = (struct tern_ep_handle){ first->fid, first->ep, first->tx_op_flags,
-					       first->rx_op_flags,
-					       (sep->tx_count ? 0 : TERN_TX_SIDE) |
-						       (sep->rx_count ? 0 : TERN_RX_SIDE) };
+	sep->tclass = first->ep->tclass;
+	sep->handle = (struct tern_ep_handle){
+		.fid = first->fid,
+		.ep = first->ep,
+		.tx_op_flags = first->tx_op_flags,
+		.rx_op_flags = first->rx_op_flags,
+		.sides = (sep->tx_count ? 0 : TERN_TX_SIDE) | (sep->rx_count ? 0 : TERN_RX_SIDE),
+	};
 	sep->handle.fid.fid = (struct fid){ FI_CLASS_SEP, context, &sep_ops };
 	*fid = &sep->handle.fid;
 	return 0;

@@ -10,6 +10,7 @@ struct tern_sep {
 	struct tern_ep_handle handle; /* on the first endpoint; it has the sides that are shared */
 	size_t tx_count, rx_count, ep_count;
 	size_t open_contexts;
+	uint32_t tclass; /* for a transmit context that asks for none */
 	struct tern_ep *eps[TERN_CONTEXTS_LIMIT];
 	uint8_t open_sides[TERN_CONTEXTS_LIMIT];
 };

@@ -50,11 +50,30 @@ int tern_srx_check(const struct tern_srx *srx, const struct tern_ep *ep)
 		"fi_enable: endpoints that share a receive context need one address vector\n");
 }
 
+void tern_srx_borrow_av(struct tern_ep *ep)
+{
+	struct tern_srx *srx = ep->srx;
+
+	if (!srx || !ep->av || ep->lends_av || (srx->ep.av && srx->ep.av != ep->av))
+		return;
+	ep->lends_av = true;
+	if (srx->av_lenders++)
+		return;
+	srx->ep.av = ep->av;
+	tern_engine_set_directory(srx->inbox, ep->av->directory, &ep->av->user_ids);
+}
+
+void tern_srx_return_av(struct tern_ep *ep)
+{
+	if (!ep->lends_av || --ep->srx->av_lenders)
+		return;
+	ep->srx->ep.av = NULL;
+	tern_engine_set_directory(ep->srx->inbox, &empty_directory, NULL);
+}
+
 void tern_srx_add(struct tern_srx *srx, struct tern_ep *ep)
 {
-	if (!srx->ep.av)
-		tern_engine_set_directory(srx->inbox, ep->av->directory, &ep->av->user_ids);
-	srx->ep.av = ep->av;
+	tern_srx_borrow_av(ep);
 	tern_list_append(&srx->eps, &ep->on_srx);
 	choose_queue(srx);
 }
@@ -64,10 +83,6 @@ void tern_srx_shut_down(struct tern_srx *srx, struct tern_ep *ep)
 	tern_list_remove(&ep->on_srx);
 	choose_queue(srx);
 	tern_engine_shutdown(ep->polled.engine);
-	if (tern_list_empty(&srx->eps)) {
-		tern_engine_set_directory(srx->inbox, &empty_directory, NULL);
-		srx->ep.av = NULL;
-	}
 }
 
 /* Needs the domain's lock. */

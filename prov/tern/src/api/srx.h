@@ -5,9 +5,8 @@
 #include "ops/address_book.h"
 
 struct tern_srx {
-	/* Has the handle, the flags and the users, but no engine. Its av is that of eps, or NULL.
-	 */
-	struct tern_ep ep;
+	struct tern_ep ep; /* has the handle, the flags and the users, but no engine */
+	size_t av_lenders; /* the bound endpoints whose av is that of ep; it is NULL with none */
 	struct tern_engine *inbox;
 	struct tern_address_book book;
 	struct tern_list eps; /* those that are enabled, and not yet closing */
@@ -24,9 +23,16 @@ static inline struct tern_srx *tern_srx_of(struct fid *fid)
 /* Posts a receive. It takes the lock itself. */
 ssize_t tern_srx_post(struct tern_srx *srx, const struct tern_request *request);
 
-/* These need the lane's lock. 0 if the endpoint may be added, or else a logged -FI_EINVAL. */
+/*
+ * Directed receives need the address vector of the endpoints, from when the first has both bound
+ * until the last is freed. These do nothing for any other endpoint, and need the domain's lock.
+ */
+void tern_srx_borrow_av(struct tern_ep *ep);
+void tern_srx_return_av(struct tern_ep *ep);
+
+/* These too. 0 if the endpoint may be added, or else a logged -FI_EINVAL. */
 int tern_srx_check(const struct tern_srx *srx, const struct tern_ep *ep);
 void tern_srx_add(struct tern_srx *srx, struct tern_ep *ep);
 
-/* Shuts the endpoint's engine down, and takes it off the list. */
+/* Shuts the endpoint's engine down, and takes it off the list. Needs the lane's lock. */
 void tern_srx_shut_down(struct tern_srx *srx, struct tern_ep *ep);

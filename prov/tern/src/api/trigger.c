@@ -44,14 +44,14 @@ static int anchor(struct tern_counter *counter)
 	return ret;
 }
 
-static int read_condition(const struct tern_ep *ep, struct tern_request *request,
-			  struct tern_condition *condition)
+static int read_condition(const struct tern_ep *ep, enum tern_sides side,
+			  struct tern_request *request, struct tern_condition *condition)
 {
 	struct fi_triggered_context *context = request->context;
 
-	if (!(ep->caps & FI_TRIGGER))
+	if (!(tern_ep_caps(ep, side) & FI_TRIGGER))
 		return TERN_FAIL(FI_EBADFLAGS, FI_LOG_EP_DATA,
-				 "the endpoint was opened without FI_TRIGGER\n");
+				 "the endpoint or context was opened without FI_TRIGGER\n");
 	if (!context)
 		return TERN_FAIL(FI_EINVAL, FI_LOG_EP_DATA,
 				 "FI_TRIGGER needs a struct fi_triggered_context\n");
@@ -81,7 +81,7 @@ ssize_t tern_post_triggered(struct fid_ep *fid, const struct tern_operation *ope
 	struct tern_operation later = *operation;
 	struct tern_condition condition = { 0 };
 	struct tern_engine *engine;
-	int ret = read_condition(ep, &request, &condition);
+	int ret = read_condition(ep, side, &request, &condition);
 
 	if (ret || (ret = anchor(condition.counter)) ||
 	    (ret = anchor(condition.completion_counter)))

@@ -30,6 +30,7 @@ enum tern_cause_kind {
 	TERN_CAUSE_PEER_CANNOT_ENCRYPT, /* and we must */
 	TERN_CAUSE_PEER_MUST_ENCRYPT,	/* and we cannot */
 	TERN_CAUSE_FORGERIES,		/* too many for the cipher; outcome unknown */
+	TERN_CAUSE_NO_SUCH_CONTEXT,	/* another endpoint has its port; nothing was sent */
 	TERN_CAUSE_COUNT,
 };
 

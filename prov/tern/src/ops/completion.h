@@ -51,7 +51,7 @@ struct tern_counter {
 struct tern_observer {
 	void (*ended)(struct tern_observer *observer, const struct tern_completion *completion);
 	bool counted; /* the endpoint's counter counts the operation too */
-	bool silent;  /* not even an error gives an entry */
+	bool silent;  /* not even an error gives an entry; deferred work then counts nothing */
 };
 
 static inline void tern_waker_fire(struct tern_waker *waker)
@@ -181,6 +181,7 @@ static inline void tern_completion_set_cause(struct tern_completion *completion,
 		[TERN_CAUSE_FENCED] = FI_ECANCELED,
 		[TERN_CAUSE_MEMBER_LEFT] = FI_ECONNABORTED,
 		[TERN_CAUSE_MISMATCH] = FI_EINVAL,
+		[TERN_CAUSE_NO_SUCH_CONTEXT] = FI_EINVAL,
 	};
 
 	completion->err = errors[cause->kind];

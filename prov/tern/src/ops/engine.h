@@ -80,7 +80,7 @@ struct tern_engine_config {
 	 */
 	struct tern_engine *inbox;
 	bool reports_all_receives; /* of the inbox, as if they had FI_COMPLETION */
-	bool holds_remote_access;  /* peers' RMA and atomics wait, until the receive side opens */
+	bool holds_remote_access;  /* peers' RMA and atomics wait, while the receive side is shut */
 	uint64_t unexpected_limit_bytes;
 	uint64_t min_multi_recv;
 	/*

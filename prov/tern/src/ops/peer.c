@@ -2,11 +2,16 @@
 
 #include <string.h>
 
+static uint64_t context_number(const struct tern_directory *directory, fi_addr_t addr)
+{
+	return directory->context_bits ? addr >> (64 - directory->context_bits) : 0;
+}
+
 bool tern_directory_find(const struct tern_directory *directory, fi_addr_t context,
 			 struct tern_addr *addr)
 {
 	fi_addr_t index = tern_directory_index(directory, context);
-	uint64_t number = index == context ? 0 : context >> (64 - directory->context_bits);
+	uint64_t number = context_number(directory, context);
 
 	if (!directory->lookup(directory, index, addr))
 		return false;
@@ -78,6 +83,7 @@ int tern_peer_look_up(struct tern_engine *engine, fi_addr_t index)
 	tern_peer_forget_recent(engine);
 	engine->recent = tern_peer_of(channel);
 	engine->recent_index = index;
+	engine->recent_context = context_number(engine->config.directory, index);
 	engine->recent_generation = generation;
 	return 0;
 }
@@ -110,8 +116,7 @@ bool tern_peer_find_origin(struct tern_active_peer *active)
 	const struct tern_directory *directory = engine->config.directory;
 	struct tern_channel_set *channels = engine->inbox->config.channels;
 	struct tern_channel *channel = tern_peer_channel(active->peer);
-	int context =
-		(int)(engine->config.channels->ops->status(channel) >> TERN_CHANNEL_CONTEXT_SHIFT);
+	int context = (int)(tern_peer_status(engine, active->peer) >> TERN_CHANNEL_CONTEXT_SHIFT);
 
 	if (context || engine->inbox != engine) {
 		struct tern_addr addr = *tern_peer_address(engine, active->peer);

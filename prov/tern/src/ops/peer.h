@@ -38,10 +38,16 @@ static inline struct tern_active_peer *tern_peer_activate(struct tern_engine *en
 	return channel ? tern_active_peer_of(channel) : NULL;
 }
 
+static inline unsigned int tern_peer_status(const struct tern_engine *engine,
+					    struct tern_peer *peer)
+{
+	return engine->config.channels->ops->status(tern_peer_channel(peer));
+}
+
 static inline bool tern_peer_has_status(const struct tern_engine *engine, struct tern_peer *peer,
 					enum tern_channel_status flag)
 {
-	return engine->config.channels->ops->status(tern_peer_channel(peer)) & flag;
+	return tern_peer_status(engine, peer) & flag;
 }
 
 static inline const struct tern_addr *tern_peer_address(const struct tern_engine *engine,

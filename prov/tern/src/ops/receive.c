@@ -49,7 +49,7 @@ static void retire(struct tern_engine *engine, struct tern_receive *receive)
 		tern_completion_report(engine->config.rx_queue, receive->observer,
 				       &receive->completion, true);
 	else if (!receive->unfinished_parts)
-		complete_multi_recv(engine, receive);
+		complete_multi_recv(receive->taker ? receive->taker : engine, receive);
 }
 
 static void describe(struct tern_receive *receive, const struct tern_envelope *envelope)
@@ -153,6 +153,10 @@ static __attribute__((noinline)) void complete_part(struct tern_engine *engine,
 	bool shares_entry =
 		releases && part->wants_entry && !part->completion.err && !buffer->completion.err;
 
+	if (engine->inbox != engine) {
+		buffer->taker = engine;
+		engine->took_parts = true;
+	}
 	if (shares_entry)
 		part->completion.flags |= FI_MULTI_RECV;
 	tern_completion_deliver(engine->config.rx_queue, &part->completion, part->wants_entry);
@@ -210,6 +214,7 @@ static __attribute__((noinline)) int post_multi(struct tern_engine *engine,
 	struct tern_unexpected *message;
 
 	buffer->multi = true;
+	buffer->taker = NULL;
 	post(engine, buffer);
 	while ((message = tern_unexpected_find(engine, buffer->space, &buffer->posted))) {
 		struct tern_receive *part = NULL;
@@ -397,9 +402,26 @@ bool tern_receive_cancel(struct tern_engine *engine, void *context)
 	return true;
 }
 
-void tern_receive_drop_all(struct tern_engine *engine)
+static void forget_taker(struct tern_engine *engine)
 {
 	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++)
-		tern_list_for_each(link, &engine->matchers[i].posted)
-			retire(engine, in_order_of(link));
+		tern_list_for_each(link, &engine->inbox->matchers[i].posted)
+			if (in_order_of(link)->multi && in_order_of(link)->taker == engine)
+				in_order_of(link)->taker = NULL;
+	engine->took_parts = false;
+}
+
+void tern_receive_drop_all(struct tern_engine *engine)
+{
+	if (engine->took_parts)
+		forget_taker(engine);
+	for (size_t i = 0; i < TERN_COUNT_OF(engine->matchers); i++) {
+		tern_list_for_each(link, &engine->matchers[i].posted) {
+			struct tern_receive *receive = in_order_of(link);
+
+			receive->taker = NULL;
+			tern_receive_silence(receive);
+			retire(engine, receive);
+		}
+	}
 }

@@ -15,6 +15,7 @@ struct tern_receive {
 	uint64_t capacity; /* of a multi-receive buffer: what is left, which iov describes */
 	uint64_t message_len;
 	struct tern_receive *buffer; /* the multi-receive buffer that this is a part of, or NULL */
+	struct tern_engine *taker; /* FI_MULTI_RECV: the sharer that ended its last part, or NULL */
 	struct tern_observer *observer;
 	uint32_t iov_count;
 	uint8_t space;
@@ -70,5 +71,12 @@ void tern_receive_abandon(struct tern_engine *engine, struct tern_receive *recei
 /* False if no posted receive has the context. */
 bool tern_receive_cancel(struct tern_engine *engine, void *context);
 
-/* For closing: drops the receives still posted. */
+/* For closing: deferred work counts nothing when this receive ends. */
+static inline void tern_receive_silence(struct tern_receive *receive)
+{
+	if (receive->observer)
+		receive->observer->silent = true;
+}
+
+/* For closing: drops the receives still posted, and what its inbox's know of the engine. */
 void tern_receive_drop_all(struct tern_engine *engine);

@@ -25,6 +25,7 @@ new_tx_op(struct tern_engine *engine, struct tern_active_peer *active,
 	tx_op->long_head = NULL;
 	tx_op->wants_entry = request->flags & FI_COMPLETION;
 	tx_op->fetches = false;
+	tx_op->rx_context = 0;
 	tx_op->item.head = tx_op->head;
 	tx_op->item.iov = tx_op->iov;
 	tx_op->item.iov_count = 0;
@@ -47,6 +48,7 @@ static TERN_HOT_INLINE int begin(struct tern_engine *engine, const struct tern_r
 		tern_engine_progress(engine);
 		return -FI_EAGAIN;
 	}
+	(*made)->rx_context = engine->recent_context;
 	return 0;
 }
 

@@ -395,6 +395,7 @@ void tern_rx_msg_disown_all(struct tern_active_peer *active)
 		if (!receive)
 			continue;
 		set_destination(rx_msg, NULL);
+		tern_receive_silence(receive);
 		tern_receive_complete(active->engine, receive, active->origin, &cause);
 	}
 }

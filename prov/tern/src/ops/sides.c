@@ -40,23 +40,12 @@ static void silence(struct tern_engine *engine, struct tern_list *tx_ops)
 			tern_contexts_remove(&engine->tx_op_contexts, &tx_op->by_context);
 		tx_op->completion.context = NULL;
 		tx_op->counter = NULL;
-		if (!tx_op->observer)
-			tx_op->observer = &nobody;
-		else if (!tx_op->observer->silent)
+		/* Now, so that the counter of deferred work is free to close. */
+		if (tx_op->observer) {
 			tx_op->observer->silent = true;
-	}
-}
-
-/* Goes from newest to oldest, because ending one operation can free or start later ones. */
-static void abandon(struct tern_active_peer *active, struct tern_list *tx_ops)
-{
-	for (struct tern_list *link = tx_ops->prev, *prev; link != tx_ops; link = prev) {
-		struct tern_tx_op *tx_op = tx_op_of(link);
-		bool fenced = tx_op->fences_before != active->started_fences;
-
-		prev = link->prev;
-		if (!tx_op->completed_early && (tx_op->item.iov_count || fenced))
-			tern_tx_op_abandon(tx_op);
+			tx_op->observer->ended(tx_op->observer, &tx_op->completion);
+		}
+		tx_op->observer = &nobody;
 	}
 }
 
@@ -64,8 +53,7 @@ static void close_tx_ops(struct tern_active_peer *active)
 {
 	silence(active->engine, &active->waiting);
 	silence(active->engine, &active->started);
-	abandon(active, &active->waiting);
-	abandon(active, &active->started);
+	tern_tx_op_abandon_user_buffers(active);
 }
 
 void tern_engine_close_tx(struct tern_engine *engine)
@@ -73,6 +61,7 @@ void tern_engine_close_tx(struct tern_engine *engine)
 	struct tern_counter **counters = engine->config.counters;
 
 	engine->config.tx_queue = NULL;
+	engine->tx_closings++;
 	counters[TERN_COUNT_SEND] = counters[TERN_COUNT_READ] = counters[TERN_COUNT_WRITE] = NULL;
 	tern_trigger_drop(engine, FI_TRANSMIT);
 	tern_peer_for_each_active(engine, close_tx_ops);
@@ -84,7 +73,7 @@ void tern_engine_close_rx(struct tern_engine *engine)
 
 	engine->config.rx_queue = NULL;
 	engine->config.caps = 0;
-	engine->config.holds_remote_access = false;
+	engine->config.holds_remote_access = true;
 	counters[TERN_COUNT_RECV] = NULL;
 	counters[TERN_COUNT_REMOTE_READ] = counters[TERN_COUNT_REMOTE_WRITE] = NULL;
 	tern_trigger_drop(engine, FI_RECV);

@@ -51,13 +51,16 @@ struct tern_active_peer {
 struct tern_engine {
 	struct tern_engine_config config;
 	struct tern_engine *inbox; /* that of config, or else itself */
+	uint16_t tx_closings;	   /* of its transmit side, modulo 2^16 */
 	bool closing;
-	bool idle; /* no peer is active */
+	bool idle;	 /* no peer is active */
+	bool took_parts; /* a multi-receive buffer of its inbox may refer to it */
 
 	/* The peer that was looked up last. This holds a reference to it. */
 	struct tern_peer *recent;
 	fi_addr_t recent_index;
 	uint32_t recent_generation;
+	uint8_t recent_context; /* the one that recent_index names */
 	struct tern_peer_index peer_index;
 
 	/* The credit pool: what all peers together hold above their minimums, and its limit. */

@@ -102,7 +102,7 @@ static void on_work_ended(struct tern_observer *observer, const struct tern_comp
 	struct trigger *trigger = tern_container_of(observer, struct trigger, observer);
 
 	/* A message from an unknown sender has still arrived. */
-	if (!trigger->engine->closing)
+	if (!trigger->engine->closing && !observer->silent)
 		tern_counter_count(trigger->condition.completion_counter,
 				   completion->err && completion->err != FI_EADDRNOTAVAIL);
 	destroy(trigger);

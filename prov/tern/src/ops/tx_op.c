@@ -72,8 +72,10 @@ static void fail_with(struct tern_tx_op *tx_op, const struct tern_cause *cause)
 /*
  * An operation with this fences_before has failed: fails every waiting operation behind a later
  * fence. If one of those arrived, the peer would conclude that the failed one had taken effect.
+ * Only those of its own transmit context can mean that.
  */
-static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
+static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before,
+			uint16_t tx_closings)
 {
 	struct tern_cause cause = tern_peer_cause(active->engine, active->peer, TERN_CAUSE_FENCED);
 	struct tern_list *last_kept = active->waiting.prev;
@@ -84,7 +86,7 @@ static void fail_fenced(struct tern_active_peer *active, uint32_t fences_before)
 	for (struct tern_list *link = last_kept->next, *next; link != &active->waiting;
 	     link = next) {
 		next = link->next;
-		if (is_collective(tx_op_of(link)))
+		if (is_collective(tx_op_of(link)) || tx_op_of(link)->tx_closings != tx_closings)
 			continue;
 		fail_with(tx_op_of(link), &cause);
 		finish_one(active, tx_op_of(link));
@@ -96,10 +98,11 @@ static TERN_HOT_INLINE void finish(struct tern_active_peer *active, struct tern_
 {
 	bool failed = tx_op->completion.err && !tx_op->completed_early && !is_collective(tx_op);
 	uint32_t fences_before = tx_op->fences_before;
+	uint16_t tx_closings = tx_op->tx_closings;
 
 	finish_one(active, tx_op);
 	if (tern_unlikely(failed))
-		fail_fenced(active, fences_before);
+		fail_fenced(active, fences_before, tx_closings);
 }
 
 /* An operation completes only once its tx item has settled, so that no resend reads its buffer. */
@@ -209,6 +212,27 @@ static unsigned int needed_feature(const struct tern_tx_op *tx_op)
 	return needs_match_grant(tx_op) ? TERN_CHANNEL_MATCH_GRANT : 0;
 }
 
+/* Whether it must learn from the handshake who the peer is, or what it can do. */
+static bool needs_connection(const struct tern_tx_op *tx_op)
+{
+	return tx_op->rx_context || needed_feature(tx_op);
+}
+
+/* A context is sought at a port, where any other endpoint may be instead. */
+static bool is_named_context(unsigned int status, const struct tern_tx_op *tx_op)
+{
+	return status & TERN_CHANNEL_CONNECTED &&
+	       status >> TERN_CHANNEL_CONTEXT_SHIFT == tx_op->rx_context;
+}
+
+/* Why a connected peer of this status must not get the operation, or TERN_CAUSE_NONE. */
+static enum tern_cause_kind objection(unsigned int status, const struct tern_tx_op *tx_op)
+{
+	if (tx_op->rx_context && !is_named_context(status, tx_op))
+		return TERN_CAUSE_NO_SUCH_CONTEXT;
+	return needed_feature(tx_op) & ~status ? TERN_CAUSE_OLD_PEER : TERN_CAUSE_NONE;
+}
+
 static bool may_start(const struct tern_active_peer *active, const struct tern_tx_op *tx_op)
 {
 	return active->peer->credit[TERN_ENVELOPES].spendable &&
@@ -246,6 +270,7 @@ static TERN_HOT_INLINE void admit(struct tern_active_peer *active, struct tern_t
 	tern_channel_expect_answer(tern_active_peer_channel(active));
 	active->fence_count += fenced;
 	tx_op->fences_before = active->fence_count;
+	tx_op->tx_closings = active->engine->tx_closings;
 	tx_op->active = active;
 	tx_op->started = tx_op->awaits_answer = tx_op->completed_early = false;
 	if (tx_op->completion.context)
@@ -264,7 +289,9 @@ TERN_HOT_INLINE struct tern_tx_item *tern_tx_op_submit(struct tern_active_peer *
 {
 	admit(active, tx_op, fenced);
 	if (tern_likely(tern_list_empty(&active->waiting) && may_start(active, tx_op) &&
-			!needs_match_grant(tx_op)))
+			!needs_match_grant(tx_op) &&
+			(!tx_op->rx_context ||
+			 is_named_context(tern_peer_status(active->engine, active->peer), tx_op))))
 		return start(active, tx_op);
 	join_waiting(active, tx_op);
 	return NULL;
@@ -281,18 +308,22 @@ void tern_tx_op_start_waiting(struct tern_active_peer *active)
 	while (!tern_list_empty(&active->waiting)) {
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): finish unlinks what it frees */
 		struct tern_tx_op *tx_op = tx_op_of(active->waiting.next);
+		enum tern_cause_kind refusal = TERN_CAUSE_NONE;
 
 		if (!may_start(active, tx_op))
 			return;
-		if (needed_feature(tx_op) &&
-		    !tern_peer_has_status(active->engine, active->peer, TERN_CHANNEL_CONNECTED)) {
-			tern_credit_send_empty(active); /* connect, to learn the peer's features */
-			return;
+		if (needs_connection(tx_op)) {
+			unsigned int status = tern_peer_status(active->engine, active->peer);
+
+			if (!(status & TERN_CHANNEL_CONNECTED)) {
+				tern_credit_send_empty(active); /* which connects */
+				return;
+			}
+			refusal = objection(status, tx_op);
 		}
-		if (needed_feature(tx_op) &&
-		    !tern_peer_has_status(active->engine, active->peer, needed_feature(tx_op))) {
+		if (refusal != TERN_CAUSE_NONE) {
 			struct tern_cause cause =
-				tern_peer_cause(active->engine, active->peer, TERN_CAUSE_OLD_PEER);
+				tern_peer_cause(active->engine, active->peer, refusal);
 
 			tern_completion_set_cause(&tx_op->completion, &cause);
 			finish(active, tx_op);
@@ -463,15 +494,16 @@ static void cancel_in_flight(struct tern_active_peer *active, struct tern_tx_op 
 		*entry = tx_op->completion;
 		entry->pool = &engine->config.domain->events;
 		deliver_completion(engine, tx_op, entry);
-		fail_fenced(active, tx_op->fences_before);
 	} else {
 		tx_op->observer->ended(tx_op->observer, &tx_op->completion);
 	}
+	if (!is_collective(tx_op))
+		fail_fenced(active, tx_op->fences_before, tx_op->tx_closings);
 	if (settled)
 		finish_one(active, tx_op);
 }
 
-/* entry is room for a copy of the completion, if the operation is in flight and no collective's. */
+/* entry is room for a copy of the completion, if the operation is in flight and not abandoned. */
 static void cancel(struct tern_tx_op *tx_op, struct tern_completion *entry)
 {
 	struct tern_active_peer *active = tx_op->active;
@@ -485,12 +517,36 @@ static void cancel(struct tern_tx_op *tx_op, struct tern_completion *entry)
 		withdraw(active, tx_op);
 		finish(active, tx_op);
 	}
+}
+
+static void cancel_and_go_on(struct tern_tx_op *tx_op, struct tern_completion *entry)
+{
+	struct tern_active_peer *active = tx_op->active;
+
+	cancel(tx_op, entry);
 	tern_tx_op_start_waiting(active);
 }
 
 void tern_tx_op_abandon(struct tern_tx_op *tx_op)
 {
-	cancel(tx_op, NULL);
+	cancel_and_go_on(tx_op, NULL);
+}
+
+/* Goes from newest to oldest, because failing one operation can free later ones. */
+static void abandon_user_buffers(struct tern_list *list)
+{
+	for (struct tern_list *link = list->prev, *prev; link != list; link = prev) {
+		prev = link->prev;
+		if (!tx_op_of(link)->completed_early && tx_op_of(link)->item.iov_count)
+			cancel(tx_op_of(link), NULL);
+	}
+}
+
+void tern_tx_op_abandon_user_buffers(struct tern_active_peer *active)
+{
+	abandon_user_buffers(&active->waiting);
+	abandon_user_buffers(&active->started);
+	tern_tx_op_start_waiting(active); /* only now, since it changes both lists */
 }
 
 int tern_tx_op_cancel(struct tern_engine *engine, void *context)
@@ -504,7 +560,7 @@ int tern_tx_op_cancel(struct tern_engine *engine, void *context)
 	tx_op = tern_container_of(found, struct tern_tx_op, completion);
 	if (is_in_flight(tx_op) && !(entry = tern_pool_get(&engine->config.domain->events)))
 		return -FI_EAGAIN;
-	cancel(tx_op, entry);
+	cancel_and_go_on(tx_op, entry);
 	return 0;
 }
 

@@ -14,9 +14,12 @@ struct tern_tx_op {
 	uint8_t *long_head;		     /* from malloc if head is too small; else NULL */
 	struct tern_context_node by_context; /* registered unless the context is NULL */
 	uint32_t fences_before; /* the peer's fence_count at posting, its own fence included */
+	uint16_t
+		tx_closings; /* the engine's at posting: tells one transmit context from the next */
 	bool wants_entry;
 	bool completed_early; /* cancelled: kept only until its tx item has settled */
 	bool started;
+	uint8_t rx_context;  /* the context of the peer that its address named, or 0 */
 	bool expendable;     /* a collective's: closing need not deliver it */
 	bool fetches;	     /* iov is where the result goes */
 	bool awaits_answer;  /* a GRANT or a REPLY */
@@ -61,6 +64,12 @@ bool tern_request_collective(struct tern_active_peer *active, const struct tern_
 
 /* Cancels such a message. This cannot fail. */
 void tern_tx_op_abandon(struct tern_tx_op *tx_op);
+
+/*
+ * For closing a context, whose operations all have an observer: cancels those that refer to
+ * a user buffer, and so whatever is fenced behind them.
+ */
+void tern_tx_op_abandon_user_buffers(struct tern_active_peer *active);
 
 /* As tern_engine_cancel. */
 int tern_tx_op_cancel(struct tern_engine *engine, void *context);

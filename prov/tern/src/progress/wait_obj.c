@@ -316,7 +316,13 @@ int tern_wait_obj_try(struct tern_wait_obj *wait, bool (*changed)(void *argument
 		tern_wakeup_clear(wait->wakeup_fd);
 	set_fd_state(wait, TERN_WAIT_FD_ARMED);
 	wait->waker->armed = true;
-	if (wait->poller)
-		tern_helping_hand_over(tern_lane_of(&wait->member));
 	return 0;
+}
+
+void tern_wait_obj_hand_over(struct tern_wait_obj *wait)
+{
+	if (!tern_lane_has_siblings(tern_lane_of(&wait->member)))
+		return;
+	tern_helping_hand_over(tern_lane_lock(&wait->member));
+	tern_lane_unlock(&wait->member);
 }

@@ -1,6 +1,7 @@
 /*
  * The wait object of a queue or a counter. The application waits for a change either in a blocking
- * call, or by sleeping on the object's file descriptor. Calls but init and lock need the lock.
+ * call, or by sleeping on the object's file descriptor. Calls but init, lock and hand_over need the
+ * lock.
  */
 #pragma once
 #include "progress/lane.h"
@@ -57,3 +58,9 @@ int tern_wait_obj_open_fd(struct tern_wait_obj *wait);
  * descriptor set to become readable at the next change.
  */
 int tern_wait_obj_try(struct tern_wait_obj *wait, bool (*changed)(void *argument), void *argument);
+
+/*
+ * Ends an fi_trywait that has succeeded, for one object of each domain: leaves the other lanes to
+ * their threads.
+ */
+void tern_wait_obj_hand_over(struct tern_wait_obj *wait);

@@ -2,8 +2,8 @@
 # linked in as well.
 api_tests = executable('api-tests',
   'addr_table_test.c', 'av_test.c', 'cntr_test.c', 'cq_test.c', 'ep_test.c',
-  'eq_test.c', 'fixture.c', 'info_test.c', 'key_test.c', 'mr_test.c', 'parse_test.c',
-  'name_range_test.c', 'nic_test.c', 'progress_test.c', 'settings_test.c', 'stats_test.c',
+  'eq_test.c', 'fixture.c', 'info_test.c', 'key_test.c', 'lanes_test.c', 'mr_test.c',
+  'parse_test.c', 'name_range_test.c', 'nic_test.c', 'progress_test.c', 'settings_test.c', 'stats_test.c',
   files('../../src/api/addr_table.c', '../../src/api/fid.c', '../../src/api/name_range.c',
         '../../src/api/nic.c', '../../src/api/settings.c'),
   'closed_peers_test.c', files('../../src/api/closed_peers.c'),

@@ -78,3 +78,56 @@ Test(fence, a_fence_outlasts_its_cancelled_operation)
 	cr_assert_eq(sim_await(sim_offer(0, 1, 8)), 0);
 	cr_assert_eq(write->outcome, SIM_SUCCEEDED);
 }
+
+static struct sim_message *inject(uint64_t tag, uint64_t flags)
+{
+	return sim_send(sim_at(0), (struct sim_post){ .peer = sim_host(1),
+						      .tag = tag,
+						      .flags = FI_TAGGED | FI_INJECT | flags,
+						      .silent = true });
+}
+
+Test(fence, injects_behind_one_outlive_their_context_unless_something_before_it_is_cut_short)
+{
+	struct sim_message *kept[] = { inject(1, 0), inject(2, FI_FENCE), inject(3, 0), NULL };
+	struct sim_message *dropped;
+
+	start_write(TERN_CAUSE_NONE);
+	kept[3] = inject(4, 0);
+	dropped = inject(5, FI_FENCE);
+	sim_process_reopen_tx(sim_at(0));
+	sim_offer_receives();
+	sim_run_for(TERN_SECOND);
+	for (size_t i = 0; i < TERN_COUNT_OF(kept); i++)
+		cr_assert(kept[i]->taker, "inject %zu is lost", i);
+	cr_assert_null(dropped->taker);
+}
+
+Test(fence, closing_a_context_in_mid_write_drops_what_is_behind_the_fence)
+{
+	struct sim_message *dropped;
+
+	start_write(TERN_CAUSE_NONE);
+	dropped = inject(1, FI_FENCE);
+	sim_run_for_bytes(SIM_MIB);
+	sim_process_reopen_tx(sim_at(0));
+	sim_offer_receives();
+	sim_run_for(TERN_SECOND);
+	cr_assert_null(dropped->taker);
+}
+
+Test(fence, a_failure_of_a_closed_context_fails_nothing_of_the_next)
+{
+	struct sim_post post = { .peer = sim_host(1), .len = 8, .flags = FI_WRITE };
+	struct sim_message *dropped, *kept;
+
+	sim_rma(sim_at(0), post, 1, TERN_CAUSE_BAD_KEY);
+	dropped = inject(1, FI_FENCE);
+	sim_process_reopen_tx(sim_at(0));
+	kept = inject(2, FI_FENCE);
+	sim_process_reopen_tx(sim_at(0));
+	cr_assert_eq(sim_await(send_fenced()), 0);
+	sim_offer_receives();
+	cr_assert(kept->taker);
+	cr_assert_null(dropped->taker);
+}

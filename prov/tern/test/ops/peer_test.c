@@ -1,7 +1,7 @@
 /* Finding a peer by its fi_addr_t. The channel set's get is the only step that hashes. */
 #include <criterion/criterion.h>
 
-#include "ops/state.h"
+#include "ops/peer.h"
 #include "sim/script.h"
 
 #define HOSTS 70 /* more than one page of the index */
@@ -87,4 +87,44 @@ Test(peer, addresses_that_are_never_used_cost_under_a_byte_each)
 	sim_move(0, 1, 8, 1);
 	sim_run_for(5 * TERN_SECOND);
 	cr_assert_lt(sim_memory.bytes, before + last / 4);
+}
+
+static unsigned int claimed_index;
+
+static unsigned int claim_index(const struct tern_channel *channel)
+{
+	return real_ops->status(channel) | claimed_index << TERN_CHANNEL_CONTEXT_SHIFT;
+}
+
+/* Whom host 0 takes a peer for, whose hello had this context index. Hosts stand for ports. */
+static uint32_t origin_of(uint32_t host, unsigned int index)
+{
+	struct tern_engine *engine = sim_at(0)->engine;
+	struct tern_active_peer *active;
+	uint32_t origin;
+
+	cr_assert_eq(tern_peer_resolve(engine, host), 0);
+	active = tern_peer_activate(engine, engine->recent);
+	claimed_index = index;
+	counting_ops.status = claim_index;
+	cr_assert(tern_peer_find_origin(active));
+	counting_ops.status = real_ops->status;
+	origin = sim_host_named(tern_peer_address(engine, active->origin))->index;
+	tern_peer_forget_origin(active);
+	sim_process_poll(sim_at(0));
+	return origin;
+}
+
+Test(peer, a_peer_with_an_impossible_context_index_is_only_itself)
+{
+	struct sim_directory *directory = &sim_at(0)->directory;
+
+	cr_assert_eq(origin_of(69, 1), 69); /* this link has no ports */
+	sim_directory_init(directory, false, 2);
+	cr_assert_eq(origin_of(69, TERN_CONTEXTS_LIMIT - 1), 6);
+	cr_assert_eq(origin_of(69, TERN_CONTEXTS_LIMIT), 69);
+	cr_assert_eq(origin_of(69, UINT8_MAX), 69);
+	cr_assert_eq(origin_of(5, 4), 1);
+	cr_assert_eq(origin_of(5, 6), 5);
+	sim_directory_init(directory, false, 1);
 }

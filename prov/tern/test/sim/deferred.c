@@ -16,7 +16,8 @@ struct chain {
 	const struct tern_counter *awaited;
 	uint64_t threshold, posted_ns;
 	struct tern_counter written, read; /* their addresses also name the work */
-	bool has_read;
+	bool has_read, abandoned;
+	uint64_t final_count; /* of both counters, if abandoned */
 	uint8_t *out, *in;
 	size_t len;
 };
@@ -93,6 +94,16 @@ bool sim_deferred_take(const struct sim_process *process, const struct tern_comp
 	return true;
 }
 
+void sim_deferred_abandon(const struct sim_process *process)
+{
+	for (struct chain *chain = chains; chain; chain = chain->next) {
+		if (chain->process != process || chain->abandoned)
+			continue;
+		chain->abandoned = true;
+		chain->final_count = total(&chain->written) + total(&chain->read);
+	}
+}
+
 static bool ended(const void *argument)
 {
 	const struct chain *chain = argument;
@@ -105,6 +116,12 @@ static void finish(struct chain *chain)
 {
 	struct tern_domain_state *domain = &chain->process->domain;
 
+	if (chain->abandoned) {
+		SIM_CHECK(total(&chain->written) + total(&chain->read) == chain->final_count &&
+				  !chain->written.users && !chain->read.users,
+			  "deferred work outlives its context");
+		return;
+	}
 	if (total(chain->awaited) < chain->threshold) {
 		SIM_CHECK(!total(&chain->written), "deferred work starts early");
 		SIM_CHECK(

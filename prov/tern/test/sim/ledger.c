@@ -325,6 +325,39 @@ void sim_ledger_settle(struct sim_process *process)
 	}
 }
 
+static bool is_copied_message(const struct sim_op *op)
+{
+	return op->role == TERN_COUNT_SEND && op->buffer.len <= TERN_INJECT_SIZE &&
+	       !(op->request.flags & FI_MATCH_COMPLETE);
+}
+
+/* No entry will say whether it fails, and so takes with it what is behind a fence. */
+static void orphan(struct sim_op *op)
+{
+	if (!is_copied_message(op) || sim_history_troubled(op->process, op->peer, op->posted_ns))
+		fence_off(op, false);
+	op->cancelling |= !is_copied_message(op);
+}
+
+void sim_ledger_abandon_transmits(struct sim_process *process)
+{
+	tern_list_for_each(node, &process->completed_early) {
+		orphan(op_of(node));
+		tern_list_remove(node);
+	}
+	tern_list_for_each(node, &process->pending) {
+		if (op_of(node)->role == TERN_COUNT_RECV)
+			continue;
+		orphan(op_of(node));
+		end(op_of(node), SIM_UNKNOWN);
+	}
+	for (size_t i = 0; i < TERN_COUNT_OF(transmit_roles); i++) {
+		const struct tern_counter *counter = &process->counters[transmit_roles[i]];
+
+		process->posted[transmit_roles[i]] = counter->value + counter->errors;
+	}
+}
+
 void sim_ledger_abandon(struct sim_process *process)
 {
 	tern_list_for_each(node, &process->pending)

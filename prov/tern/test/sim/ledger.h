@@ -89,6 +89,9 @@ bool sim_ledger_transmitted(const struct sim_process *process);
 /* Once all is transmitted, ends the silent operations and checks the counters. */
 void sim_ledger_settle(struct sim_process *process);
 
+/* The transmit context closes: no more is heard of its operations, but its injects are owed. */
+void sim_ledger_abandon_transmits(struct sim_process *process);
+
 void sim_ledger_abandon(struct sim_process *process);
 void sim_ledger_print_pending(const struct sim_process *process);
 void sim_ledger_audit(void);

@@ -203,6 +203,8 @@ static void draw_weights(struct sim_mix *mix)
 		mix->weights[SIM_CHANGE_DIRECTORY] ? 0 : mix->weights[SIM_COLLECTIVE] / 2;
 	if (mix->configs->contexts > 1)
 		mix->weights[SIM_COLLECTIVE] = 0; /* scalable endpoints have none */
+	mix->weights[SIM_REOPEN_TX] =
+		mix->weights[SIM_COLLECTIVE] ? 0 : mix->weights[SIM_REOPEN_TX] / 8;
 }
 
 static void draw_operations(struct sim_mix *mix)

@@ -15,6 +15,7 @@ enum sim_action {
 	SIM_COLLECTIVE,
 	SIM_CLOSE_REGION,
 	SIM_CHANGE_DIRECTORY,
+	SIM_REOPEN_TX, /* closes its transmit context, and opens it again */
 	SIM_FLUSH,
 
 	SIM_FIRST_FAULT,

@@ -322,6 +322,20 @@ void sim_process_pause(struct sim_process *process, uint64_t duration_ns)
 	set_alarm(process);
 }
 
+void sim_process_reopen_tx(struct sim_process *process)
+{
+	SIM_TRACE("%u reopens its transmit context", process->host->index);
+	sim_process_poll(process);
+	sim_ledger_abandon_transmits(process);
+	sim_deferred_abandon(process);
+	tern_engine_close_tx(process->engine);
+	SIM_CHECK(!process->queue.count, "closing a context gives a completion");
+	tern_engine_open_tx(process->engine, &process->queue);
+	for (size_t role = 0; role < TERN_COUNT_ROLES; role++)
+		tern_engine_set_counter(process->engine, role, &process->counters[role]);
+	sim_process_poll(process);
+}
+
 void sim_process_close(struct sim_process *process)
 {
 	SIM_TRACE("%u closes", process->host->index);

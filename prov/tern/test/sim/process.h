@@ -102,6 +102,10 @@ bool sim_process_awake(const struct sim_process *process);
 void sim_process_poll(struct sim_process *process);
 
 void sim_process_pause(struct sim_process *process, uint64_t duration_ns);
+
+/* Closes the transmit side, as closing a context does, and opens it again. */
+void sim_process_reopen_tx(struct sim_process *process);
+
 void sim_process_close(struct sim_process *process);
 void sim_process_crash(struct sim_process *process);
 

@@ -308,6 +308,9 @@ void sim_workload_act(const struct sim_mix *mix, enum sim_action action,
 	case SIM_CHANGE_DIRECTORY:
 		change_directory(process, peer);
 		break;
+	case SIM_REOPEN_TX:
+		sim_process_reopen_tx(process);
+		break;
 	default:
 		flush(process);
 	}
