@@ -1,5 +1,6 @@
 /* The key of --encrypt: a file that lasts as long as the job. Only its name is passed on. */
 #include <err.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -39,12 +40,12 @@ static void write_key(int fd)
 /* These wait until there is a job to pass them to, so that none leaves the key behind. */
 static void hold_signals(void)
 {
-	static const int numbers[] = { SIGCHLD, SIGHUP,	 SIGINT,  SIGQUIT, SIGTERM,
-				       SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE };
+	static const int job_control_and_faults[] = { SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGSEGV,
+						      SIGBUS,  SIGFPE,	SIGILL,	 SIGTRAP, SIGSYS };
 
-	sigemptyset(&awaited);
-	for (size_t i = 0; i < COUNT_OF(numbers); i++)
-		sigaddset(&awaited, numbers[i]);
+	sigfillset(&awaited);
+	for (size_t i = 0; i < COUNT_OF(job_control_and_faults); i++)
+		sigdelset(&awaited, job_control_and_faults[i]);
 	sigprocmask(SIG_BLOCK, &awaited, &original_mask);
 	signal(SIGCHLD, SIG_DFL);
 }
@@ -69,16 +70,44 @@ void key_make(const char *folder)
 	environment_set("FI_TERN_ENCRYPT", "on");
 }
 
+/* As fork. The child first gets the signals that have waited, so that a Ctrl-C starts no job. */
+static pid_t fork_with_signals(void)
+{
+	int gate[2], number;
+	pid_t job;
+	char none;
+
+	if (pipe2(gate, O_CLOEXEC) || (job = fork()) < 0)
+		err(EXIT_REFUSED, "cannot start the job");
+	while (job && (number = sigtimedwait(&awaited, NULL, &(struct timespec){ 0 })) > 0)
+		if (number != SIGCHLD)
+			kill(job, number);
+	close(gate[1]);
+	if (!job && read(gate[0], &none, 1) < 0)
+		_exit(EXIT_REFUSED);
+	close(gate[0]);
+	return job;
+}
+
+/* As exec will, drops handlers first: some of libfabric's libraries have theirs call exit. */
+static void release_signals(void)
+{
+	struct sigaction action;
+
+	for (int number = 1; number < NSIG; number++)
+		if (!sigaction(number, NULL, &action) && action.sa_handler != SIG_IGN)
+			signal(number, SIG_DFL);
+	sigprocmask(SIG_SETMASK, &original_mask, NULL);
+}
+
 void key_guard_job(void)
 {
-	pid_t job = fork();
+	pid_t job = fork_with_signals();
 	siginfo_t info;
 	int status = 0;
 
-	if (job < 0)
-		err(EXIT_REFUSED, "cannot start the job");
 	if (!job) {
-		sigprocmask(SIG_SETMASK, &original_mask, NULL);
+		release_signals();
 		return;
 	}
 	/* What comes from the terminal has reached the job too. */
