@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/fid.h"
@@ -34,9 +35,12 @@ static ssize_t read_file(const char *path, uint8_t *contents, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t len = 0, got;
+	struct stat status;
 
 	if (fd < 0)
 		return -errno;
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_mode & (S_IRGRP | S_IROTH))
+		TERN_WARN(FI_LOG_DOMAIN, "FI_TERN_AUTH_KEY_FILE: other users can read %s\n", path);
 	while ((got = TEMP_FAILURE_RETRY(read(fd, contents + len, size - len))) > 0)
 		len += got;
 	if (got < 0)

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -40,4 +41,25 @@ Test(key, a_file_and_an_auth_key_with_the_same_text_agree, .fini = fixture_close
 	node_close(&from_file);
 	node_close(&same);
 	node_close(&other);
+}
+
+Test(key, a_file_that_others_can_read_draws_a_warning, .fini = fixture_close)
+{
+	static const mode_t modes[] = { 0600, 0640, 0604 };
+	char path[] = "/tmp/tern-key-XXXXXX";
+	int fd = mkstemp(path);
+
+	cr_assert_gt(dprintf(fd, "secret"), 0);
+	setenv("FI_TERN_AUTH_KEY_FILE", path, 1);
+	fixture_open();
+	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
+		struct fid_domain *domain;
+
+		cr_assert_ok(fchmod(fd, modes[i]));
+		cr_assert_ok(fi_domain(fix.fabric, fix.info, &domain, NULL));
+		cr_expect_eq(logged("other users can read"), i > 0);
+		cr_assert_ok(fi_close(&domain->fid));
+	}
+	close(fd);
+	unlink(path);
 }
