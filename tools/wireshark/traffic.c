@@ -167,6 +167,9 @@ static void encrypted(void)
 	OPEN(.name = name, .job_key = JOB_KEY);
 	send = post_send(a, SMALL, 1);
 	WAIT_UNTIL(send->op.done);
+	/* That one may have failed, and the goodbye needs a connection. */
+	send = post_send(a, SMALL, 1);
+	AWAIT(&send->op);
 	OK(setenv("FI_TERN_ENCRYPT", "off", true));
 }
 
