@@ -77,6 +77,7 @@ integer("ciphers", "Ciphers", 1, base.HEX)
 flag("ciphers.aes", "AES-256-GCM", 8, 2)
 flag("ciphers.chacha", "ChaCha20-Poly1305", 8, 4)
 fields.public_key = ProtoField.bytes("tern.public_key", "Public key")
+fields.addressee = ProtoField.bytes("tern.addressee", "Addressee")
 fields.ciphertext = ProtoField.bytes("tern.ciphertext", "Ciphertext")
 integer("counter", "Counter", 8)
 fields.seal = ProtoField.bytes("tern.seal", "Authentication tag")
@@ -323,6 +324,7 @@ local function read_hello(r)
 	if bit.band(features, ENCRYPTS) ~= 0 then
 		r:integer("ciphers", { "ciphers.aes", "ciphers.chacha" })
 		r.tree:add(fields.public_key, r:take(PUBLIC_KEY_SIZE))
+		r.tree:add(fields.addressee, r:take(NAME_SIZE))
 		read_mac(r)
 	end
 end

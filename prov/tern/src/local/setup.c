@@ -77,7 +77,7 @@ static bool make_ring(struct tern_pair *pair)
 
 /*
  * Maps what an offer names. The offer is only a hint. The label is the proof: only our own user can
- * have written it, and only the peer knows the ids, which the job key has signed.
+ * have written it, and it has this connection's ids, which the job key has signed.
  */
 static bool map_peer(struct tern_pair *pair, const struct tern_segment_name *name)
 {

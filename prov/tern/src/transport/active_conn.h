@@ -64,7 +64,9 @@ struct tern_active_conn {
 	struct {
 		bool checking_alive; /* the peer must answer although nothing waits on it */
 		bool restarted;	     /* this silence's timeout has had its one restart */
-		bool port_closed;    /* by ICMP, and the peer has not been heard from since */
+		bool port_reported;  /* closed, by ICMP, and the peer has not been heard from since
+				      */
+		bool port_closed;    /* and we act on that, as we do not encrypt */
 		uint64_t silent_since_ns, port_closed_ns;
 	} liveness;
 	struct {
@@ -155,9 +157,10 @@ struct tern_active_conn {
 		uint32_t kind;
 		uint64_t unseen_after_ns;
 		uint64_t refusals_count_ns; /* unless 0: from then on a refusal ends the attempt */
+		uint64_t next_hint_ns;	    /* until then a reset earns no query */
 	} reset;
 	struct {
-		uint64_t nonce; /* 0 until the first is sent */
+		uint64_t nonce; /* 0 unless one has been sent since the peer was last heard */
 	} query;
 	struct {
 		uint64_t id; /* unless 0: the spare id that we request under, and its key pair */

@@ -16,6 +16,7 @@ void tern_auth_init(struct tern_auth *auth, const void *key, size_t key_len)
 			   sizeof(purpose) - 1);
 	crypto_generichash(auth->psk, sizeof(auth->psk), key, key_len, psk_purpose,
 			   sizeof(psk_purpose) - 1);
+	sodium_stackzero(TERN_CRYPTO_STACK_BYTES);
 }
 
 static void compute(const struct tern_auth *auth, const struct tern_auth_context *context,

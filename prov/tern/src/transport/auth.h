@@ -2,6 +2,9 @@
 #pragma once
 #include "transport/wire.h"
 
+/* More than libsodium's hashes and X25519 take, and so what is wiped after they see a secret. */
+#define TERN_CRYPTO_STACK_BYTES 4096
+
 struct tern_auth {
 	bool keyed;
 	uint8_t key[32]; /* of the MACs */

@@ -165,6 +165,7 @@ admit(struct tern_transport *transport, const struct tern_arrival *arrival, stru
 	TERN_COUNT_TRAFFIC(active, rx_bytes, arrival->prefix.len);
 	tern_handshake_confirmed(conn);
 	tern_liveness_on_packet(active);
+	tern_query_on_packet(active);
 	return active;
 }
 

@@ -39,6 +39,7 @@ static struct tern_conn_params params_of(struct tern_transport *transport,
 	return (struct tern_conn_params){
 		.remote_id = hello->id,
 		.incarnation = hello->incarnation,
+		.age_ns = hello->age_ns,
 		.born_by_ns = tern_reset_born_by_ns(transport, hello->age_ns),
 		.max_datagram = hello->max_datagram,
 		.context_index = hello->context_index,
@@ -108,6 +109,7 @@ static bool send_hello(struct tern_transport *transport, const struct tern_conn 
 		struct tern_key_share share = own_share(transport, tern_offer_ephemeral(conn, id));
 
 		tern_wire_put_share(packet, &share);
+		memcpy(packet + TERN_ADDRESSEE_OFFSET, &conn->path_info.dest.addr, TERN_ADDR_MAX);
 	}
 	return tern_output_headerless(transport, dest,
 				      request ? TERN_PKT_RESPONSE : TERN_PKT_REQUEST,
@@ -136,6 +138,20 @@ static bool authentic(struct tern_transport *transport, const struct tern_arriva
 							   : TERN_HELLO_SIGNED_SIZE) &&
 	       link->ops->import(link, hello->name.bytes, hello->name.len, &named) &&
 	       !memcmp(&named, sender, sizeof(named));
+}
+
+/* Otherwise a request to any member could be replayed to every other. */
+static bool meant_for_us(struct tern_transport *transport, const struct tern_arrival *arrival,
+			 const struct tern_hello *request)
+{
+	struct tern_link *link = transport->config.link;
+	struct tern_addr called;
+
+	return !has_share(transport, request) ||
+	       (link->ops->import(link, arrival->bytes + TERN_ADDRESSEE_OFFSET, link->name_len,
+				  &called) &&
+		!memcmp(&called, tern_transport_name(transport, arrival->rx->local),
+			link->name_len));
 }
 
 /* The peer is known to have been alive at alive_ns or later. */
@@ -266,6 +282,10 @@ static void answer(struct tern_transport *transport, struct tern_conn *conn,
 	if (transport->closing && conn->state != TERN_CONN_CONNECTING)
 		return;
 	offer = tern_offer_made_to(conn, hello->id);
+	if (!offer && tern_offer_superseded(transport, conn, &params)) {
+		tern_transport_drop(transport, TERN_DROP_DUPLICATE);
+		return;
+	}
 	if (!offer && !(offer = tern_offer_add(transport, conn, &params))) {
 		tern_transport_drop(transport, TERN_DROP_NO_ROOM);
 		return;
@@ -312,7 +332,8 @@ bool tern_handshake_on_request(struct tern_transport *transport, const struct te
 		if (!label_of(&hello))
 			return false;
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
-	} else if (!authentic(transport, arrival, &hello, &sender)) {
+	} else if (!authentic(transport, arrival, &hello, &sender) ||
+		   !meant_for_us(transport, arrival, &hello)) {
 		tern_transport_drop(transport, TERN_DROP_AUTH);
 		tern_reset_refuse(transport, arrival, &hello.name, TERN_CAUSE_WRONG_KEY);
 	} else if (transport->config.must_encrypt &&

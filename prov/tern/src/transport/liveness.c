@@ -29,8 +29,14 @@ void tern_liveness_check(struct tern_active_conn *active)
 
 void tern_liveness_on_port_closed(struct tern_active_conn *active)
 {
-	/* The server may not have started yet, so this only names the cause of a timeout. */
-	if (active->conn->state == TERN_CONN_CONNECTING)
+	bool connecting = active->conn->state == TERN_CONN_CONNECTING;
+
+	active->liveness.port_reported = true;
+	/* Anyone can forge the report, so with encryption it only names the cause of a timeout. */
+	if (connecting ? active->transport->ciphers : active->conn->encrypted)
+		return;
+	/* The server may not have started yet, so the attempt goes on. */
+	if (connecting)
 		active->liveness.port_closed = true;
 	if (active->liveness.port_closed)
 		return;
@@ -41,14 +47,10 @@ void tern_liveness_on_port_closed(struct tern_active_conn *active)
 	tern_retry_restart(active);
 }
 
-/*
- * Whether a probe that left after the grace for a closed port has gone unanswered as well. Anyone
- * can forge the report, so for an encrypted connection it only names the cause of a timeout.
- */
+/* Whether a probe that left after the grace for a closed port has gone unanswered as well. */
 static bool port_stays_closed(const struct tern_active_conn *active)
 {
 	return active->liveness.port_closed && tern_conn_connected(active->conn) &&
-	       !active->conn->encrypted &&
 	       active->retry.probe_from_ns >=
 		       active->liveness.port_closed_ns + PORT_CLOSED_GRACE_NS &&
 	       tern_retry_due_ns(active) <= active->transport->backlog.read_until_ns;
@@ -61,7 +63,7 @@ static enum tern_cause_kind cause_of_silence(const struct tern_active_conn *acti
 		    active->sent.no_progress_since_ns +
 			    active->transport->config.peer_timeout_ns / 2)
 		return TERN_CAUSE_PEER_OUT_OF_ROOM;
-	if (!active->liveness.port_closed)
+	if (!active->liveness.port_reported)
 		return TERN_CAUSE_TIMED_OUT;
 	return tern_conn_connected(active->conn) ? TERN_CAUSE_PORT_CLOSED
 						 : TERN_CAUSE_NEVER_LISTENED;

@@ -22,7 +22,8 @@ static inline void tern_liveness_heard_at(struct tern_active_conn *active, uint6
 /* A packet of the connection has been admitted. */
 static inline void tern_liveness_on_packet(struct tern_active_conn *active)
 {
-	active->liveness.checking_alive = active->liveness.port_closed = false;
+	active->liveness.checking_alive = false;
+	active->liveness.port_reported = active->liveness.port_closed = false;
 	tern_liveness_heard(active);
 }
 
@@ -44,7 +45,7 @@ void tern_liveness_on_port_closed(struct tern_active_conn *active);
 
 static inline void tern_liveness_forget_port_closed(struct tern_active_conn *active)
 {
-	active->liveness.port_closed = false;
+	active->liveness.port_reported = active->liveness.port_closed = false;
 }
 
 struct tern_liveness_verdict {

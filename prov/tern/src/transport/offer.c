@@ -58,6 +58,9 @@ static void drop_offer(struct tern_transport *transport, struct tern_offer **pla
 {
 	struct tern_offer *offer = *place;
 
+	/* Or a replay could make this offer again, and its old proofs would fit. */
+	if (transport->ciphers && offer->params.local_id == offer->conn->spare_id)
+		tern_offer_discard_spare_id(offer->conn);
 	*place = offer->older;
 	tern_list_remove(&offer->link);
 	transport->offer_count--;
@@ -65,15 +68,34 @@ static void drop_offer(struct tern_transport *transport, struct tern_offer **pla
 	free(offer);
 }
 
+/* Whether one process sent both hellos, in this order. */
+static bool precedes(const struct tern_transport *transport, const struct tern_conn_params *first,
+		     const struct tern_conn_params *second)
+{
+	return transport->ciphers && first->incarnation == second->incarnation &&
+	       first->age_ns < second->age_ns;
+}
+
+bool tern_offer_superseded(const struct tern_transport *transport, const struct tern_conn *conn,
+			   const struct tern_conn_params *params)
+{
+	const struct tern_offer *offer = conn->offers;
+
+	while (offer && !precedes(transport, params, &offer->params))
+		offer = offer->older;
+	return offer;
+}
+
 /*
- * The process with remote_id had the address at alive_ns, so any earlier request came from it or
- * from a dead predecessor. A later request may be a successor's, and keeps its offer.
+ * The peer had the address at alive_ns, so any earlier request came from it or from a dead
+ * predecessor. A later request may be a successor's, and keeps its offer.
  */
 static void drop_offers_outlived(struct tern_transport *transport, struct tern_conn *conn,
-				 uint64_t remote_id, uint64_t alive_ns)
+				 const struct tern_conn_params *params, uint64_t alive_ns)
 {
 	for (struct tern_offer **place = &conn->offers; *place;) {
-		if ((*place)->params.remote_id == remote_id || (*place)->made_ns < alive_ns)
+		if ((*place)->params.remote_id == params->remote_id ||
+		    (*place)->made_ns < alive_ns || precedes(transport, &(*place)->params, params))
 			drop_offer(transport, place);
 		else
 			place = &(*place)->older;
@@ -98,13 +120,31 @@ void tern_offer_drop(struct tern_transport *transport, struct tern_offer *offer)
 	drop_offer(transport, place);
 }
 
+/* Drops the oldest offer whose process has made a later request, or else the oldest of all. */
+static void make_room(struct tern_transport *transport, struct tern_conn *conn,
+		      const struct tern_conn_params *params)
+{
+	struct tern_offer *oldest = NULL, *superseded = NULL;
+	int count = 0;
+
+	for (struct tern_offer *offer = conn->offers; offer; offer = offer->older, count++) {
+		oldest = offer;
+		if (precedes(transport, &offer->params, params) ||
+		    tern_offer_superseded(transport, conn, &offer->params))
+			superseded = offer;
+	}
+	if (count == TERN_PEER_OFFERS_MAX)
+		tern_offer_drop(transport, superseded ? superseded : oldest);
+}
+
 struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,
 				  const struct tern_conn_params *params)
 {
-	struct tern_offer *offer, **place = &conn->offers;
+	struct tern_offer *offer;
 
 	if (transport->offer_count >= TERN_OFFERS_MAX || !(offer = malloc(sizeof(*offer))))
 		return NULL;
+	make_room(transport, conn, params);
 	*offer = (struct tern_offer){
 		.older = conn->offers,
 		.conn = conn,
@@ -115,10 +155,6 @@ struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_
 	tern_list_init(&offer->link);
 	conn->offers = offer;
 	transport->offer_count++;
-	for (int i = 0; i < TERN_PEER_OFFERS_MAX && *place; i++)
-		place = &(*place)->older;
-	if (*place)
-		drop_offer(transport, place);
 	return offer;
 }
 
@@ -126,9 +162,13 @@ struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_
 void tern_offer_renew(struct tern_transport *transport, struct tern_offer *offer)
 {
 	uint64_t timeout_ns = transport->config.peer_timeout_ns;
+	uint64_t life_ns = timeout_ns ? timeout_ns + 2 * TERN_PROBE_MAX_NS : OFFER_LIFE_UNTIMED_NS;
 
-	offer->expires_ns = transport->now_ns + (timeout_ns ? timeout_ns + 2 * TERN_PROBE_MAX_NS
-							    : OFFER_LIFE_UNTIMED_NS);
+	/* Its X25519 secret may open traffic by now, so replays must not keep it. */
+	if (transport->ciphers && (offer->params.local_id != offer->conn->spare_id ||
+				   transport->now_ns - offer->made_ns >= life_ns))
+		return;
+	offer->expires_ns = transport->now_ns + life_ns;
 	tern_list_remove(&offer->link);
 	tern_list_append(&transport->offers, &offer->link);
 	tern_schedule_housekeeping(transport, offer->expires_ns);
@@ -165,7 +205,7 @@ void tern_offer_on_established(struct tern_transport *transport, struct tern_con
 			       const struct tern_conn_params *params, uint64_t alive_ns)
 {
 	tern_offer_discard_spare_id(conn);
-	drop_offers_outlived(transport, conn, params->remote_id, alive_ns);
+	drop_offers_outlived(transport, conn, params, alive_ns);
 	for (struct tern_offer *offer = conn->offers; offer; offer = offer->older)
 		offer->outdated = offer->params.incarnation != params->incarnation &&
 				  offer->params.born_by_ns <= params->born_by_ns;

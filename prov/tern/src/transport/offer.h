@@ -6,19 +6,23 @@
  * the first sends of a live successor. Pinging before any offer replaces a connection would delay
  * every restarted peer that speaks first. So only offers known to be stale are dropped, and only
  * those that seem outdated wait for a ping.
+ *
+ * An endpoint that encrypts also expects any request to be a replay. It orders one process's
+ * requests by their signed ages, never makes the same offer twice, and keeps none for ever.
  */
 #pragma once
 #include "transport/state.h"
 
 /* Past this many offers, requests are ignored and their senders retry. */
 #define TERN_OFFERS_MAX 8192
-/* For one address; past it, the oldest is dropped. */
+/* For one address; past it, one is dropped. */
 #define TERN_PEER_OFFERS_MAX 16
 
 /* What a handshake agrees on. */
 struct tern_conn_params {
 	uint64_t local_id, remote_id;
 	uint64_t incarnation, born_by_ns; /* the peer's, and a time by which it surely existed */
+	uint64_t age_ns;		  /* the peer's, as its hello told */
 	uint16_t max_datagram;
 	uint8_t features;
 	uint8_t cipher;		     /* enum tern_cipher_id */
@@ -68,6 +72,10 @@ struct tern_offer *tern_offer_made_to(const struct tern_conn *conn, uint64_t rem
 
 /* Whether a connection or an offer has this id on its packets. */
 bool tern_offer_id_is_known(const struct tern_transport *transport, uint64_t pair_id);
+
+/* Whether a request deserves no offer, as we have one for a later request of the same process. */
+bool tern_offer_superseded(const struct tern_transport *transport, const struct tern_conn *conn,
+			   const struct tern_conn_params *params);
 
 /* Sets params.local_id itself. NULL without memory, or at the limit. The caller renews it. */
 struct tern_offer *tern_offer_add(struct tern_transport *transport, struct tern_conn *conn,

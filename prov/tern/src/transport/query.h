@@ -11,6 +11,12 @@
  */
 bool tern_query_joins_probe(const struct tern_active_conn *active);
 
+/* A packet of the connection has been admitted, so an answer to an earlier query is no news. */
+static inline void tern_query_on_packet(struct tern_active_conn *active)
+{
+	active->query.nonce = 0;
+}
+
 /* False if the link is full. */
 bool tern_query_send(struct tern_active_conn *active, struct tern_path *path);
 

@@ -14,6 +14,9 @@
 /* Several requests fit it, and a real peer's answer to any of them wins. */
 #define REFUSAL_GRACE_NS TERN_SECOND
 
+/* Between the queries that resets earn one connection. */
+#define HINT_GAP_NS (250 * TERN_MS)
+
 /* Replaces addr by the name, if that is on the same host. */
 static bool to_named_port(struct tern_link *link, const struct tern_name *name,
 			  struct tern_addr *addr)
@@ -188,6 +191,19 @@ static bool resetter(struct tern_transport *transport, const struct tern_arrival
 	return true;
 }
 
+/* Anyone may have sent it, so ask. An idle connection finds out when it next sends. */
+static void take_as_hint(struct tern_conn *conn)
+{
+	struct tern_active_conn *active = tern_conn_active(conn);
+
+	if (!active || active->transport->now_ns < active->reset.next_hint_ns)
+		return;
+	active->reset.next_hint_ns =
+		active->transport->now_ns +
+		tern_min(HINT_GAP_NS, tern_retry_longest_ns(active->transport));
+	tern_schedule_control(active, TERN_PENDING_QUERY);
+}
+
 bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arrival *arrival)
 {
 	struct tern_conn *conn;
@@ -199,10 +215,10 @@ bool tern_reset_on_reset(struct tern_transport *transport, const struct tern_arr
 	if (!resetter(transport, arrival, &reset.name, &sender)) {
 		tern_transport_drop(transport, TERN_DROP_UNKNOWN_ID);
 	} else if ((conn = quoted_conn(transport, &sender, arrival->prefix.id))) {
-		if (!conn->encrypted)
+		if (conn->encrypted)
+			take_as_hint(conn);
+		else
 			tern_reset_believe(transport, conn, &reset);
-		else if (tern_lifecycle_active(transport, conn))
-			tern_schedule_control(tern_conn_active(conn), TERN_PENDING_QUERY);
 	}
 	return true;
 }
@@ -219,7 +235,8 @@ void tern_reset_on_port_closed(struct tern_transport *transport, const struct te
 	} else if ((conn = quoted_conn(transport, &rx->from, id))) {
 		if (conn->state == TERN_CONN_CLOSING)
 			defer_reset(transport, conn, TERN_CAUSE_PEER_CLOSED, TERN_MOVE_NONE);
-		else if (tern_lifecycle_active(transport, conn))
+		else if (conn->encrypted ? tern_conn_active(conn)
+					 : tern_lifecycle_active(transport, conn))
 			tern_liveness_on_port_closed(tern_conn_active(conn));
 	}
 }

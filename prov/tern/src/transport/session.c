@@ -14,6 +14,7 @@ void tern_session_draw(struct tern_ephemeral *ephemeral, uint64_t (*random)(void
 	for (uint8_t *at = ephemeral->secret; at < ephemeral->secret + sizeof(ephemeral->secret);)
 		tern_put(&at, random(context), 8);
 	crypto_scalarmult_base(ephemeral->public_key, ephemeral->secret);
+	sodium_stackzero(TERN_CRYPTO_STACK_BYTES);
 }
 
 enum tern_cipher_id tern_session_cipher(uint8_t ours, uint8_t theirs)
@@ -55,6 +56,7 @@ bool tern_session_agree(struct tern_session *session, const struct tern_auth *au
 	crypto_generichash(session->secret, sizeof(session->secret), input, sizeof(input),
 			   auth->psk, sizeof(auth->psk));
 	sodium_memzero(input, sizeof(input));
+	sodium_stackzero(TERN_CRYPTO_STACK_BYTES);
 	return true;
 }
 
@@ -74,4 +76,5 @@ void tern_session_key(const struct tern_session *session, const struct tern_ciph
 			   sizeof(session->secret));
 	cipher->expand(expanded, key);
 	sodium_memzero(key, sizeof(key));
+	sodium_stackzero(TERN_CRYPTO_STACK_BYTES);
 }

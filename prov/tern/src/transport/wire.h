@@ -103,7 +103,8 @@ enum {
 #define TERN_HELLO_SIGNED_SIZE (TERN_PREFIX_SIZE + 31 + TERN_ADDR_MAX)
 #define TERN_HELLO_SIZE (TERN_HELLO_SIGNED_SIZE + TERN_MAC_SIZE)
 #define TERN_PUBLIC_KEY_SIZE 32
-#define TERN_SHARE_SIGNED_SIZE (TERN_HELLO_SIZE + 1 + TERN_PUBLIC_KEY_SIZE)
+#define TERN_ADDRESSEE_OFFSET (TERN_HELLO_SIZE + 1 + TERN_PUBLIC_KEY_SIZE)
+#define TERN_SHARE_SIGNED_SIZE (TERN_ADDRESSEE_OFFSET + TERN_ADDR_MAX)
 #define TERN_HELLO_WITH_SHARE_SIZE (TERN_SHARE_SIGNED_SIZE + TERN_MAC_SIZE)
 #define TERN_CONFIRM_SIZE (TERN_PREFIX_SIZE + TERN_MAC_SIZE)
 #define TERN_REFUSE_SIZE (TERN_PREFIX_SIZE + 1)
@@ -294,7 +295,7 @@ bool tern_wire_get_control(const uint8_t *packet, size_t len, uint32_t ack,
 void tern_wire_put_hello(uint8_t *packet, const struct tern_hello *hello);
 bool tern_wire_get_hello(const uint8_t *packet, size_t len, struct tern_hello *hello);
 
-/* These take the whole hello, which has TERN_FEATURE_ENCRYPTS. Another MAC follows the share. */
+/* These take the whole hello, which has TERN_FEATURE_ENCRYPTS. Its addressee and a MAC follow. */
 void tern_wire_put_share(uint8_t *packet, const struct tern_key_share *share);
 bool tern_wire_get_share(const uint8_t *packet, size_t len, struct tern_key_share *share);
 

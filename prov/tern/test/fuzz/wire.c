@@ -75,7 +75,7 @@ static void check_packet(const uint8_t *packet, size_t len)
 	if (tern_wire_get_share(packet, len, &share)) {
 		tern_wire_put_share(copy, &share);
 		assert(!memcmp(copy + TERN_HELLO_SIZE, packet + TERN_HELLO_SIZE,
-			       TERN_SHARE_SIGNED_SIZE - TERN_HELLO_SIZE));
+			       TERN_ADDRESSEE_OFFSET - TERN_HELLO_SIZE));
 	}
 	if (tern_wire_get_query(packet, len, &query)) {
 		tern_wire_put_query(copy, &query);

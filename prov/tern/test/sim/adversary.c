@@ -1,9 +1,13 @@
 #include "sim/adversary.h"
 
 #include "sim/memory.h"
+#include "transport/offer.h"
 #include "transport/seal.h"
 
 #define FEATURES_OFFSET (TERN_PREFIX_SIZE + 24)
+#define BURST_MAX (UINT64_C(3) * TERN_PEER_OFFERS_MAX)
+/* Of the packets that it attacks and keeps. */
+#define WITHHELD_SHARE 0.2
 
 struct sim_adversary sim_adversary;
 
@@ -11,6 +15,17 @@ struct sim_adversary sim_adversary;
 static struct {
 	struct sim_host *from, *meant, *third;
 } detour;
+
+static struct {
+	struct sim_datagram **datagrams; /* oldest first */
+	size_t count, room;
+} kept;
+
+void sim_adversary_open(void)
+{
+	sim_adversary = (struct sim_adversary){ 0 };
+	kept.count = kept.room = 0;
+}
 
 static struct sim_host *any_host(void)
 {
@@ -20,6 +35,55 @@ static struct sim_host *any_host(void)
 static bool is_hello(const struct sim_datagram *datagram)
 {
 	return datagram->data[1] == TERN_PKT_REQUEST || datagram->data[1] == TERN_PKT_RESPONSE;
+}
+
+static bool is_answer(const struct sim_datagram *datagram)
+{
+	uint8_t type = datagram->data[1];
+
+	return type == TERN_PKT_RESPONSE || type == TERN_PKT_REFUSE || type == TERN_PKT_RESET ||
+	       type == TERN_PKT_GONE;
+}
+
+static bool worth_keeping(const struct sim_datagram *datagram)
+{
+	return is_hello(datagram) || datagram->data[1] == TERN_PKT_CONFIRM ||
+	       datagram->data[1] == TERN_PKT_GONE;
+}
+
+static void keep(const struct sim_datagram *datagram)
+{
+	size_t size = sizeof(*datagram) + datagram->len;
+
+	if (kept.count == kept.room) {
+		struct sim_datagram **old = kept.datagrams;
+
+		kept.room = 2 * kept.room + 64;
+		kept.datagrams = sim_keep(kept.room * sizeof(struct sim_datagram *));
+		for (size_t i = 0; i < kept.count; i++)
+			kept.datagrams[i] = old[i];
+	}
+	kept.datagrams[kept.count++] = memcpy(sim_keep(size), datagram, size);
+}
+
+/* With like, only its sender's, and to its receiver. Each counts as an attack. */
+static void replay_kept(const struct sim_datagram *like)
+{
+	uint64_t left = sim_scale(1, BURST_MAX), looks = 16 * BURST_MAX;
+
+	for (size_t i = kept.count ? sim_below(kept.count) : 0; i < kept.count && left && looks--;
+	     i++) {
+		struct sim_datagram *copy;
+
+		if (like && kept.datagrams[i]->from != like->from)
+			continue;
+		copy = sim_datagram_copy(kept.datagrams[i]);
+		if (like)
+			copy->to = like->to;
+		sim_network_forge(copy);
+		sim_adversary.attacks++;
+		left--;
+	}
 }
 
 static uint64_t id_of(const struct sim_datagram *datagram)
@@ -149,11 +213,16 @@ void sim_adversary_attack(const struct sim_datagram *datagram, enum sim_attack a
 		sim_adversary.first_attack_ns = sim_now_ns;
 		detour.third = NULL;
 	}
-	sim_network_forge(make(datagram, attack));
+	if (attack == SIM_REPLAY_BURST || attack == SIM_REPLAY_KEPT)
+		replay_kept(attack == SIM_REPLAY_BURST ? datagram : NULL);
+	else
+		sim_network_forge(make(datagram, attack));
 }
 
-void sim_adversary_see(const struct sim_datagram *datagram)
+bool sim_adversary_see(const struct sim_datagram *datagram)
 {
+	enum sim_attack attack;
+
 	SIM_CHECK(!is_hello(datagram) || datagram->data[FEATURES_OFFSET] & TERN_FEATURE_ENCRYPTS,
 		  "%u offers plaintext", datagram->from->index);
 	SIM_CHECK(datagram->data[1] < TERN_PKT_DATA || datagram->data[1] > TERN_PKT_ANSWER,
@@ -166,6 +235,13 @@ void sim_adversary_see(const struct sim_datagram *datagram)
 		detour.third = NULL;
 		sim_network_forge(copy);
 	}
-	if (sim_chance(sim_adversary.share))
-		sim_adversary_attack(datagram, sim_below(SIM_ATTACKS));
+	if (worth_keeping(datagram))
+		keep(datagram);
+	if (!sim_chance(sim_adversary.share))
+		return true;
+	attack = sim_below(SIM_ATTACKS);
+	/* A burst draws many answers, and answering those with bursts would never end. */
+	if ((attack != SIM_REPLAY_BURST && attack != SIM_REPLAY_KEPT) || !is_answer(datagram))
+		sim_adversary_attack(datagram, attack);
+	return !worth_keeping(datagram) || !sim_chance(WITHHELD_SHARE);
 }

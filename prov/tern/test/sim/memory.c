@@ -69,6 +69,8 @@ void __wrap_free(void *block)
 	if (block && !sim_memory.bypassed) {
 		size_t size = malloc_usable_size(block);
 
+		if (sim_memory.before_free)
+			sim_memory.before_free(block, size);
 		sim_memory.blocks--;
 		sim_memory.bytes -= size;
 		memset(block, 0xd3, size);

@@ -10,6 +10,7 @@ struct sim_memory {
 	size_t blocks, bytes, peak_bytes;
 	uint64_t allocations, failures;
 	bool bypassed; /* while the simulator itself uses a container of util/ */
+	void (*before_free)(const void *block, size_t size); /* or NULL */
 };
 
 extern struct sim_memory sim_memory;

@@ -255,9 +255,9 @@ void sim_network_send(struct sim_datagram *datagram, uint64_t leaves_ns)
 		sim_network.sent_fresh++;
 		datagram->from->fresh_at_ns = datagram->to->fresh_at_ns = sim_now_ns;
 	}
-	if (sim_adversary.share > 0)
-		sim_adversary_see(datagram);
-	if (sim_network.tap && !sim_network.tap(datagram)) {
+	if (sim_adversary.share > 0 && !sim_adversary_see(datagram)) {
+		drop(datagram, "withheld");
+	} else if (sim_network.tap && !sim_network.tap(datagram)) {
 		drop(datagram, "dropped by the tap");
 	} else if (leaves_ns > sim_now_ns) {
 		datagram->arrival.fire = leave;

@@ -24,7 +24,7 @@ void sim_open(uint64_t seed, uint32_t host_count)
 	sim_network_open(host_count);
 	sim_processes = NULL;
 	sim_active_peer_ns = 0;
-	sim_adversary = (struct sim_adversary){ 0 };
+	sim_adversary_open();
 	sim_ciphers_open();
 	sim_history_open();
 	sim_ledger_open();

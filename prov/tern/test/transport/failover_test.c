@@ -1,6 +1,7 @@
 /* Routes and rails that fall silent, and come back. */
 #include <criterion/criterion.h>
 
+#include "sim/adversary.h"
 #include "sim/script.h"
 #include "transport/multipath.h"
 
@@ -130,6 +131,32 @@ Test(failover, a_handshake_gets_round_a_dead_rail_or_route)
 		sim_start_all(&config);
 		cut(0, TERN_NEVER);
 		cr_expect_lt(slowest_exchange_ns(10 * SIM_KIB, 1), (rails ? 1 : 30) * 100 * TERN_MS,
+			     "seed %" PRIu64, seed);
+		sim_close();
+	}
+}
+
+static bool report_port_closed(struct sim_datagram *datagram)
+{
+	sim_adversary_attack(datagram, SIM_FORGE_ICMP);
+	return true;
+}
+
+Test(failover, forged_icmp_keeps_no_encrypted_connection_or_handshake_on_a_dead_route)
+{
+	struct sim_process_config config = sim_process_defaults();
+
+	config.key = "a key";
+	for (uint64_t seed = 0; seed < 16; seed++) {
+		bool connected = seed < 8;
+
+		open_hosts(seed / 4, 2, 0, 4);
+		sim_start_all(&config);
+		if (connected)
+			slowest_exchange_ns(8, 20);
+		cut(seed % 4, TERN_NEVER);
+		sim_network.tap = report_port_closed;
+		cr_expect_lt(slowest_exchange_ns(8, 5), connected ? PAUSE_MAX_NS : 3 * TERN_SECOND,
 			     "seed %" PRIu64, seed);
 		sim_close();
 	}
