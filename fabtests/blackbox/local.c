@@ -204,6 +204,8 @@ TEST(the_network_is_used_if_either_side_says_so)
 TEST(another_user_is_reached_over_the_network)
 {
 	use_shared_memory();
+	/* That user could not read our key file. */
+	OK(unsetenv("FI_TERN_AUTH_KEY_FILE") || unsetenv("FI_TERN_ENCRYPT"));
 	struct node *ours = OPEN(), *theirs;
 	uid_t user = geteuid();
 
