@@ -300,8 +300,10 @@ static void after_sending(struct tern_active_conn *active, struct tern_path *pat
 	/* A batch takes long to leave, and its probe must not count that time. */
 	if (count > 1)
 		tern_transport_clock(active->transport);
-	/* Steady sends must not put off the probes that confirm a closed port. */
-	if (tern_likely(!active->liveness.port_closed))
+	/* Steady sends must not put off the probes of a closed port, or of a long silence. */
+	if (tern_likely(!active->liveness.port_closed &&
+			active->transport->now_ns - active->liveness.silent_since_ns <
+				TERN_PROBE_MAX_NS))
 		tern_retry_restart(active);
 	/* Only a sender with more to send is paced: a lone message never waits. */
 	if (tern_unlikely(gap_ns) && (has_data(active) || path->sent.in_flight_pkts > count))

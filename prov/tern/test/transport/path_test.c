@@ -106,3 +106,21 @@ Test(path, one_that_carries_pings_but_no_full_datagram_times_out_calmly)
 	cr_assert_eq(sim_await(sim_offer(0, 1, 10 * SIM_KIB)), FI_ETIMEDOUT);
 	cr_assert_lt(sim_transport_stats(0).traffic.resent_pkts, 2000);
 }
+
+Test(path, steady_sends_that_are_all_too_large_do_not_put_off_the_probes)
+{
+	struct sim_op *receive;
+
+	open_path(TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX, TERN_DATAGRAM_MAX);
+	sim_move(0, 1, 8 * SIM_MIB, 1);
+	/* The outage makes the probes back off, until the sends come more often than they do. */
+	sim_partition(sim_host(1), TERN_SECOND, true, true);
+	sim_host(1)->path_mtu = 1472;
+	receive = sim_expect(1, 2000);
+	for (int i = 0; i < 30; i++) {
+		sim_offer(0, 1, 2000);
+		sim_run_for(100 * TERN_MS);
+	}
+	cr_assert_eq(receive->outcome, SIM_SUCCEEDED);
+	sim_close();
+}
