@@ -369,6 +369,7 @@ Test(udp_kernel, light_traffic_takes_the_plainest_call)
 	cr_assert(poll_by(SYS_recvmmsg, TERN_US).drained);
 	send_and_wait(100);
 	cr_assert_eq(poll_by(SYS_recvmmsg, TERN_US).count, 1);
+	cr_assert(poll_by(SYS_recvmmsg, TERN_US).drained); /* so that one came singly */
 	for (int i = 0; i < 10; i++) {
 		cr_assert(poll_by(SYS_recvfrom, TERN_US).drained);
 		send_and_wait(100);
@@ -386,6 +387,19 @@ Test(udp_kernel, light_traffic_takes_the_plainest_call)
 		send_and_wait(100);
 		poll_by(i < 3 ? SYS_recvfrom : SYS_recvmmsg, TERN_US);
 	}
+}
+
+Test(udp_kernel, a_socket_that_was_just_empty_is_asked_for_one_datagram_and_then_for_all)
+{
+	struct tern_rx_batch batch;
+
+	open_pair(IPV4, true);
+	cr_assert(poll_by(SYS_recvmmsg, TERN_US).drained);
+	for (int i = 0; i < 3; i++)
+		send_and_wait(100);
+	batch = poll_by(SYS_recvmmsg, TERN_US);
+	cr_assert(batch.count == 1 && !batch.drained);
+	cr_assert_eq(poll_by(SYS_recvmmsg, 2 * TERN_US).count, 2);
 }
 
 Test(udp_kernel, buffers_stay_untouched_until_used)
