@@ -23,6 +23,8 @@ struct trigger {
 	struct tern_list link; /* on its engine's list, or else the domain's */
 	struct tern_task task;
 	struct tern_observer observer;
+	bool under_way; /* it is deferred work that has been posted, and has not ended */
+	bool posting; /* the engine is reading stored, which must outlast an end within that call */
 	enum tern_counter_role role;
 	bool sets;
 	uint64_t value;
@@ -105,7 +107,9 @@ static void on_work_ended(struct tern_observer *observer, const struct tern_comp
 	if (!trigger->engine->closing && !observer->silent)
 		tern_counter_count(trigger->condition.completion_counter,
 				   completion->err && completion->err != FI_EADDRNOTAVAIL);
-	destroy(trigger);
+	trigger->under_way = false;
+	if (!trigger->posting)
+		destroy(trigger);
 }
 
 /* Ends an operation that has not been posted, and no longer waits. */
@@ -155,18 +159,19 @@ static bool start(struct trigger *trigger)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a trigger is unlinked before it is freed */
 	struct tern_engine *engine = trigger->engine;
-	bool observed = trigger->condition.work;
 	int ret;
 
-	/* First, because work that ends within the call frees the trigger. */
 	stop_waiting(trigger);
+	trigger->under_way = trigger->condition.work;
+	trigger->posting = true;
 	ret = post(engine, &trigger->stored.operation);
+	trigger->posting = false;
 	tern_engine_note_work(engine);
 	if (ret == -FI_EAGAIN)
 		enlist(trigger);
 	else if (ret)
 		fail(trigger, -ret);
-	else if (!observed)
+	else if (!trigger->under_way)
 		destroy(trigger);
 	return ret != -FI_EAGAIN;
 }
