@@ -2,7 +2,7 @@
 both_ways = [
   'addresses', 'application', 'atomics', 'close', 'completions', 'counters', 'endpoints', 'flood',
   'job_keys', 'matching', 'messages', 'multi_recv', 'progress', 'restart', 'rma', 'sources',
-  'collectives', 'contexts', 'lanes', 'statistics', 'threads', 'triggers', 'waits',
+  'collectives', 'contexts', 'lanes', 'shared_contexts', 'statistics', 'threads', 'triggers', 'waits',
 ]
 suites = both_ways + [
   'busy_peer', 'interfaces', 'kernel', 'links', 'local', 'monitor', 'mtu', 'notices', 'settings',

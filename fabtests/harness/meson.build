@@ -3,7 +3,7 @@ harness_deps = [libfabric, threads, cc.find_library('m')]
 
 # What needs no libfabric, for the MPI program, which brings its own.
 check_sources = files('check.c', 'pattern.c')
-runner_sources = files('main.c', 'network.c', 'process.c', 'test.c', 'traffic.c')
+runner_sources = files('contexts.c', 'main.c', 'network.c', 'process.c', 'test.c', 'traffic.c')
 
 harness = declare_dependency(
   include_directories: harness_include,
